@@ -1,0 +1,14 @@
+# The agent's toolbox. Any Debian or Ubuntu image will do as the base.
+ARG BASE_IMAGE=debian:bookworm-slim
+FROM ${BASE_IMAGE}
+
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends g++ make procps python3 python3-venv \
+ && rm -rf /var/lib/apt/lists/*
+
+RUN python3 -m venv /opt/tools \
+ && /opt/tools/bin/pip install --no-cache-dir \
+    numpy scipy sympy mpmath networkx ortools z3-solver pillow pytest
+
+ENV PATH=/opt/tools/bin:/usr/local/bin:/usr/bin:/bin
+WORKDIR /workspace

@@ -1,0 +1,1 @@
+"""Turns what an agent left behind into a grade."""

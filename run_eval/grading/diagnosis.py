@@ -1,0 +1,108 @@
+"""How far a puzzle rollout got, and why it failed. Only the search and the reports use this."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from run_eval.grading.answer import AnswerCheck
+from run_eval.grading.sightings import appears, as_number, chance_of_sighting
+from run_eval.records import Ending, MilestoneResult, Step
+from run_eval.tasks.puzzle import Puzzle
+
+FAILURES = {
+    "format": "The agent did not submit one clear answer in the required place and form.",
+    "timeout": "The agent ran out of time.",
+    "limit": "The agent ran out of steps, context or money.",
+    "crash": "The agent's code ended in an error.",
+    "early_guess": "The agent submitted an answer that it had not computed.",
+    "ignored_constraint": "The agent computed an answer, but went astray from the statement.",
+    "imprecise": "The agent's answer was close, but not exact to the digits asked for.",
+    "wrong": "The agent's answer was wrong.",
+}
+
+MOST_PARTIAL_CREDIT = 0.8
+"""Below 1, so that any correct rollout outranks every incorrect one."""
+_WELL_FORMED = 0.1
+_LUCK = 0.2
+"""A sighting that luck would give more often than this is no evidence."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    failure: str | None
+    credit: float
+    milestones: tuple[MilestoneResult, ...]
+
+
+def diagnose(puzzle: Puzzle, check: AnswerCheck, steps: Sequence[Step], ended: Ending) -> Diagnosis:
+    given = f"{puzzle.statement}\n{puzzle.rules}"
+    milestones = tuple(
+        MilestoneResult(
+            description=milestone.description,
+            value=milestone.value,
+            reached=computed(milestone.value, steps)
+            if milestone.value and not appears(milestone.value, given)
+            else None,
+        )
+        for milestone in puzzle.meta.milestones
+    )
+    if check.correct:
+        return Diagnosis(None, 1.0, milestones)
+
+    key = puzzle.meta.answer
+    found = not appears(key, given) and computed(key, steps)
+    closeness = _leading_digits(key, check.answer) if check.status == "wrong" else 0.0
+    reached = [milestone.reached for milestone in milestones if milestone.reached is not None]
+    # The answer is the last milestone; once it is found, the way there no longer matters.
+    progress = 1.0 if found else max(closeness, sum(reached) / (len(reached) + 1))
+    credit = (1 - _WELL_FORMED) * progress + _WELL_FORMED * (check.status == "wrong")
+    failure = _failure(check, steps, ended, found=found, closeness=closeness, reached=reached)
+    return Diagnosis(failure, round(MOST_PARTIAL_CREDIT * credit, 4), milestones)
+
+
+def computed(value: str, steps: Sequence[Step]) -> bool:
+    """Whether a command printed the value: not typed in before, and not in a dump of numbers."""
+    for step in steps:
+        if appears(value, step.command or ""):
+            return False
+        if appears(value, step.output) and chance_of_sighting(value, step.output) <= _LUCK:
+            return True
+    return False
+
+
+def _leading_digits(key: str, answer: str | None) -> float:
+    """The share of the key's digits that are right, past the first, which a guess can get."""
+    expected, given = as_number(key), as_number(answer or "")
+    if not expected or not given or not expected.size or expected.size == given.size:
+        return 0.0
+    error = abs(expected.size - given.size) / expected.size
+    right = math.log10(error.denominator) - math.log10(error.numerator)
+    digits = len("".join(filter(str.isdigit, key)).lstrip("0")) if "/" not in key else 10
+    return min(1.0, max(0.0, math.floor(right) - 1) / digits)
+
+
+def _failure(
+    check: AnswerCheck,
+    steps: Sequence[Step],
+    ended: Ending,
+    *,
+    found: bool,
+    closeness: float,
+    reached: Sequence[bool],
+) -> str:
+    if found or ended == "format_errors" or check.status == "ambiguous":
+        return "format"
+    if ended == "timeout" or (steps and steps[-1].timed_out):
+        return "timeout"
+    if check.status == "no_answer":
+        if ended == "crashed" or (steps and steps[-1].returncode):
+            return "crash"
+        # With one step allowed, the limit is how every rollout ends.
+        return "limit" if ended != "submitted" and len(steps) > 1 else "format"
+    if closeness:
+        return "imprecise"
+    answer = check.answer or ""
+    typed = any(appears(answer, step.command or "") for step in steps)
+    if typed and not any(reached) and not computed(answer, steps):
+        return "early_guess"
+    return "ignored_constraint" if not all(reached) else "wrong"

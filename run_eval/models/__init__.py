@@ -1,0 +1,1 @@
+"""One metered model client for agents, judges and reflection."""

@@ -1,0 +1,1 @@
+"""Statistics, verdicts and reports, made from stored rollouts alone."""

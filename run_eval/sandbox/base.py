@@ -1,0 +1,173 @@
+"""What every sandbox does. A backend only starts the init process and connects to it."""
+
+import base64
+import json
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any, Protocol
+
+from run_eval.errors import SandboxFault
+from run_eval.stop import POLL_SECONDS, Stop
+
+WORKSPACE = "/workspace"
+NOBODY = 65534
+INIT_ARGUMENTS = ["-I", "-S", "-c", "import json,sys;exec(json.loads(sys.stdin.buffer.readline()))"]
+
+OUTPUT_BYTES = 20_000
+KEPT_FILES = 10_000
+KEPT_BYTES = 100 << 20
+KEPT_FILE_BYTES = 20 << 20
+_NOT_KEPT = ["__pycache__", ".venv", "node_modules", ".pytest_cache"]
+_CHUNK = 1 << 20
+_LONGEST_MESSAGE = 8 << 20
+_ANSWER_SECONDS = 120
+_OUT_OF_MEMORY = re.compile(r"MemoryError|bad_alloc|Cannot allocate memory")
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    cpus: float
+    memory_mb: int
+    pids: int
+    disk_mb: int
+    """The size of each of /workspace and /tmp."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    """Host files or folders to show read-only, by their path inside."""
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    output: str
+    returncode: int
+    timed_out: bool
+    note: str
+    """What the sandbox did to the command, in words for the agent; empty if nothing."""
+
+
+class Channel(Protocol):
+    """The init process's stdin and stdout."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def read(self, timeout: float) -> bytes | None:
+        """Some bytes, None if none came in time, or no bytes once the sandbox has ended."""
+
+    def last_words(self) -> str:
+        """What the sandbox wrote to stderr."""
+
+
+class Sandbox:
+    def __init__(self, channel: Channel, spec: SandboxSpec, stop: Stop) -> None:
+        self._channel, self._spec, self._stop = channel, spec, stop
+        self._inbox = bytearray()
+        threads = str(max(1, int(spec.cpus)))
+        self._env = {
+            "HOME": "/tmp",
+            "LANG": "C.UTF-8",
+            "PAGER": "cat",
+            "PYTHONUNBUFFERED": "1",  # A killed program's output so far is then not lost.
+            "OMP_NUM_THREADS": threads,
+            "OPENBLAS_NUM_THREADS": threads,
+            **spec.env,
+        }
+        self._ask(_init_source())
+
+    def put(self, files: Mapping[str, bytes]) -> None:
+        """Write files, by their path from the workspace."""
+        for path, content in files.items():
+            for start in range(0, len(content) or 1, _CHUNK):
+                data = base64.b64encode(content[start : start + _CHUNK]).decode()
+                self._ask({"do": "put", "path": path, "data": data, "append": start > 0})
+
+    def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
+        """Run bash in the workspace. Past `limit` bytes, the middle of the output is dropped."""
+        request = {"do": "run", "command": command, "env": self._env, "timeout": timeout}
+        reply = self._ask({**request, "limit": limit}, timeout)
+        output, code = reply["output"], reply["returncode"]
+        notes = []
+        if reply["crowded"]:
+            notes.append(f"The limit of {self._spec.pids} processes was hit, so all were ended.")
+        if reply["timed_out"]:
+            notes.append(f"The command timed out after {timeout:.0f} seconds and was killed.")
+        elif code == 137 or (code and _OUT_OF_MEMORY.search(output)):
+            notes.append(
+                f"It most likely ran out of memory: the limit is {self._spec.memory_mb} MB."
+            )
+        return CommandResult(output, code, reply["timed_out"], " ".join(notes))
+
+    def collect(self, target: Path, first: Sequence[str] = ()) -> dict[str, str]:
+        """End every process and copy the workspace to the new folder `target`.
+
+        Only regular files are copied, those in `first` before any limit can be reached.
+        Returns what was left out, with the reasons.
+        """
+        target.mkdir(parents=True)
+        limits = {"files": KEPT_FILES, "total": KEPT_BYTES, "largest": KEPT_FILE_BYTES}
+        reply = self._ask({"do": "collect", "first": first, "ignored": _NOT_KEPT, **limits})
+        skipped = {}
+        while "done" not in reply:
+            name = reply["path"].encode(errors="replace").decode()
+            path = PurePosixPath(name)
+            if path.is_absolute() or ".." in path.parts:
+                raise SandboxFault(f"The sandbox sent a file from outside its workspace: {name!r}.")
+            if "skipped" in reply:
+                skipped[name] = reply["skipped"]
+            elif len(name.encode()) > 1000 or len(path.parts) > 50:
+                skipped[name[:100]] = "path too long"
+            else:
+                (target / path).parent.mkdir(parents=True, exist_ok=True)
+                with (target / path).open("ab") as file:
+                    file.write(base64.b64decode(reply["data"]))
+            reply = self._receive(0)
+        return skipped
+
+    def _ask(self, request: object, working_time: float = 0) -> dict[str, Any]:
+        try:
+            self._channel.write(json.dumps(request).encode() + b"\n")
+        except OSError:
+            raise self._death() from None
+        return self._receive(working_time)
+
+    def _receive(self, working_time: float) -> dict[str, Any]:
+        deadline = time.monotonic() + working_time + _ANSWER_SECONDS
+        searched = 0
+        while (end := self._inbox.find(b"\n", searched)) < 0:
+            searched = len(self._inbox)
+            self._stop.check()
+            if time.monotonic() > deadline or searched > _LONGEST_MESSAGE:
+                raise SandboxFault("The sandbox stopped answering.")
+            try:
+                data = self._channel.read(POLL_SECONDS)
+            except OSError:
+                data = b""
+            if data == b"":
+                raise self._death()
+            self._inbox += data or b""
+        message: dict[str, Any] = json.loads(self._inbox[:end])
+        del self._inbox[: end + 1]
+        return message
+
+    def _death(self) -> SandboxFault:
+        last_line = self._channel.last_words().strip().rpartition("\n")[2]
+        return SandboxFault(f"The sandbox died. {last_line}".strip())
+
+
+class Backend(Protocol):
+    name: str
+
+    def prepare(self) -> None:
+        """Do the slow, one-off work, such as building the image. Raises SandboxError."""
+
+    def open(self, spec: SandboxSpec, stop: Stop) -> AbstractContextManager[Sandbox]:
+        """A fresh sandbox, gone when the context ends. Raises SandboxFault."""
+
+
+@cache
+def _init_source() -> str:
+    return Path(__file__).with_name("init_process.py").read_text(encoding="utf-8")

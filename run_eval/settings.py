@@ -1,0 +1,180 @@
+"""Settings: flags over a config file over `configs/default.yaml`, which explains each key."""
+
+import difflib
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from run_eval.errors import InputError
+from run_eval.files import bundled, plain_key, read_yaml
+
+_Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_Listed = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+_Dollars = BeforeValidator(lambda value: value.strip("$ ") if isinstance(value, str) else value)
+Positive = Annotated[float, Field(gt=0, le=1e7)]
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Money = Annotated[float, Field(ge=0), _Dollars]
+Url = Annotated[str, Field(pattern=r"^https?://")]
+Names = Annotated[list[str], _Listed]
+
+_PATH_KEYS = {"puzzles", "tasks_from", "prompt", "train", "test"}
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+
+class Prices(Strict):
+    """Dollars per million tokens."""
+
+    input: Money
+    output: Money
+
+
+class ArmSettings(Strict):
+    """The keys that may differ between the arms of one job."""
+
+    model: str | None
+    api_base: Url | None
+    api_key_env: str | None
+    temperature: Annotated[float, Field(ge=0)] | None
+    max_tokens: Count | None
+    model_options: dict[str, Any]
+    prices: Prices | None
+    vision: bool | None
+    prompt: Path
+    actions: Annotated[Literal["auto", "tools", "text", "python"], _Lower]
+    timeout: Positive
+    command_timeout: Positive
+    step_limit: Annotated[int, Field(ge=0)]
+    rollout_cost_limit: Money | None
+    env: dict[str, str]
+    files: dict[str, Path]
+
+
+class Settings(ArmSettings):
+    puzzles: Path | None
+    task: Names
+    tasks_from: Path | None
+    family: Names
+    difficulty: Names
+    images: bool | None
+    include_unsuitable: bool
+    sample: Count | None
+    seed: int
+
+    arms: list[dict[str, Any]]
+    runs: Annotated[int, Field(ge=1, le=10_000)]
+    parallel: Annotated[int, Field(ge=1, le=1024)]
+    max_cost: Money | None
+    request_timeout: Positive
+    retries: Annotated[int, Field(ge=0, le=100)]
+
+    sandbox: Annotated[Literal["auto", "docker", "namespace"], _Lower]
+    image: str | None
+    cpus: Positive
+    memory_mb: Annotated[int, Field(ge=64)]
+    pids: Annotated[int, Field(ge=8)]
+    disk_mb: Count
+
+    strategy: Annotated[Literal["racing", "stock", "optuna"], _Lower]
+    max_rollouts: Count
+    test_runs: Annotated[int, Field(ge=1, le=10_000)]
+    test_fraction: Annotated[float, Field(ge=0, lt=1)]
+    train: Path | None
+    test: Path | None
+    split_by_family: bool
+    reflection_model: str | None
+    reflection_api_base: Url | None
+    reflection_api_key_env: str | None
+    reflection_prices: Prices | None
+    reflection_style: Annotated[Literal["auto", "rewrite", "rule"], _Lower]
+    max_prompt_chars: Count
+    tune: dict[Literal["temperature", "step_limit"], list[Annotated[int | float, Field(ge=0)]]]
+
+    judge: bool
+    judge_model: str | None
+    judge_api_base: Url | None
+    judge_api_key_env: str | None
+    judge_prices: Prices | None
+
+    def for_storage(self) -> dict[str, Any]:
+        """Without the values that may hold a secret."""
+        values = self.model_dump(mode="json", exclude={"env", "arms"})
+        return {
+            key: re.sub(r"(?<=://)[^/]*@|\?.*", "", value)
+            if key.endswith("api_base") and value
+            else value
+            for key, value in values.items()
+        }
+
+
+def load_settings(config: Path | str | None = None, **overrides: Any) -> Settings:
+    """An override of None is one that was not given."""
+    values = _read_config(bundled("configs") / "default.yaml")
+    if config:
+        path = find_config(Path(config))
+        values |= _read_config(path)
+        validated(Settings, values, str(path))
+    given = {key: value for key, value in overrides.items() if value is not None}
+    return validated(Settings, values | given, None)
+
+
+def find_config(path: Path) -> Path:
+    """`demo`, `demo.yaml` and `configs/demo.yaml` name the bundled file, unless you have one."""
+    inside = bundled("configs") / str(path).removeprefix("configs/")
+    choices = (path, inside, inside.with_name(f"{inside.name}.yaml"))
+    return next((choice for choice in choices if choice.is_file()), path)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    values = anchored(read_yaml(path), path.parent)
+    if isinstance(values.get("arms"), list):
+        values["arms"] = [
+            anchored(arm, path.parent) if isinstance(arm, dict) else arm for arm in values["arms"]
+        ]
+    return values
+
+
+def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """With plain keys, and relative paths starting at `folder`."""
+
+    def anchor(value: object) -> object:
+        return folder / Path(value).expanduser() if isinstance(value, str) else value
+
+    result = {plain_key(key): value for key, value in values.items()}
+    result |= {key: anchor(result[key]) for key in _PATH_KEYS & result.keys()}
+    if isinstance(result.get("files"), dict):
+        result["files"] = {inside: anchor(source) for inside, source in result["files"].items()}
+    return result
+
+
+def validated(kind: type[Parsed], values: Mapping[str, Any], source: str | None) -> Parsed:
+    """Validate, naming every bad key of the file `source` (or every bad flag) in one message."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            key = ".".join(map(str, problem["loc"]))
+            if problem["type"] == "extra_forbidden":
+                problems.append(f"unknown key `{key}`.{suggestion(key, kind.model_fields)}")
+            elif problem["type"] == "missing":
+                problems.append(f"`{key}` is missing. Add it.")
+            else:
+                name = f"`{key}`" if source else f"--{key.replace('_', '-')}"
+                problems.append(f"{name} is {problem['input']!r:.80}. {problem['msg']}.")
+        prefix = f"{source}: " if source else ""
+        raise InputError("\n".join(prefix + problem for problem in problems)) from None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean `{close[0]}`?" if close else ""

@@ -1,0 +1,1 @@
+"""Kinds of task, and how they are found and selected."""

@@ -1,0 +1,79 @@
+"""Finds the tasks that the settings ask for, and reports all that is wrong with them at once."""
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+from run_eval.errors import InputError
+from run_eval.files import bundled
+from run_eval.settings import Settings, suggestion
+from run_eval.tasks.base import Task
+from run_eval.tasks.kinds import load_task
+from run_eval.tasks.names import read_names
+from run_eval.tasks.suitability import SUITABILITY, read_suitability
+
+
+def tasks_root(settings: Settings) -> Path:
+    return settings.puzzles or bundled("puzzles")
+
+
+def select_tasks(settings: Settings, names: Sequence[str] = ()) -> list[Task]:
+    """Tasks asked for by name, here or in the settings, are taken whether suitable or not."""
+    root = tasks_root(settings)
+    folders = _task_folders(root)
+    names = list(names) or [
+        *settings.task,
+        *(read_names(settings.tasks_from) if settings.tasks_from else []),
+    ]
+    asked_in, listed = "", names
+    if not names:
+        names = list(folders)
+        if (root / SUITABILITY).is_file() and not settings.include_unsuitable:
+            suitable = read_suitability(root / SUITABILITY)
+            asked_in, listed = f"{root / SUITABILITY}: ", list(suitable)
+            names = [name for name in suitable if suitable[name]]
+
+    problems = [
+        f"{asked_in}`{name}` matches no folder in {root}.{suggestion(name, folders)}"
+        for name in listed
+        if name not in folders
+    ]
+    tasks = []
+    for name in sorted(folders.keys() & set(names)):
+        try:
+            tasks.append(load_task(folders[name]))
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))
+
+    tasks = [task for task in tasks if _matches(task, settings)]
+    if not tasks:
+        raise InputError(f"No task in {root} is selected. Check the filters and {SUITABILITY}.")
+    if settings.sample and settings.sample < len(tasks):
+        chosen = random.Random(settings.seed).sample(range(len(tasks)), settings.sample)
+        tasks = [tasks[index] for index in sorted(chosen)]
+    return tasks
+
+
+def _task_folders(root: Path) -> dict[str, Path]:
+    if not root.is_dir():
+        raise InputError(f"There is no folder {root}. Check --puzzles.")
+    if (root / "meta.yaml").is_file():
+        return {root.resolve().name: root.resolve()}
+    return {
+        folder.name: folder
+        for folder in root.iterdir()
+        if folder.is_dir() and not folder.name.startswith((".", "__"))
+    }
+
+
+def _matches(task: Task, settings: Settings) -> bool:
+    def among(value: str | None, wanted: list[str]) -> bool:
+        return not wanted or (value or "").lower() in map(str.lower, wanted)
+
+    return (
+        among(task.family, settings.family)
+        and among(task.difficulty, settings.difficulty)
+        and settings.images in (None, bool(task.images))
+    )
