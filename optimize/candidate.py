@@ -1,0 +1,49 @@
+"""A candidate is what a search varies: the prompts, and sometimes the agent's settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from run_eval.arms import Arm, Prompts, digest
+from run_eval.records import Rollout, Step
+
+
+@dataclass(frozen=True)
+class Candidate:
+    prompts: Prompts
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Changes to `temperature` or `step_limit`."""
+
+    @cached_property
+    def id(self) -> str:
+        return digest({"prompts": dict(self.prompts), "settings": dict(self.settings)})[:8]
+
+    @property
+    def text(self) -> str:
+        if len(self.prompts) == 1:
+            return next(iter(self.prompts.values()))
+        return "\n\n".join(f"## {name}\n\n{text}" for name, text in self.prompts.items())
+
+    def as_arm(self, baseline: Arm, name: str | None = None) -> Arm:
+        temperature = self.settings.get("temperature", baseline.model.temperature)
+        return replace(
+            baseline,
+            name=name or self.id,
+            prompts=dict(self.prompts),
+            model=baseline.model.model_copy(update={"temperature": temperature}),
+            step_limit=self.settings.get("step_limit", baseline.step_limit),
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A scored rollout of a candidate. Its steps are read only when someone looks at them."""
+
+    rollout: Rollout
+    steps: Callable[[], Sequence[Step]]
+
+    @property
+    def credit(self) -> float:
+        rollout = self.rollout
+        return (rollout.score or 0.0) if rollout.credit is None else rollout.credit

@@ -1,0 +1,70 @@
+"""Where a search gets its rollouts and reflections."""
+
+import threading
+from concurrent.futures import Future
+from functools import cached_property, partial
+from typing import Any, Protocol
+
+from optimize.candidate import Candidate, Trial
+from run_eval.arms import Arm
+from run_eval.errors import JobStopped
+from run_eval.job import Job
+from run_eval.models.client import Session
+from run_eval.models.provider import Message, Reply
+from run_eval.records import Rollout
+from run_eval.report.search_record import SEARCH_BATCH
+from run_eval.store import Batch
+from run_eval.tasks.base import Task
+from run_eval.trace import read_steps
+
+
+class Lab(Protocol):
+    """A real job, or the simulated worlds of the benchmarks."""
+
+    def start(self, candidate: Candidate, task: Task, run: int) -> Future[Trial]:
+        """The future fails with JobStopped, and never holds an unscored rollout."""
+
+    def reflect(self, messages: list[Message], draw: int, **options: Any) -> Reply: ...
+
+
+class JobLab:
+    """Both come from disk if they were paid for before, which is how a search resumes."""
+
+    def __init__(self, job: Job, baseline: Arm) -> None:
+        self.job, self.baseline = job, baseline
+        self.reflection_model = baseline.model.for_role("reflection", job.settings)
+        self.batch = Batch.open(job.out / SEARCH_BATCH, [], [], 0)
+        self._lock = threading.Lock()
+
+    def start(self, candidate: Candidate, task: Task, run: int) -> Future[Trial]:
+        arm = candidate.as_arm(self.baseline)
+        trial: Future[Trial] = Future()
+        with self._lock:
+            self.batch.extend([arm], [task], run, {arm.name: arm.name})
+            slot = self.batch.slot(arm, task, run)
+            running = self.job.submit(slot)
+
+        def deliver(done: Future[Rollout]) -> None:
+            if done.cancelled():
+                trial.set_exception(JobStopped("The job is closed."))
+            elif error := done.exception():
+                trial.set_exception(error)
+            elif (rollout := done.result()).correct is None:
+                trial.set_exception(JobStopped(f"{task.name} got no score. {rollout.feedback}"))
+            else:
+                trial.set_result(Trial(rollout, partial(read_steps, slot.folder)))
+
+        running.add_done_callback(deliver)
+        return trial
+
+    def reflect(self, messages: list[Message], draw: int, **options: Any) -> Reply:
+        model = self.reflection_model
+        if model.is_local:
+            options = {"seed": self.job.settings.seed * 10_000 + draw, "max_tokens": 512, **options}
+        with self._lock:
+            session = self._reflections
+        return session.complete("reflection", model, messages, draw=draw, **options)
+
+    @cached_property
+    def _reflections(self) -> Session:
+        return self.job.models.session(self.batch.folder / "reflections.jsonl")

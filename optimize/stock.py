@@ -1,0 +1,136 @@
+"""The yardstick: `dspy.GEPA` at its defaults, on pass/fail scores.
+
+Only what keeps it safe is added: our model client, the hard ceiling, and a stop when the
+reflection model fails.
+"""
+
+import logging
+import random
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import dspy
+from dspy import lm15
+from dspy.teleprompt.gepa.instruction_proposal import InstructionProposer
+from gepa.core.state import GEPAState
+from gepa.strategies.eval_policy import FullEvaluationPolicy
+
+from optimize.budget import BudgetSpent
+from optimize.candidate import Candidate
+from optimize.program import TrialProgram, examples, metric
+from optimize.reflection import Attempt, add_rule, context_too_small
+from optimize.search import Search
+from run_eval.arms import clean_prompt
+from run_eval.console import only_our_output
+from run_eval.models.failures import ContextFull
+
+_SMALLEST_VALIDATION_SET = 3
+_NO_CEILING_OF_ITS_OWN = 10**9
+
+
+def run_stock(search: Search) -> None:
+    tasks = list(search.tasks)
+    random.Random(search.settings.seed).shuffle(tasks)
+    # GEPA asks for a validation set of its own, and a smaller one leaves it more proposals.
+    half = len(tasks) // 2
+    train, val = (
+        (tasks[half:], tasks[:half]) if half >= _SMALLEST_VALIDATION_SET else (tasks, tasks)
+    )
+    engine = _ReflectionEngine(search)
+    watcher = _Watcher(search)
+    optimizer = dspy.GEPA(
+        metric=metric,
+        max_metric_calls=_NO_CEILING_OF_ITS_OWN,
+        reflection_lm=dspy.BaseLM("reflection", engine=engine, cache=False, num_retries=0),
+        instruction_proposer=_RecordingProposer(search, engine),
+        num_threads=search.settings.parallel,
+        seed=search.settings.seed,
+        gepa_kwargs={"stop_callbacks": [watcher]},
+    )
+    logging.getLogger("dspy").setLevel(logging.ERROR)
+    program = TrialProgram(search.baseline.prompts, search.trials)
+    with only_our_output(), suppress(BudgetSpent):
+        optimizer.compile(program, trainset=examples(train), valset=examples(val))
+    search.trials.wait()
+    search.stop_reason = search.budget.why_spent
+
+
+class _Watcher:
+    """GEPA shows its state to a stopper between iterations. The budget does the stopping."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+
+    def __call__(self, state: GEPAState[Any, Any]) -> bool:
+        search = self._search
+        policy: FullEvaluationPolicy[Any, Any] = FullEvaluationPolicy()
+        candidates = [Candidate(prompts) for prompts in state.program_candidates]
+        for index, candidate in enumerate(candidates):
+            if candidate.id in search.entries:  # A merge of two parents has no entry yet.
+                search.entries[candidate.id].estimate = policy.get_valset_score(index, state)
+            else:
+                parent = state.parent_program_for_candidate[index][0] or 0
+                search.admit(candidate, candidates[parent], "Merged from two candidates.")
+        best = policy.get_best_program(state)
+        search.lead(candidates[best], policy.get_valset_score(best, state))
+        return False
+
+
+class _ReflectionEngine:
+    """Our model client, in the shape that DSPy wants."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self.last_reply = ""
+
+    def complete(self, request: lm15.Request) -> lm15.Response:
+        messages = [{"role": "system", "content": request.system}] if request.system else []
+        for message in request.messages:
+            text = "".join(getattr(part, "text", "") for part in message.parts)
+            messages.append({"role": message.role, "content": text})
+        try:
+            reply = self._search.reflect(messages, self._search.reflections.calls)
+        except ContextFull:
+            raise context_too_small() from None
+        self.last_reply = reply.text
+        return lm15.Response(
+            id=None,
+            model="reflection",
+            message=lm15.Message.assistant([lm15.TextPart(reply.text)]),
+            finish_reason="stop",
+            usage=lm15.Usage(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens),
+        )
+
+
+class _RecordingProposer(InstructionProposer):  # type: ignore[misc]
+    """DSPy's own proposer. A model too small for it gets the one-rule style, as in racing."""
+
+    def __init__(self, search: Search, engine: _ReflectionEngine) -> None:
+        super().__init__()
+        self._search, self._engine = search, engine
+
+    def __call__(
+        self,
+        candidate: dict[str, str],
+        reflective_dataset: Mapping[str, Sequence[Mapping[str, Any]]],
+        components_to_update: list[str],
+    ) -> dict[str, str]:
+        search, parent, name = self._search, Candidate(candidate), components_to_update[0]
+        if search.one_rule_at_a_time:
+            attempts = [Attempt("", record["Feedback"]) for record in reflective_dataset[name]]
+            proposal = add_rule(search, candidate[name], attempts, draw=search.reflections.calls)
+            text, reply = proposal.prompt, proposal.reply
+        else:
+            try:
+                text = super().__call__(candidate, reflective_dataset, [name])[name]
+            except (dspy.utils.exceptions.AdapterParseError, ValueError):
+                text = ""
+            reply = self._engine.last_reply
+        child = Candidate(candidate | {name: clean_prompt(text)})
+        if not text:
+            reason = "The reply was not the JSON that DSPy's proposer asks for."
+            search.reject(child, parent, reply, reason, read=False)
+            return {}
+        search.admit(child, parent, reply)
+        return {name: child.prompts[name]}

@@ -1,0 +1,43 @@
+"""The commands as functions. `**settings` are the keys of `configs/default.yaml`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from run_eval.arms import load_arms
+from run_eval.settings import load_settings
+from run_eval.store import new_out_folder
+from run_eval.tasks.base import Task
+from run_eval.tasks.select import select_tasks
+
+if TYPE_CHECKING:
+    from run_eval.report.search_record import OptimizeResult
+    from run_eval.report.summary import Summary
+
+Place = Path | str | None
+
+
+def load_tasks(puzzles: Place = None, **settings: Any) -> list[Task]:
+    """The tasks that `run` would take from a folder; by default, from the bundled puzzles."""
+    return select_tasks(load_settings(puzzles=puzzles, **settings))
+
+
+def evaluate(
+    *, out: Place = None, config: Place = None, verbose: bool = False, **settings: Any
+) -> "Summary":
+    """`puzzletune run`. Returns what `summary.json` holds."""
+    chosen = load_settings(config, **settings)
+    tasks, arms = select_tasks(chosen), load_arms(chosen)
+    from run_eval.evaluate import evaluate as run_batch
+
+    return run_batch(chosen, arms, tasks, Path(out or new_out_folder()), verbose=verbose)
+
+
+def optimize(
+    *, out: Place = None, config: Place = None, verbose: bool = False, **settings: Any
+) -> "OptimizeResult":
+    """`puzzletune optimize`. Returns what `result.json` holds."""
+    chosen = load_settings(config, **settings)
+    arms = load_arms(chosen)
+    from optimize.job import optimize as run_search
+
+    return run_search(chosen, arms, Path(out or new_out_folder()), verbose=verbose)
