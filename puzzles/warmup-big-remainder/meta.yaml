@@ -1,0 +1,4 @@
+answer: '60'
+family: warmup
+difficulty: warmup
+explanation: Use modular exponentiation.

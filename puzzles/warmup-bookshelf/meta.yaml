@@ -1,0 +1,4 @@
+answer: '39916800'
+family: warmup
+difficulty: warmup
+explanation: It is 11 factorial.

@@ -1,0 +1,4 @@
+answer: '8938'
+family: warmup
+difficulty: warmup
+explanation: Subtract the dates, leap days included.

@@ -1,0 +1,4 @@
+answer: esuohthgil
+family: warmup
+difficulty: warmup
+explanation: Reverse the letters.

@@ -1,0 +1,4 @@
+answer: '45213'
+family: warmup
+difficulty: warmup
+explanation: Substitute x = 23.

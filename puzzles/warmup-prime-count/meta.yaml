@@ -1,0 +1,4 @@
+answer: '125'
+family: warmup
+difficulty: warmup
+explanation: Sieve the integers below 700.

@@ -1,0 +1,4 @@
+answer: bcehknorw
+family: warmup
+difficulty: warmup
+explanation: Sort the letters and join them.
