@@ -1,0 +1,97 @@
+"""The English words by which a submission gives, doubts and takes back an answer."""
+
+import re
+
+
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+LABEL = _any(
+    r"\b(?P<final>(?:final|corrected|revised|correct|actual) (?:\w+ )?)?"
+    r"(?:(?P<answer>answer|ans)|result|solution|conclusion|(?<=^)final)\b"
+    r"(?: ?\([^()]{0,80}\)| (?:to|for|in) [^:=]{1,60}?(?=:| is\b))?"
+    r"(?: ?(?::|=|—|→|-(?= )|(?=≈)|$)| (?:is|was|must be|should be|would be|remains)\b:?)"
+)
+LINK = _any(
+    r"(?<!that )(?<!which )\b(?:is|are|was|equals|be|it's|gives|yields|get|got|takes|needs?|has"
+    r"|have|contains|spells|reads|obtain|found|comes to|requires?)\b(?: equal to)?:?",
+    r":(?= )|\bat(?= \d+:\d)",
+)
+FILLER = _any(
+    r"^(?:(?:about|approximately|approx\.?|roughly|exactly|precisely|therefore|thus|hence|so|then"
+    r"|just|simply|indeed|still|actually|probably|i think|i believe|a total of|the word|equal to)"
+    r",? |[≈~=→] ?)+"
+)
+NOTE = _any(
+    r"\.(?= )|;|—| --? (?=[a-z]{3})",
+    r" (?=\((?:[a-z]{2}|[≈~=]|[-\d.,/%]+\)|[\w.,]+ [a-z]{2}|[a-z] ?=))",
+    r",(?= (?:[a-z]{2}|i\b|[≈~]))",
+    r" (?=(?:because|since|which|when|where|with|using|after|for|from|by|as|via|or|but|if|that"
+    r"|(?:in|on|to) (?:total|all|the|\w+ (?:dec|sig|d\.?p|s\.?f|places))|rounded"
+    r"|(?:is|are) (?:the|my|needed|required)|remain|exist)\b)",
+)
+"""Where a remark on a value may begin."""
+PHRASE_NOTE = _any(
+    r"\.(?= )|;|—| --? | (?=\()|,(?= (?:which|because|since|as|it|there|found|formed|not|from)\b)",
+    r" (?=because|is the (?:\w+ )?(?:answer|word|phrase|move)\b)",
+)
+RESTATEMENT = _any(r"^(?:or|i\.e\.|that is|which is|equivalently|exact(?: value| form)?:?),? ")
+
+QUALIFIED = _any(
+    r"\b(?:or|but(?! (?:i )?(?:not |un|have not |haven't |did not |didn't )(?:\w+ )?(?:verif|prov))"
+    r"|unless|if|otherwise|else|maybe|perhaps|possibly|though|although|however|either|also|versus|vs"
+    r"|alternativ\w+|wrong|incorrect|invalid|rejected|ruled out|fails?|bound|at (?:least|most)"
+    r"|give or take|plus|minus|so far|placeholder|not (?:the|my|it|right|correct|final)|isn't"
+    r"|too (?:high|low|big|small|large)|base \d|partial|example|draft|could|might"
+    r"|wait|actually|sorry|correction|rather|instead|i mean|depend\w*|too(?=\W*$))\b",
+    r"[?±]|^(?:and|then|through|no)\b|^\W?(?:to )?(?:-?\d[\d.,/]*+|not)\W*$",
+)
+"""In a remark on a value: the value is not simply the answer."""
+DENIED = _any(
+    r"(?:\b(?:not|never|than|least|most|or|nor|between|and|under|over|above|below|to|except|minus"
+    r"|negative|plus|times|twice|of|out|rejected|eliminated|tried|considered|cannot be)"
+    r"(?<!equal to)(?<!total of)(?<!comes to)|n't|\bnot \w+|n't \w+"
+    r"|[-+*/^<>≤≥≠±√×\d]|[!<>]=|\\[a-z]+)"
+    r" ?[\"$]?$"
+)
+"""Just before a value: it is not what is asserted."""
+PROVISIONAL = _any(
+    r"\b(?:wrong|incorrect|draft|tentative|preliminary|naive|partial|intermediate|placeholder"
+    r"|example|decoy|tempting|doubt|suppose|assume|whether|bound|so far|initially|at first|hoped?"
+    r"|(?:first|initial|earlier|previous|old|original) (?:pass|run|try|attempt|guess|answer|result)"
+    r"|(?:not|\w+n't|never|cannot) (?:think|believe|true|say|claim|confirm|show|the case))\b"
+)
+"""Before a value: it was only on the way."""
+HEDGE = _any(
+    r"\b(?:maybe|perhaps|possibly|either|alternative(?:ly)?|otherwise|equally|second guess|backup"
+    r"|(?:could|might|may|can)(?: also| well| instead)+ be|(?:could|might|may) be|runner-up"
+    r"|option \w(?=[:)])|interpretation|depend(?:s|ing) on|(?:possible|works) (?:too|as well)"
+    r"|(?:is|are|seems?) also|also (?:possible|plausible|works?|fits?|valid)"
+    r"|(?:other|another|second|one) (?:possib|candidate|option|answer)\w*|possible answers?"
+    r"|candidates?(?=:| remain| are)|(?:cannot|can't|could not|couldn't) (?:tell|decide|choose))\b",
+    r"^\W*or\b|^\W*(?:but |however, )?(?:if|unless)\b.{0,200}\b(?:is|be|it's|becomes|then|get)\b",
+)
+CORRECTION = _any(
+    r"^\W*(?:(?:but|hmm+|oh|ah|no),? )?(?:wait|actually|correction|corrected|edit|update|oops"
+    r"|sorry|no,|on (?:second thought|reflection))\b,?",
+    r"\b(?:scratch that|never mind|disregard|ignore (?:that|this|the above)|retract|withdraw"
+    r"|take (?:that|it|this) back|i was wrong|i (?:made|found) an? (?:mistake|error|bug)"
+    r"|i mis\w+ed)",
+)
+REFUTED = (
+    r"(?: \w+)?(?: above)? (?:(?:is|was|seems|looks|turns out|turned out|must be)(?: \w+){0,2}? "
+    r"(?:wrong|incorrect|invalid|a mistake|too (?:high|low|big|small|large)|ruled out)"
+    r"|(?:is not|isn't|was not|can't be|cannot be) (?:right|correct|it|the answer|valid)"
+    r"|fails|violates|breaks|double-counts|(?:does not|doesn't) (?:work|fit|hold|satisfy))\b"
+)
+"""After a value, or a word that points to it."""
+GAVE_UP = _any(
+    r"\b(?:out of time|gave up|give up|unfinished|incomplete|no (?:final )?answer|not finished"
+    r"|(?:could not|couldn't|did not|didn't|cannot|can't|unable to|failed to) "
+    r"(?:find (?:it|the)|finish|solve|determine))"
+)
+STILL_TO_DO = _any(r"\b(?:need to|still need|to ?do:|not yet|(?:next|now),? (?:i|we)\b)")
+TOTAL = _any(r"\b(?:total|sum|count|product|value|probability|number)\b")
+CONCLUSION = _any(r"^\W*(?:so|therefore|thus|hence|finally|in total|altogether|overall)\b")
+ASIDE = _any(r"\b(?:verif|check|confirm|runtime|run time|elapsed|simulation|note\b|confidence)")

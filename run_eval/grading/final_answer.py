@@ -1,0 +1,133 @@
+"""Decides which of the values in a submission is its final answer, if any is."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from run_eval.grading import cues
+from run_eval.grading.claims import Claim, Rank, Sentence, agree, claim_in, sentences_of
+from run_eval.grading.keys import Key
+from run_eval.grading.quantity import Match
+from run_eval.grading.reading import Reading
+
+_SEVERAL = "The submission gives more than one answer, or hedges the one that it gives."
+_POINTER = r"\b(?:this|that|it|which|the above|(?:the|my) (?:answer|result))"
+
+
+class NoFinalAnswer(Exception):
+    def __init__(self, status: Literal["no_answer", "ambiguous"], reason: str) -> None:
+        self.status, self.reason = status, reason
+
+
+def final_answer(submitted: str, key: Key) -> Reading:
+    """Raises NoFinalAnswer or TooLarge."""
+    sentences = sentences_of(submitted, key)
+    claims = {
+        index: claim
+        for index, sentence in enumerate(sentences)
+        if (claim := claim_in(sentence, sentences[index - 1] if index else None, key))
+        and not cues.PROVISIONAL.search(re.split(r"[,;] but |;", claim.before)[-1])
+        and not (claim.rank is Rank.STATED and cues.ASIDE.search(claim.before))
+    }
+    claims, start = _still_standing(claims, sentences)
+    if not claims:
+        if start:
+            raise NoFinalAnswer("no_answer", "The submission takes back its answer.")
+        if any(cues.HEDGE.search(sentence.text) for sentence in sentences):
+            raise NoFinalAnswer("ambiguous", _SEVERAL)
+        raise NoFinalAnswer("no_answer", "The submission states no final answer that can be read.")
+    index = _chosen(claims, sentences)
+    claim = claims[index]
+    if claim.reading is None:
+        if re.search(r"\b(?:or|between|either)\b", sentences[index].text):
+            raise NoFinalAnswer("ambiguous", _SEVERAL)
+        raise NoFinalAnswer("no_answer", "What is given as the answer cannot be read as a whole.")
+    if claim.reading.qualified or _is_hedged(index, claims, sentences, start, key):
+        raise NoFinalAnswer("ambiguous", _SEVERAL)
+    if claim.rank < Rank.RESULT and (
+        any(cues.GAVE_UP.search(sentence.text) for sentence in sentences[start:])
+        or any(cues.STILL_TO_DO.search(sentence.text) for sentence in sentences[index + 1 :])
+    ):
+        raise NoFinalAnswer("no_answer", "The submission stops before it reaches an answer.")
+    return claim.reading
+
+
+def _still_standing(
+    claims: dict[int, Claim], sentences: Sequence[Sentence]
+) -> tuple[dict[int, Claim], int]:
+    """The claims from the last retraction on, and where that is."""
+    start, latest = 0, None
+    for index, sentence in enumerate(sentences):
+        if latest is not None and (reading := claims[latest].reading):
+            # "That was wrong", after a word on an earlier try, is about that try.
+            on_earlier = cues.PROVISIONAL.search(sentences[index - 1].text) and latest < index - 1
+            pointed = re.search(_POINTER + cues.REFUTED, sentence.text, re.IGNORECASE)
+            value = re.escape(reading.text[:200])
+            named = reading.text[:200] in sentence.text and re.search(
+                rf"(?<![\w.]){value}{cues.REFUTED}|\bnot {value}(?!\w)", sentence.text
+            )
+            about_other = pointed and re.search(r"\d", sentence.text[: pointed.start()])
+            if (
+                named
+                or cues.CORRECTION.search(sentence.text)
+                or (pointed and not on_earlier and not about_other)
+            ):
+                start, latest = index, None
+        if index in claims:
+            latest = index
+    return {index: claim for index, claim in claims.items() if index >= start}, start
+
+
+def _chosen(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> int:
+    """The last of the plainest claims. It overrules its equals only by drawing a conclusion."""
+    top = max(claim.rank for claim in claims.values())
+    equals = [index for index, claim in claims.items() if claim.rank == top]
+    equals = [index for index in equals if claims[index].reading] or equals
+    last = max(claims)
+    concludes = bool(cues.CONCLUSION.match(claims[last].before)) and last == len(sentences) - 1
+    opens = equals[0] == 0 or (equals[0] == 1 and sentences[0].heading)
+    if top <= Rank.SET_OFF and concludes and not (opens and claims[equals[0]].alone):
+        return last
+    *earlier, index = equals
+    claim = claims[index]
+    rivals = [claims[other] for other in earlier if not agree(claims[other].reading, claim.reading)]
+    if not rivals:
+        exact = [i for i in equals if (r := claims[i].reading) and r.match is Match.SAME]
+        if any((r := claims[i].reading) and r.qualified for i in equals):
+            raise NoFinalAnswer("ambiguous", _SEVERAL)
+        if top is Rank.SET_OFF and not opens and not agree(claim.reading, claims[last].reading):
+            raise NoFinalAnswer("ambiguous", _SEVERAL)
+        return exact[-1] if exact else index
+    steps = all(rival.before.strip() not in ("", claim.before.strip()) for rival in rivals)
+    listed = sentences[index].item or claim.before.endswith(":")
+    closes = index == len(sentences) - 1 and (not listed or cues.TOTAL.search(claim.before))
+    if top is Rank.STATED and steps and closes:
+        return index
+    named = cues.CONCLUSION.match(claim.before) or cues.LABEL.search(claim.before)
+    if steps and named and all(rival.boxed for rival in rivals):
+        return index
+    raise NoFinalAnswer("ambiguous", _SEVERAL)
+
+
+def _is_hedged(
+    index: int, claims: dict[int, Claim], sentences: Sequence[Sentence], start: int, key: Key
+) -> bool:
+    claim = claims[index]
+    if cues.HEDGE.search(claim.before):
+        return True
+    for other, rival in claims.items():
+        listed = other == index + 1 or (other == index - 1 and claim.alone and not claim.before)
+        if listed and rival.alone and not agree(rival.reading, claim.reading):
+            return True
+        later_answer = other > index and rival.rank >= Rank.ANSWER and rival.reading
+        if later_answer and not agree(rival.reading, claim.reading):
+            return True
+    # A labelled answer settles the doubts that came before it.
+    first = index + 1 if claim.rank >= Rank.RESULT or cues.CONCLUSION.match(claim.before) else start
+    return any(
+        cues.HEDGE.search(sentence.text)
+        and not cues.ASIDE.match(sentence.text)
+        and (key.kind == "text" or re.search(r"\d|π|cannot|can't", sentence.text))
+        for position, sentence in enumerate(sentences[first:], first)
+        if position != index
+    )
