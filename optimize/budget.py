@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from run_eval.errors import never_a_score
 from run_eval.records import Stored
 
 
@@ -46,7 +47,8 @@ class Budget:
         is_last = self._index == len(self._stages) - 1
         if is_last and stage.out_of_money_at is None and not self._affordable(self.used):
             stage = self._stages[-1] = stage.model_copy(update={"out_of_money_at": self.used})
-            self._save(self._stages)
+            with never_a_score():
+                self._save(self._stages)
         if stage.out_of_money_at is not None and self.used >= stage.out_of_money_at:
             return 0
         return stage.max_rollouts - self.used

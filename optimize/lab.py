@@ -7,15 +7,18 @@ from typing import Any, Protocol
 
 from optimize.candidate import Candidate, Trial
 from run_eval.arms import Arm
-from run_eval.errors import JobStopped
+from run_eval.errors import Carried, JobStopped, never_a_score
 from run_eval.job import Job
 from run_eval.models.client import Session
+from run_eval.models.failures import ContextFull
 from run_eval.models.provider import Message, Reply
 from run_eval.records import Rollout
 from run_eval.report.search_record import SEARCH_BATCH
 from run_eval.store import Batch
 from run_eval.tasks.base import Task
 from run_eval.trace import read_steps
+
+REFLECTIONS = "reflections.jsonl"
 
 
 class Lab(Protocol):
@@ -39,16 +42,18 @@ class JobLab:
     def start(self, candidate: Candidate, task: Task, run: int) -> Future[Trial]:
         arm = candidate.as_arm(self.baseline)
         trial: Future[Trial] = Future()
-        with self._lock:
+        with self._lock, never_a_score():
             self.batch.extend([arm], [task], run, {arm.name: arm.name})
             slot = self.batch.slot(arm, task, run)
+            if not slot.finished():  # Its rollout would be wasted if reflection cannot follow.
+                self.job.models.check(self.reflection_model)
             running = self.job.submit(slot)
 
         def deliver(done: Future[Rollout]) -> None:
             if done.cancelled():
                 trial.set_exception(JobStopped("The job is closed."))
             elif error := done.exception():
-                trial.set_exception(error)
+                trial.set_exception(Carried(error) if isinstance(error, Exception) else error)
             elif (rollout := done.result()).correct is None:
                 trial.set_exception(JobStopped(f"{task.name} got no score. {rollout.feedback}"))
             else:
@@ -61,10 +66,11 @@ class JobLab:
         model = self.reflection_model
         if model.is_local:
             options = {"seed": self.job.settings.seed * 10_000 + draw, "max_tokens": 512, **options}
-        with self._lock:
-            session = self._reflections
-        return session.complete("reflection", model, messages, draw=draw, **options)
+        with never_a_score(ContextFull):
+            with self._lock:
+                session = self._reflections
+            return session.complete("reflection", model, messages, draw=draw, **options)
 
     @cached_property
     def _reflections(self) -> Session:
-        return self.job.models.session(self.batch.folder / "reflections.jsonl")
+        return self.job.models.session(self.batch.folder / REFLECTIONS)

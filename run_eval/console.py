@@ -19,6 +19,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
+def without_url_secrets(text: str) -> str:
+    text = re.sub(r"(?<=://)[^/\s]+@", "[hidden]@", text)
+    return re.sub(r"(?i)([?&][\w-]*(?:key|token|secret)=)[^&\s'\"]+", r"\1[hidden]", text)
+
+
 def say(message: str, style: str | None = None) -> None:
     stderr.print(printable(message), style=style, soft_wrap=True)
 

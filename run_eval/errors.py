@@ -1,5 +1,8 @@
 """The two ways a job ends early. Each message names the cause and the remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(Exception):
     """A file, flag or setting is wrong (exit code 2)."""
@@ -36,3 +39,22 @@ class ProviderFault(RolloutFault):
 
 class SandboxFault(RolloutFault):
     status = "sandbox_error"
+
+
+class Carried(JobStopped):
+    """Takes an ordinary exception through DSPy and GEPA. Closing the job raises the original."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(str(error))
+        self.error = error
+
+
+@contextmanager
+def never_a_score(*outcomes: type[Exception]) -> Iterator[None]:
+    """For code that DSPy calls: no exception but `outcomes` can be swallowed on its way out."""
+    try:
+        yield
+    except outcomes:
+        raise
+    except Exception as error:
+        raise Carried(error) from error

@@ -1,9 +1,9 @@
 """A job: one output folder, its lock and ledger, and the workers that fill it with rollouts."""
 
 import errno
-import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
@@ -12,10 +12,11 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from run_eval.arms import Arm
-from run_eval.console import say, warn
-from run_eval.errors import CostCapReached, InputError, JobStopped
+from run_eval.console import say
+from run_eval.errors import Carried, CostCapReached, InputError, JobStopped
 from run_eval.ledger import Ledger
 from run_eval.models.client import Models
+from run_eval.preflight import check_machine, check_no_network
 from run_eval.progress import Progress
 from run_eval.records import Rollout
 from run_eval.rollout import Bench, run_rollout
@@ -27,6 +28,8 @@ from run_eval.tasks.base import Task
 from run_eval.tasks.select import tasks_root
 
 _FAULTS_IN_A_ROW = 3
+_SETTLE_SECONDS = 30
+_SETTLE_SECONDS_ON_A_STOP = 4
 
 
 class Job:
@@ -43,9 +46,12 @@ class Job:
                 f"Another puzzletune process is writing to {out}. Wait, or choose another --out."
             ) from None
         except OSError as error:
-            raise InputError(f"Cannot write to {out}: {error.strerror}. Check --out.") from None
+            unusable = InputError(f"Cannot write to {out}: {error.strerror}. Check --out.")
+            raise _full_disk(error, out) or unusable from None
         self.stop = Stop()
         self.ledger = Ledger(out, settings.max_cost)
+        with suppress(OSError):  # The next write then fails, before anything is spent.
+            self.ledger.reserve_room(settings.parallel)
         self.models = Models(self.ledger, self.stop, settings.request_timeout, settings.retries)
         self.progress = Progress(self.ledger, verbose)
         self._workers = ThreadPoolExecutor(settings.parallel, "rollout")
@@ -63,49 +69,41 @@ class Job:
         self.close(error)
 
     def close(self, error: BaseException | None = None) -> None:
+        """Raises in place of `error` if there is a better way to put it."""
         try:
             # At the cap, calls in flight are paid for: wait for them, and keep their replies.
             if not isinstance(error, CostCapReached):
                 self.stop.request(error or JobStopped("The job is closed."))
             self._workers.shutdown(cancel_futures=True)
-            self.models.settle(2 if error else 30)
+            self.models.settle(_SETTLE_SECONDS_ON_A_STOP if error else _SETTLE_SECONDS)
         finally:
             self.stop.request(JobStopped("The job is closed."))
             self.progress.close()
+            with suppress(OSError):
+                self.ledger.release_room()
             self._lock.release()
+        cause = error.error if isinstance(error, Carried) else error
+        if cause and (better := _full_disk(cause, self.out) or cause) is not error:
+            raise better from None
 
     @cached_property
     def bench(self) -> Bench:
         """Made when first needed, so that a finished job resumes without a sandbox."""
         settings = self.settings
+        check_machine(settings)
         secret_folders = [tasks_root(settings), self.out]
         backend = choose_backend(settings.sandbox, settings.image, secret_folders)
-        cores = os.cpu_count() or 1
-        if settings.parallel > 1 and settings.parallel * settings.cpus > cores:
-            warn(
-                f"--parallel {settings.parallel} with {settings.cpus:g} CPUs each is more than "
-                f"this machine's {cores}. Starved commands time out, which skews the result."
-            )
+        check_no_network(backend)
         return Bench(settings, backend, self.models)
 
     def usable_tasks(self, tasks: Sequence[Task], arms: Iterable[Arm]) -> list[Task]:
-        """Without those that some arm cannot see, so that all arms get the same tasks."""
-        models = [model for arm in arms for model in arm.agent.models(arm)]
-        blind = [model.name for model in models if not self.models.provider(model).sees_images]
-        left_out = [task.name for task in tasks if task.images and blind]
-        if left_out:
-            message = (
-                f"{blind[0]} is not known to see images (if it does, pass --vision), so "
-                f"{len(left_out)} puzzles with images are left out: {', '.join(left_out)}"
-            )
-            if len(left_out) == len(tasks):
-                raise InputError(message)
-            say(message)
-        return [task for task in tasks if not (task.images and blind)]
+        return usable_tasks(tasks, arms, self.models)
 
     def check(self, arm: Arm) -> None:
+        """The free checks. Call it on the main thread, where Ctrl-C can end an image build."""
         for model in arm.agent.models(arm):
             self.models.check(model)
+        self.bench  # noqa: B018
 
     def submit(self, slot: Slot) -> Future[Rollout]:
         """The stored rollout if there is one, else a new one."""
@@ -145,7 +143,7 @@ class Job:
         except CostCapReached:
             raise
         except BaseException as error:
-            self.stop.request(explain_full_disk(error, self.out))
+            self.stop.request(_full_disk(error, self.out) or error)
             raise self.stop.reason or error from None
         finally:
             self.progress.stopped()
@@ -158,7 +156,23 @@ class Job:
         return rollout
 
 
-def explain_full_disk(error: BaseException, out: Path) -> BaseException:
+def usable_tasks(tasks: Sequence[Task], arms: Iterable[Arm], models: Models) -> list[Task]:
+    """Without those that some arm cannot see, so that all arms get the same tasks."""
+    specs = [model for arm in arms for model in arm.agent.models(arm)]
+    blind = [spec.name for spec in specs if not models.provider(spec).sees_images]
+    left_out = [task.name for task in tasks if task.images and blind]
+    if left_out:
+        message = (
+            f"{blind[0]} is not known to see images (if it does, pass --vision), so "
+            f"{len(left_out)} puzzles with images are left out: {', '.join(left_out)}"
+        )
+        if len(left_out) == len(tasks):
+            raise InputError(message)
+        say(message)
+    return [task for task in tasks if not (task.images and blind)]
+
+
+def _full_disk(error: BaseException, out: Path) -> JobStopped | None:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return JobStopped(f"The disk that holds {out} is full. Free some space.")
-    return error
+    return None

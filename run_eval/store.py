@@ -95,16 +95,39 @@ class Batch:
         arm_folders: Mapping[str, str] | None = None,
     ) -> "Batch":
         """Create or extend the batch. Refuses to mix rollouts of things that have changed."""
+        batch = cls.preview(folder, arms, tasks, runs, arm_folders)
+        if batch.manifest != cls._stored(folder).manifest:
+            batch.save(batch.manifest)
+        return batch
+
+    @classmethod
+    def preview(
+        cls,
+        folder: Path,
+        arms: Sequence[Arm],
+        tasks: Sequence[Task],
+        runs: int,
+        arm_folders: Mapping[str, str] | None = None,
+    ) -> "Batch":
+        """What `open` would give, without writing anything."""
         if arm_folders is None:
             arm_folders = {arm.name: arm.name if len(arms) > 1 else "" for arm in arms}
-        batch = cls.read(folder) if (folder / MANIFEST).exists() else cls(folder, _EMPTY)
-        batch.extend(arms, tasks, runs, arm_folders)
-        return batch
+        return cls(folder, cls._stored(folder)._extended(arms, tasks, runs, arm_folders))
+
+    @classmethod
+    def _stored(cls, folder: Path) -> "Batch":
+        return cls.read(folder) if (folder / MANIFEST).exists() else cls(folder, _EMPTY)
 
     def extend(
         self, arms: Sequence[Arm], tasks: Sequence[Task], runs: int, arm_folders: Mapping[str, str]
     ) -> None:
         """An arm that is given a new folder starts afresh there, under its old name."""
+        if (manifest := self._extended(arms, tasks, runs, arm_folders)) != self.manifest:
+            self.save(manifest)
+
+    def _extended(
+        self, arms: Sequence[Arm], tasks: Sequence[Task], runs: int, arm_folders: Mapping[str, str]
+    ) -> Manifest:
         stored = self.manifest
         arm_entries = {
             arm.name: ArmEntry(folder=arm_folders[arm.name], settings=arm.describe())
@@ -115,13 +138,11 @@ class Batch:
             if any(rollout.correct is not None for rollout in self.rollouts()):
                 raise changed(self.folder, changes)
             stored = _EMPTY  # Nothing to mix with: a misspelt model was corrected, say.
-        manifest = Manifest(
+        return Manifest(
             arms=stored.arms | arm_entries,
             tasks=stored.tasks | task_entries,
             runs=max(stored.runs, runs),
         )
-        if manifest != self.manifest:
-            self.save(manifest)
 
     def save(self, manifest: Manifest) -> None:
         write_json(self.folder / MANIFEST, manifest)

@@ -1,29 +1,40 @@
 """Turns the ways a command can end into one message and an exit code."""
 
+import os
 import shlex
 import signal
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 
-from run_eval.console import say
+from run_eval.console import say, stderr, without_url_secrets
 from run_eval.errors import InputError, JobStopped
 
 STOPPED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
+_resume_advice: list[str] = []
+
 
 @contextmanager
 def exit_codes() -> Iterator[None]:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handlers = {kind: signal.signal(kind, _interrupt) for kind in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     except InputError as error:
         say(f"Error: {error}", "red")
         sys.exit(BAD_INPUT)
     except (JobStopped, OSError) as error:
-        say(f"Stopped: {error}", "red")
+        _say_why(f"Stopped: {error}")
         sys.exit(STOPPED)
+    except KeyboardInterrupt:
+        _say_why("Interrupted.")
+        sys.exit(INTERRUPTED)
+    finally:
+        for kind, handler in handlers.items():
+            signal.signal(kind, handler)
 
 
 @contextmanager
@@ -32,11 +43,29 @@ def resumable(out: Path | None) -> Iterator[Path]:
     from run_eval.store import new_out_folder
 
     folder = out or new_out_folder()
-    again = ["puzzletune", *sys.argv[1:], *([] if out else ["--out", str(folder)])]
+    again = shlex.join(["puzzletune", *sys.argv[1:], *([] if out else ["--out", str(folder)])])
+    _resume_advice.append(f"Nothing finished is lost. To resume: {without_url_secrets(again)}")
     try:
         yield folder
     except (JobStopped, OSError, KeyboardInterrupt) as error:
         interrupted = isinstance(error, KeyboardInterrupt)
-        say("Interrupted." if interrupted else f"Stopped: {error}", "red")
-        say(f"Nothing finished is lost. To resume: {shlex.join(again)}")
+        _say_why("Interrupted." if interrupted else f"Stopped: {error}")
         sys.exit(INTERRUPTED if interrupted else STOPPED)
+    finally:
+        _resume_advice.pop()
+
+
+def _say_why(message: str) -> None:
+    say(message, "red")
+    for advice in _resume_advice:
+        say(advice)
+
+
+def _interrupt(kind: int, frame: FrameType | None) -> None:
+    """Libraries that are being imported swallow KeyboardInterrupt, or turn it into a crash."""
+    files = [each.f_code.co_filename for each, _ in traceback.walk_stack(frame)]
+    if "<frozen importlib._bootstrap>" in files:
+        _say_why("Interrupted.")
+        stderr.show_cursor()
+        os._exit(INTERRUPTED)
+    raise KeyboardInterrupt

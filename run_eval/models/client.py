@@ -4,23 +4,29 @@ import math
 import random
 import threading
 import time
-from concurrent.futures import Future, wait
-from dataclasses import asdict
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError, wait
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from run_eval.arms import digest
-from run_eval.console import warn
-from run_eval.errors import InputError, ProviderFault
-from run_eval.files import append_line, read_lines
-from run_eval.ledger import Ledger, Spend
-from run_eval.models.failures import describe, raise_unless_passing, retry_after
-from run_eval.models.provider import Message, Provider, Reply
+from run_eval.console import say, warn
+from run_eval.errors import InputError, ProviderError, ProviderFault
+from run_eval.files import read_lines
+from run_eval.ledger import Ledger, Spend, cost_of
+from run_eval.models.failures import Failure, raise_unless_passing
+from run_eval.models.provider import CallFailed, Message, Provider, Reply
 from run_eval.models.spec import ModelSpec
 from run_eval.stop import POLL_SECONDS, Stop
 
 _LONGEST_BACKOFF = 60.0
 _LONGEST_RETRY_AFTER = 900.0
+_TRIES_TO_FIND_THE_SERVER = 3
+_LATE_BILL_SECONDS = 600.0
+"""How long a call that was given up stays connected, so that its cost can still be booked."""
+_SHORTEST_HANG = 60.0
 _TOLERATED_STALL = 0.1
 """A rollout that times out after losing more of its time to the provider gets no score."""
 
@@ -36,46 +42,58 @@ class Models:
         self.ledger, self.stop = ledger, stop
         self.request_timeout, self.retries = request_timeout, retries
         self._providers: dict[str, Provider] = {}
-        self._in_flight: set[Future[Reply]] = set()
+        self._in_flight: set[Future[None]] = set()
 
     def provider(self, spec: ModelSpec) -> Provider:
         key = spec.model_dump_json()
         return self._providers.get(key) or self._providers.setdefault(key, Provider(spec))
 
     def check(self, spec: ModelSpec) -> None:
-        """The free checks. A server of one's own may report its costs: its first reply tells."""
-        provider = self.provider(spec)
-        if self.ledger.cap is not None and not provider.is_priced and not spec.api_base:
-            raise _unpriced(spec)
-        provider.check()
+        """The checks that cost nothing."""
+        if spec.prices:
+            self.ledger.price(spec.name, spec.prices)
+        self.check_prices(spec)
+        self.provider(spec).check()
+
+    def check_prices(self, spec: ModelSpec) -> None:
+        """A server of one's own may report its costs: its first reply tells."""
+        if self.ledger.cap is None or spec.prices:
+            return
+        if self.ledger.lacks_prices(spec.name) or not (
+            self.provider(spec).is_priced or spec.api_base
+        ):
+            raise InputError(
+                f"--max-cost cannot be kept, because the prices of {spec.name} are unknown. Give "
+                "them in the config, in dollars per million tokens: `prices: {input: 3, output: "
+                "15}` (for the other models, `reflection_prices` and `judge_prices`)."
+            )
 
     def session(self, journal: Path, time_limit: float = math.inf) -> "Session":
         return Session(self, journal, time_limit)
 
-    def start(
-        self, role: str, provider: Provider, messages: list[Message], options: dict[str, Any]
-    ) -> Future[Reply]:
-        """Call on a thread of its own, which books the cost even if nobody waits any more."""
-        call: Future[Reply] = Future()
+    def in_background(self, call: Callable[[], None]) -> None:
+        """On a thread of its own, which books the cost even if nobody waits any more."""
+        over: Future[None] = Future()
 
         def work() -> None:
             try:
-                reply = provider.request(messages, self.request_timeout, **options)
-                self.ledger.charge(role, provider.spec.name, reply.cost_usd)
-                call.set_result(reply)
-            except BaseException as error:
-                call.set_exception(error)
+                call()
             finally:
-                self._in_flight.discard(call)
+                over.set_result(None)
+                self._in_flight.discard(over)
 
-        self._in_flight.add(call)
+        self._in_flight.add(over)
         threading.Thread(target=work, daemon=True).start()
-        return call
 
     def settle(self, seconds: float) -> None:
-        """Give abandoned calls a while to come back with their bill."""
-        if open_calls := wait(self._in_flight.copy(), seconds).not_done:
-            warn(f"{len(open_calls)} model calls were left unanswered. They may still be billed.")
+        """Give abandoned calls a while to come back with their reply and their bill."""
+        if open_calls := wait(self._in_flight.copy(), POLL_SECONDS).not_done:
+            say(f"Waiting up to {seconds:.0f}s for {len(open_calls)} model calls in flight.")
+        if open_calls := wait(open_calls, seconds).not_done:
+            warn(
+                f"{len(open_calls)} model calls were left unanswered. "
+                "If they are billed, the totals here lack them."
+            )
 
 
 class Session:
@@ -126,18 +144,28 @@ class Session:
         self.check_time()
         request = digest({**spec.describe(), "messages": messages, "draw": draw, **options})
         if self._recorded.get(request):
-            entry = self._recorded[request].pop(0)
-            reply = Reply(**entry["reply"])
-            self._started -= entry["seconds"]  # Replaying must not win the agent time.
-        else:
-            began = time.monotonic()
-            reply = self._with_retries(role, self.models.provider(spec), messages, options)
-            entry = {"request": request, "seconds": time.monotonic() - began}
-            self._journal.parent.mkdir(parents=True, exist_ok=True)
-            append_line(self._journal, entry | {"reply": asdict(reply)})
-            if reply.cost_usd is None and self.models.ledger.cap is not None:
-                raise _unpriced(spec)
+            return self._replay(self._recorded[request].pop(0), spec)
+        self._journal.parent.mkdir(parents=True, exist_ok=True)
+        provider = self.models.provider(spec)
+        reply = self._with_retries(
+            provider, lambda: self._start(role, provider, request, messages, options)
+        )
+        if reply.cost_usd is None and self.models.ledger.cap is not None:
+            self.models.check_prices(spec)
+            raise InputError(
+                f"--max-cost cannot be kept, because {spec.name} reports neither its cost nor its "
+                "tokens. Drop the cap, and set one with the provider."
+            )
+        return reply
+
+    def _replay(self, entry: dict[str, Any], spec: ModelSpec) -> Reply:
+        reply = Reply(**entry["reply"])
+        if reply.cost_usd is None and reply.input_tokens and spec.prices:
+            cost = cost_of(reply.input_tokens, reply.output_tokens, spec.prices)
+            reply = replace(reply, cost_usd=cost)
         self._count(reply)
+        self._started -= entry["seconds"]  # Replaying must not win the agent time.
+        self.check_time()
         return reply
 
     def _count(self, reply: Reply) -> None:
@@ -146,54 +174,95 @@ class Session:
             self.input_tokens += reply.input_tokens
             self.output_tokens += reply.output_tokens
 
-    def _with_retries(
-        self, role: str, provider: Provider, messages: list[Message], options: dict[str, Any]
-    ) -> Reply:
-        models, tries, trouble = self.models, 0, ""
+    def _start(
+        self,
+        role: str,
+        provider: Provider,
+        request: str,
+        messages: list[Message],
+        options: dict[str, Any],
+    ) -> Future[Reply]:
+        """The reply reaches the journal even if the job stops, unless the future is cancelled."""
+        models, began = self.models, time.monotonic()
+        call: Future[Reply] = Future()
+
+        def book(reply: Reply) -> None:
+            self._count(reply)
+            tokens = reply.input_tokens, reply.output_tokens
+            models.ledger.charge(role, provider.spec.name, reply.cost_usd, tokens)
+
+        def ask() -> Reply:
+            try:
+                timeout = models.request_timeout + _LATE_BILL_SECONDS
+                reply = provider.request(messages, timeout, **options)
+            except CallFailed as failed:
+                if failed.bill:
+                    book(failed.bill)
+                raise
+            book(reply)
+            return reply
+
+        def work() -> None:
+            try:
+                reply = ask()
+                seconds = time.monotonic() - began
+                provider.answered = True
+                provider.slowest_reply = max(provider.slowest_reply, seconds)
+                if call.set_running_or_notify_cancel():
+                    entry = {"request": request, "seconds": seconds, "reply": asdict(reply)}
+                    models.ledger.store_paid(self._journal, entry)
+                    call.set_result(reply)
+            except BaseException as error:
+                with suppress(InvalidStateError):
+                    call.set_exception(error)
+
+        models.in_background(work)
+        return call
+
+    def _with_retries(self, provider: Provider, start: Callable[[], Future[Reply]]) -> Reply:
+        models, name, tries = self.models, provider.spec.name, 0
         while True:
             models.stop.check()
             models.ledger.check()
-            began, asked_wait = time.monotonic(), None
-            call = models.start(role, provider, messages, options)
-            if not self._wait(call):
-                if self.seconds_left <= 0 and self.spend.calls and not trouble:
-                    self.check_time()
-                trouble = "no reply in time"
-            elif (error := call.exception()) is None:
-                reply = call.result()
-                if reply.finish_reason != "error":
-                    provider.answered = True
-                    return reply
-                self._count(reply)
-                trouble = "the reply broke off with an error"
-            elif isinstance(error, OSError) or not isinstance(error, Exception):
-                raise error  # Ours, such as a full disk: LiteLLM wraps those of the network.
-            else:
-                raise_unless_passing(error, provider)
-                trouble, asked_wait = describe(error, provider), retry_after(error)
+            began = time.monotonic()
+            outcome = self._await(start(), provider)
+            if isinstance(outcome, Reply):
+                return outcome
+            raise_unless_passing(outcome, name, has_worked=name in models.ledger.models)
             backoff = min(2.0**tries, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
-            pause = backoff if asked_wait is None else asked_wait
+            pause = backoff if outcome.retry_after is None else outcome.retry_after
             tries += 1
-            if tries > models.retries or pause >= min(self.seconds_left, _LONGEST_RETRY_AFTER):
-                raise ProviderFault(f"{provider.spec.name} failed {tries} times: {trouble}")
+            last = tries > models.retries or pause >= min(self.seconds_left, _LONGEST_RETRY_AFTER)
+            lost = outcome.no_server and not provider.answered
+            if lost and (last or tries >= _TRIES_TO_FIND_THE_SERVER):
+                raise ProviderError(
+                    f"No model server answers for {name}: {outcome.text}\nCheck your connection "
+                    "and --api-base, which most servers want to end in /v1."
+                )
+            if last:
+                raise ProviderFault(f"{name} failed {tries} times: {outcome.text}")
             if tries == 3:
-                warn(f"{provider.spec.name} is failing; still trying. {trouble}")
+                warn(f"{name} is failing; still trying. {outcome.text}")
             models.stop.sleep(pause)
             self._stalled += time.monotonic() - began
 
-    def _wait(self, call: Future[Reply]) -> bool:
+    def _await(self, call: Future[Reply], provider: Provider) -> Reply | Failure:
         """HTTP timeouts count silence only, and a provider can drip keep-alive bytes for ever."""
-        give_up = time.monotonic() + min(self.models.request_timeout, self.seconds_left)
-        while (left := give_up - time.monotonic()) > 0:
-            if wait([call], min(left, POLL_SECONDS)).done:
-                return True
+        began, has_replies = time.monotonic(), bool(self.spend.calls)
+        give_up = began + min(self.models.request_timeout, self.seconds_left)
+        while not call.done() and (left := give_up - time.monotonic()) > 0:
             self.models.stop.check()
-        return False
-
-
-def _unpriced(spec: ModelSpec) -> InputError:
-    return InputError(
-        f"--max-cost cannot be kept, because the prices of {spec.name} are unknown. Give them in "
-        "the config, in dollars per million tokens: `prices: {input: 3, output: 15}` (for the "
-        "reflection model, `reflection_prices`)."
-    )
+            wait([call], min(left, POLL_SECONDS))
+        if not call.done() and self.seconds_left <= 0:
+            hang = time.monotonic() - began > max(_SHORTEST_HANG, 2 * provider.slowest_reply)
+            if hang or not has_replies:
+                # No score. Should the reply still come, the next try finds it in the journal.
+                return Failure("no reply before the rollout's time ran out")
+            call.cancel()
+            self.check_time()
+        if call.cancel():
+            return Failure(f"no reply in {self.models.request_timeout:g}s (`request_timeout`)")
+        try:
+            return call.result()
+        except CallFailed as failed:
+            return failed.failure

@@ -1,14 +1,22 @@
 """One request to a model through LiteLLM: its route, its key, its price."""
 
+import json
 import logging
+import math
 import os
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import httpx
+
+from run_eval.console import without_url_secrets
 from run_eval.errors import InputError, ProviderError
+from run_eval.ledger import cost_of
 from run_eval.models import local
+from run_eval.models.failures import Failure, failure_in, failure_of
 from run_eval.models.spec import LOCAL, ModelSpec
 
 # Else importing LiteLLM fetches a price table, and loads the first .env file above its folder.
@@ -26,6 +34,7 @@ logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
 Message = dict[str, Any]
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_CONNECT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -42,12 +51,21 @@ class Reply:
         return self.message.get("content") or ""
 
 
+class CallFailed(Exception):
+    """`bill` is an empty reply that holds what the call cost all the same, if anything."""
+
+    def __init__(self, failure: Failure, bill: Reply | None) -> None:
+        super().__init__(failure.text)
+        self.failure, self.bill = failure, bill
+
+
 class Provider:
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
         self.route = _route(spec)
         self.answered = False
-        """Whether any call has succeeded, which tells a wrong set-up from one bad request."""
+        """Whether any call has succeeded, which tells a wrong address from an outage."""
+        self.slowest_reply = 0.0
 
     def check(self) -> None:
         """The checks that cost nothing. Starts a local model."""
@@ -60,8 +78,8 @@ class Provider:
             endpoint = local.serve(spec.name.removeprefix(LOCAL))
             return {"api_base": endpoint.url, "api_key": endpoint.key}
         if spec.api_key_env:
-            missing = [] if os.environ.get(spec.api_key_env) else [spec.api_key_env]
-            key = os.environ.get(spec.api_key_env)
+            key = os.environ.get(spec.api_key_env, "").strip() or None
+            missing = [] if key else [spec.api_key_env]
         else:
             found = litellm_utils.validate_environment(self.route)
             missing = [] if found["keys_in_environment"] else found["missing_keys"]
@@ -101,54 +119,84 @@ class Provider:
         return self.route.startswith("openrouter/")
 
     def request(self, messages: list[Message], timeout: float, **options: Any) -> Reply:
-        """One attempt. Raises whatever LiteLLM raises."""
+        """One attempt. Raises CallFailed for the provider's faults; any other error is ours."""
         spec = self.spec
         sampling = {"temperature": spec.temperature, "max_tokens": spec.max_tokens}
-        response = litellm.completion(
-            model=self.route,
-            messages=messages,
-            timeout=timeout,
-            max_retries=0,
-            **self._connection,
-            **{name: value for name, value in sampling.items() if value is not None}
-            | spec.options
-            | options,
-        )
+        body: Any = None
+
+        def overhear(details: dict[str, Any]) -> None:
+            """LiteLLM's exceptions drop the bill, and often the message, of a 200 body."""
+            nonlocal body
+            with suppress(ValueError, TypeError, KeyError):
+                body = json.loads(details["original_response"])
+
+        try:
+            response = litellm.completion(
+                model=self.route,
+                messages=messages,
+                timeout=httpx.Timeout(timeout, connect=_CONNECT_SECONDS),
+                max_retries=0,
+                logger_fn=overhear,
+                **self._connection,
+                **{name: value for name, value in sampling.items() if value is not None}
+                | spec.options
+                | options,
+            )
+        except Exception as error:
+            if not hasattr(error, "llm_provider"):
+                raise
+            raise self._failed(failure_of(error, body), body) from None
+        if (failure := failure_in(body)) or not response.choices:
+            raise self._failed(failure or Failure("the reply held no choices"), body)
         choice = response.choices[0]
         usage = getattr(response, "usage", None)
-        extras = getattr(choice, "provider_specific_fields", None) or {}
-        failed = extras.get("error") or extras.get("native_finish_reason") == "error"
-        return Reply(
+        return replace(
+            self._bill(usage.model_dump(warnings=False) if usage else {}, response),
             message=choice.message.model_dump(mode="json", exclude_none=True, warnings=False),
-            finish_reason="error" if failed else choice.finish_reason,
-            cost_usd=self._cost(response, usage),
-            input_tokens=getattr(usage, "prompt_tokens", 0) or 0,
-            output_tokens=getattr(usage, "completion_tokens", 0) or 0,
+            finish_reason=choice.finish_reason,
         )
 
-    def _cost(self, response: Any, usage: Any) -> float | None:
-        billed = getattr(usage, "cost", None)
-        if isinstance(billed, int | float):
-            return float(billed)
-        if self.spec.is_local:
-            return 0.0
-        if not getattr(usage, "total_tokens", 0):
-            return None
-        if prices := self.spec.prices:
-            cost = usage.prompt_tokens * prices.input + usage.completion_tokens * prices.output
-            return float(cost) / 1e6
-        try:
-            # LiteLLM answers 0 for some models that it does not know.
-            return cost_calculator.completion_cost(response, model=self.route) or None
-        except Exception:  # It raises plain Exceptions for the others.
-            return None
+    def _failed(self, failure: Failure, body: Any) -> CallFailed:
+        usage = body.get("usage") if isinstance(body, dict) else None
+        bill = self._bill(usage if isinstance(usage, dict) else {})
+        text = " ".join(self._without_secrets(failure.text).split())[:400]
+        used = bill.cost_usd or bill.input_tokens or bill.output_tokens
+        return CallFailed(replace(failure, text=text), bill if used else None)
 
-    def without_secrets(self, text: str) -> str:
+    def _bill(self, usage: dict[str, Any], response: Any = None) -> Reply:
+        read = int(_amount(usage.get("prompt_tokens")) or 0)
+        written = int(_amount(usage.get("completion_tokens")) or 0)
+        cost = _amount(usage.get("cost"))
+        if cost is None:
+            cost = 0.0 if self.spec.is_local else self._price(read, written, response)
+        elif usage.get("is_byok"):  # On a key of one's own, OpenRouter's `cost` is only its fee.
+            cost += _amount((usage.get("cost_details") or {}).get("upstream_inference_cost")) or 0
+        return Reply({}, "error", cost, read, written)
+
+    def _price(self, read: int, written: int, response: Any) -> float | None:
+        if not read + written:
+            return None
+        if self.spec.prices:
+            return cost_of(read, written, self.spec.prices)
+        try:
+            if response:  # It tells of cached tokens too.
+                cost = cost_calculator.completion_cost(response, model=self.route)
+            else:
+                cost = sum(cost_calculator.cost_per_token(self.route, read, written))
+        except Exception:  # LiteLLM raises plain Exceptions for some models that it does not know,
+            return None
+        return cost or None  # and answers 0 for the others.
+
+    def _without_secrets(self, text: str) -> str:
         """Providers quote the key in their error messages."""
         for name, value in os.environ.items():
-            if (_SECRET_NAME.search(name) or name == self.spec.api_key_env) and len(value) >= 8:
-                text = text.replace(value, "[hidden]")
-        return re.sub(r"(?<=://)[^/@\s]+@", "[hidden]@", text)
+            if _SECRET_NAME.search(name) or name == self.spec.api_key_env:
+                text = text.replace(value.strip(), "[hidden]") if len(value.strip()) >= 8 else text
+        return without_url_secrets(text)
+
+
+def _amount(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 <= value < math.inf else None
 
 
 def _route(spec: ModelSpec) -> str:

@@ -7,6 +7,11 @@ from run_eval.settings import ArmSettings, Prices, Settings, Strict
 
 LOCAL = "local/"
 _SECRET_OPTIONS = ("key", "secret", "password", "credential", "headers", "_token")
+# These would hide calls from the ledger, or clash with arguments of ours.
+_OUR_OPTIONS = {
+    *("model", "messages", "api_base", "base_url", "stream", "timeout", "logger_fn"),
+    *("max_retries", "num_retries", "retry_policy", "fallbacks", "context_window_fallback_dict"),
+}
 
 
 class ModelSpec(Strict):
@@ -32,6 +37,11 @@ class ModelSpec(Strict):
                     f"`model_options.{option}` would be saved with the results. Put the key in "
                     "an environment variable, and name that variable in `api_key_env`."
                 )
+            if option in _OUR_OPTIONS:
+                raise InputError(
+                    f"`model_options.{option}` is puzzletune's to set. Remove it; the keys "
+                    "`model`, `api_base`, `request_timeout` and `retries` govern the calls."
+                )
         return cls(
             name=settings.model,
             api_base=settings.api_base,
@@ -49,9 +59,9 @@ class ModelSpec(Strict):
         A role on the agent's provider shares its server and key, unless it is given its own.
         """
         name = getattr(settings, f"{role}_model") or self.name
-        sibling = (
-            name.rpartition("/")[0].split("/")[0] == self.name.rpartition("/")[0].split("/")[0]
-        )
+        provider, own = (each.rpartition("/")[0].split("/")[0] for each in (name, self.name))
+        # Two bare names may belong to two providers, and one must not get the other's key.
+        sibling = provider == own and bool(provider or self.api_base or name == self.name)
         api_base = getattr(settings, f"{role}_api_base")
         shared = self if sibling and api_base in (None, self.api_base) else ModelSpec(name=name)
         return ModelSpec(

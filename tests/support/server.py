@@ -52,7 +52,7 @@ class Raw:
     """Any HTTP reply; with status None, the connection is dropped."""
 
     status: int | None
-    body: dict = field(default_factory=dict)
+    body: dict | bytes = field(default_factory=dict)
     headers: dict = field(default_factory=dict)
 
 
@@ -121,7 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.status is None:
             self.close_connection = True
             return
-        content = json.dumps(reply.body).encode()
+        content = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
         headers = {"Content-Type": "application/json", "Content-Length": len(content)}
         for name, value in (headers | reply.headers).items():
