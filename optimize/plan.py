@@ -46,7 +46,7 @@ def make_plan(out: Path, settings: Settings, baseline: Arm, split: Split) -> Pla
         max_rollouts=settings.max_rollouts, max_cost=settings.max_cost, parallel=settings.parallel
     )
     batch = Batch.preview(out / SEARCH_BATCH, [], [], 0)
-    tried = {rollout.arm for rollout in batch.rollouts() if rollout.correct is not None}
+    tried = {rollout.arm for rollout in batch.scored()}
     if not (tried and (out / PLAN).exists()):
         return Plan(fixed=fixed, stages=(stage,))
 

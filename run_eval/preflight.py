@@ -44,7 +44,8 @@ def check_machine(settings: Settings) -> None:
 
 def check_no_network(backend: Backend) -> None:
     """Reads a sandbox's interfaces, and sends nothing."""
-    if outward := [name for name in python_in(backend, _INTERFACES_UP).split() if name != "lo"]:
+    interfaces = python_in(backend, _INTERFACES_UP).split()
+    if outward := [name for name in interfaces if name != "lo"]:
         raise SandboxError(
             f"The {backend.name} sandbox has a network ({', '.join(outward)}), so an agent could "
             "look up answers. Choose another --sandbox, or an engine that honours `--network none`."

@@ -135,7 +135,7 @@ class Batch:
         }
         task_entries = {task.name: TaskEntry.of(task) for task in tasks}
         if changes := list(self._changes(arm_entries, task_entries)):
-            if any(rollout.correct is not None for rollout in self.rollouts()):
+            if self.scored():
                 raise changed(self.folder, changes)
             stored = _EMPTY  # Nothing to mix with: a misspelt model was corrected, say.
         return Manifest(
@@ -184,6 +184,9 @@ class Batch:
                         yield read_record(path, Rollout).model_copy(
                             update={"arm": arm, "task": task}
                         )
+
+    def scored(self) -> list[Rollout]:
+        return [rollout for rollout in self.rollouts() if rollout.correct is not None]
 
 
 def new_out_folder() -> Path:

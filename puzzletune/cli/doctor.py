@@ -1,3 +1,29 @@
+"""The command that checks a set-up before it costs a night."""
+
+from typing import Any
+
 import typer
 
+from puzzletune.cli import flags
+from puzzletune.cli.exits import STOPPED
+
 commands = typer.Typer()
+
+_REFLECTION = [flag for flag in flags.SEARCH if flag.name.startswith("reflection_")]
+
+
+@commands.command()
+@flags.with_flags(*flags.CONFIG, *flags.MODEL, *_REFLECTION, *flags.SANDBOX)
+def doctor(*, as_json: flags.Json = False, **settings: Any) -> None:
+    """Check the sandbox and its isolation; with --model, also key, tools and pricing."""
+    from run_eval.settings import load_settings
+
+    chosen = load_settings(**settings)
+    from run_eval.doctor import examine, show_checkup
+
+    checkup = examine(chosen)
+    if as_json:
+        typer.echo(checkup.model_dump_json(indent=2))
+    else:
+        show_checkup(checkup)
+    raise typer.Exit(0 if checkup.ok else STOPPED)

@@ -1,5 +1,7 @@
 """The commands that run agents."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +18,20 @@ from run_eval.errors import JobStopped
 def run(
     *,
     out: flags.Out = None,
+    dry_run: flags.DryRun = False,
     as_json: flags.Json = False,
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
     """Evaluate one or more arms on tasks."""
-    from run_eval.report.terminal import show_summary
-
+    if dry_run:
+        _dry_run(settings, out, as_json, search=False)
+        return
     with resumable(out) as folder:
-        summary = puzzletune.evaluate(out=folder, verbose=verbose, **settings)
+        from run_eval.report.terminal import show_summary
+
+        with redirect_stdout(sys.stderr):  # No library's notice may get into the results.
+            summary = puzzletune.evaluate(out=folder, verbose=verbose, **settings)
         if as_json:
             typer.echo(summary.model_dump_json(indent=2))
         else:
@@ -38,14 +45,18 @@ def run(
 def optimize(
     *,
     out: flags.Out = None,
+    dry_run: flags.DryRun = False,
     as_json: flags.Json = False,
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
     """Search for a better prompt, then test it against the baseline on unseen tasks."""
-    from run_eval.report.terminal import show_result
+    if dry_run:
+        _dry_run(settings, out, as_json, search=True)
+        return
+    with resumable(out) as folder, redirect_stdout(sys.stderr):
+        from run_eval.report.terminal import show_result
 
-    with resumable(out) as folder:
         result = puzzletune.optimize(out=folder, verbose=verbose, **settings)
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
@@ -58,6 +69,7 @@ def optimize(
 def demo(
     *,
     out: flags.Out = None,
+    dry_run: flags.DryRun = False,
     as_json: flags.Json = False,
     verbose: flags.Verbose = False,
     **settings: Any,
@@ -66,10 +78,33 @@ def demo(
     from run_eval.files import bundled
 
     config: Path = bundled("configs") / "demo.yaml"
-    optimize(out=out, as_json=as_json, verbose=verbose, **{"config": config, **settings})
+    settings = {"config": config, **settings}
+    optimize(out=out, dry_run=dry_run, as_json=as_json, verbose=verbose, **settings)
+    if dry_run:
+        return
     (say if as_json else show)(
         "\nThe same job on a hosted model and harder puzzles:\n"
         "  export OPENROUTER_API_KEY=...\n"
         "  puzzletune optimize --model openrouter/deepseek/deepseek-v4-flash "
         "--difficulty hard --parallel 4 --max-cost 20"
     )
+
+
+def _dry_run(given: dict[str, Any], out: Path | None, as_json: bool, *, search: bool) -> None:
+    from optimize.dry_run import estimate_search
+    from run_eval.arms import load_arms
+    from run_eval.dry_run import estimate_run, show_estimate
+    from run_eval.settings import load_settings
+    from run_eval.store import new_out_folder
+    from run_eval.tasks.select import select_tasks
+
+    settings, folder = load_settings(**given), out or new_out_folder()
+    arms = load_arms(settings)
+    if search:
+        estimate = estimate_search(settings, arms, folder)
+    else:
+        estimate = estimate_run(settings, arms, select_tasks(settings), folder)
+    if as_json:
+        typer.echo(estimate.model_dump_json(indent=2))
+    else:
+        show_estimate(estimate)

@@ -1,0 +1,150 @@
+"""What a job can still take. Validates its input, and writes and spends nothing."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from math import ceil
+from pathlib import Path
+from statistics import fmean
+from typing import Literal
+
+from run_eval.arms import Arm
+from run_eval.console import dollars, duration, show, warn
+from run_eval.errors import InputError, ProviderError
+from run_eval.job import usable_tasks
+from run_eval.ledger import Ledger
+from run_eval.models.client import Models
+from run_eval.models.spec import ModelSpec
+from run_eval.records import FORMAT_VERSION, Rollout, Stored
+from run_eval.report.search_record import SEARCH_BATCH
+from run_eval.settings import Settings
+from run_eval.stop import Stop
+from run_eval.store import MANIFEST, Batch
+from run_eval.tasks.base import Task
+
+_NEIGHBOURS = 20
+
+
+class Estimate(Stored):
+    format_version: Literal[1] = FORMAT_VERSION
+    tasks: int
+    stored_rollouts: int
+    most_rollouts: int
+    """The most that the job can still take."""
+    most_by_phase: dict[str, int]
+    cost_usd: float | None
+    seconds: float | None
+    """Both are for `most_rollouts`, at the mean of the basis; None without one."""
+    basis: str | None
+    """The folder whose rollouts of the same model gave the means."""
+    basis_rollouts: int
+    spent_usd: float | None
+    max_cost: float | None
+    parallel: int
+
+
+class DryRun:
+    def __init__(self, settings: Settings, arms: Sequence[Arm], out: Path) -> None:
+        if not next(place for place in (out, *out.parents) if place.exists()).is_dir():
+            raise InputError(f"Cannot write to {out}: a file is in the way. Check --out.")
+        self._settings, self._arms, self._out = settings, arms, out
+        ledger = Ledger(out, settings.max_cost)
+        self._models = Models(ledger, Stop(), settings.request_timeout, settings.retries)
+
+    def usable(self, tasks: Sequence[Task]) -> list[Task]:
+        return usable_tasks(tasks, self._arms, self._models)
+
+    def estimate(
+        self, tasks: int, stored: int, phases: dict[str, int], roles: Iterable[str] = ()
+    ) -> Estimate:
+        """`roles` name the job's models besides the agents'."""
+        settings, most = self._settings, sum(phases.values())
+        if most:
+            specs = [spec for arm in self._arms for spec in arm.agent.models(arm)]
+            roles = [*roles, *["judge"] * settings.judge]
+            self._check([*specs, *(self._arms[0].model.for_role(role, settings) for role in roles)])
+        folder, basis = self._basis()
+        costs = [rollout.cost_usd for rollout in basis if rollout.cost_usd is not None]
+        rounds = sum(ceil(count / settings.parallel) for count in phases.values())
+        return Estimate(
+            tasks=tasks,
+            stored_rollouts=stored,
+            most_rollouts=most,
+            most_by_phase=phases,
+            cost_usd=round(most * fmean(costs), 10) if costs else None,
+            seconds=rounds * fmean(rollout.seconds for rollout in basis) if basis else None,
+            basis=str(folder) if basis else None,
+            basis_rollouts=len(basis),
+            spent_usd=self._models.ledger.total.cost_usd,
+            max_cost=settings.max_cost,
+            parallel=settings.parallel,
+        )
+
+    def _check(self, specs: Sequence[ModelSpec]) -> None:
+        """A missing key is only a warning, since people size a job before they get one."""
+        missing = set()
+        for spec in specs:
+            self._models.check_prices(spec)
+            try:
+                if not spec.is_local:  # Checking that would download and start it.
+                    self._models.provider(spec).check()
+            except ProviderError as error:
+                missing.add(str(error))
+        for message in sorted(missing):
+            warn(message)
+
+    def _basis(self) -> tuple[Path, list[Rollout]]:
+        """The job's own rollouts, or else those of the latest job beside it on the same models."""
+        wanted = {arm.model.name for arm in self._arms}
+        beside = []
+        with suppress(OSError):
+            beside = [folder for folder in self._out.parent.iterdir() if folder.is_dir()]
+            beside.sort(key=lambda folder: folder.stat().st_mtime, reverse=True)
+        for folder in [self._out, *beside[:_NEIGHBOURS]]:
+            for place in (folder, folder / SEARCH_BATCH):
+                with suppress(InputError, OSError):
+                    batch = Batch.read(place)
+                    models = {n: a.settings.get("model") for n, a in batch.manifest.arms.items()}
+                    found = [r for r in batch.scored() if models[r.arm] in wanted]
+                    if {models[rollout.arm] for rollout in found} == wanted:
+                        return folder, found
+        return self._out, []
+
+
+def estimate_run(
+    settings: Settings, arms: Sequence[Arm], tasks: Sequence[Task], out: Path
+) -> Estimate:
+    if (out / SEARCH_BATCH / MANIFEST).exists():
+        raise InputError(f"{out} holds an optimization. Choose a new --out.")
+    dry_run = DryRun(settings, arms, out)
+    tasks = dry_run.usable(tasks)
+    batch = Batch.preview(out, arms, tasks, settings.runs)
+    asked = {arm.name for arm in arms}, {task.name for task in tasks}
+    stored = sum(
+        rollout.arm in asked[0] and rollout.task in asked[1] and rollout.run <= settings.runs
+        for rollout in batch.scored()
+    )
+    left = len(arms) * len(tasks) * settings.runs - stored
+    return dry_run.estimate(len(tasks), stored, {"run": left})
+
+
+def show_estimate(estimate: Estimate) -> None:
+    phases = estimate.most_by_phase
+    parts = " and ".join(f"{count} for the {phase}" for phase, count in phases.items())
+    show(f"Tasks: {estimate.tasks}")
+    show(f"Rollouts stored: {estimate.stored_rollouts}, spent: {dollars(estimate.spent_usd)}")
+    show(f"Rollouts to come: at most {estimate.most_rollouts}" + f" ({parts})" * (len(phases) > 1))
+    if not estimate.most_rollouts:
+        return
+    if not estimate.basis:
+        show("Cost and time: no basis yet. A few rollouts give one: puzzletune run --sample 3 ...")
+        return
+    show(f"Cost: {_about(dollars(estimate.cost_usd))}, without reflection or a judge")
+    show(f"Time: about {duration(estimate.seconds)} at --parallel {estimate.parallel}")
+    show(f"Basis: the mean of {estimate.basis_rollouts} rollouts in {estimate.basis}")
+    expected = (estimate.spent_usd or 0) + (estimate.cost_usd or 0)
+    if estimate.max_cost is not None and expected > estimate.max_cost:
+        show(f"--max-cost {dollars(estimate.max_cost)} is likely to be reached first.")
+
+
+def _about(amount: str) -> str:
+    return amount if amount == dollars(None) else f"about {amount}"
