@@ -25,6 +25,15 @@ class Candidate:
             return next(iter(self.prompts.values()))
         return "\n\n".join(f"## {name}\n\n{text}" for name, text in self.prompts.items())
 
+    @cached_property
+    def lines(self) -> list[str]:
+        return [line.strip() for line in self.text.splitlines() if line.strip()]
+
+    @cached_property
+    def wording(self) -> str:
+        """Equal for prompts that differ only in case, spacing, or the order or repeats of lines."""
+        return " ".join(" ".join(sorted({line.lower() for line in self.lines})).split())
+
     def as_arm(self, baseline: Arm, name: str | None = None) -> Arm:
         temperature = self.settings.get("temperature", baseline.model.temperature)
         return replace(

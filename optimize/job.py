@@ -7,8 +7,11 @@ from statistics import fmean
 
 from optimize.budget import Budget
 from optimize.candidate import Candidate
+from optimize.escape import as_first_raised
 from optimize.lab import JobLab
 from optimize.plan import PLAN, open_plan
+from optimize.racing.hooks import run_racing
+from optimize.rule_tuning import run_optuna
 from optimize.search import Search
 from optimize.split import Split, listed_split, random_split
 from optimize.stock import run_stock
@@ -31,7 +34,11 @@ from run_eval.settings import Settings
 from run_eval.store import Batch
 from run_eval.tasks.select import select_tasks
 
-STRATEGIES: dict[str, Callable[[Search], None]] = {"stock": run_stock, "racing": run_stock}
+STRATEGIES: dict[str, Callable[[Search], object]] = {
+    "racing": run_racing,
+    "stock": run_stock,
+    "optuna": run_optuna,
+}
 _TEST_COST_MARGIN = 1.3
 
 
@@ -86,11 +93,13 @@ def _search(job: Job, baseline: Arm, split: Split) -> Search:
             plan.stages, affordable, lambda stages: write_json(out / PLAN, plan.with_stages(stages))
         ),
         one_rule_at_a_time=style == "rule" or (style == "auto" and lab.reflection_model.is_local),
+        interrupt=job.stop.request,
         on_change=lambda search: _save(search, out) if search.budget.used >= stored else None,
     )
     job.progress.begin("Search", settings.max_rollouts)
     try:
-        STRATEGIES[settings.strategy](search)
+        with as_first_raised():
+            STRATEGIES[settings.strategy](search)
     except BaseException:
         with suppress(OSError):
             search.on_change(search)

@@ -8,10 +8,11 @@ from typing import Any, Self
 import dspy
 
 from optimize.candidate import Candidate, Trial
+from optimize.escape import past_gepa
 from optimize.feedback import digest_of_trial, shorten
 from optimize.lab import JobLab
 from optimize.trials import Trials
-from run_eval.arms import Prompts, load_arms
+from run_eval.arms import load_arms
 from run_eval.job import Job
 from run_eval.settings import load_settings
 from run_eval.store import new_out_folder
@@ -39,10 +40,11 @@ class _Shared:
 class TrialProgram(dspy.Module):  # type: ignore[misc]
     """One predictor for each of an arm's prompts. They hold the text and call no model."""
 
-    def __init__(self, prompts: Prompts, trials: Trials) -> None:
+    def __init__(self, candidate: Candidate, trials: Trials) -> None:
         super().__init__()
-        for name, text in prompts.items():
+        for name, text in candidate.prompts.items():
             setattr(self, name, dspy.Predict(dspy.Signature("statement -> answer", text)))
+        self._agent_settings = candidate.settings
         self._trials = trials
         self._runs = _Runs()
 
@@ -55,13 +57,11 @@ class TrialProgram(dspy.Module):  # type: ignore[misc]
 
         DSPy calls again when an example is slow, and makes a new copy when it wants a new sample.
         """
-        candidate = Candidate(self.prompts)
-        if run is None:
-            with _claiming:
-                if (candidate.id, task.name) not in self._runs:
-                    self._runs[candidate.id, task.name] = self._trials.start_next(candidate, task)
-                run = self._runs[candidate.id, task.name]
-        trial = self._trials.get(candidate, task, run).result()
+        candidate = Candidate(self.prompts, self._agent_settings)
+        with past_gepa():
+            trial = self._trials.get(
+                candidate, task, run or self._own_run(candidate, task)
+            ).result()
         answer = trial.rollout.answer or ""
         # Without an entry in the trace, GEPA never reflects, and does not say so.
         if dspy.settings.trace is not None:
@@ -69,6 +69,12 @@ class TrialProgram(dspy.Module):  # type: ignore[misc]
             for predictor in self.predictors():
                 dspy.settings.trace.append((predictor, inputs, dspy.Prediction(answer=answer)))
         return dspy.Prediction(answer=answer, trial=trial)
+
+    def _own_run(self, candidate: Candidate, task: Task) -> int:
+        with _claiming:
+            if (candidate.id, task.name) not in self._runs:
+                self._runs[candidate.id, task.name] = self._trials.start_next(candidate, task)
+            return self._runs[candidate.id, task.name]
 
 
 class AgentProgram(TrialProgram):
@@ -84,7 +90,7 @@ class AgentProgram(TrialProgram):
         chosen = load_settings(config, **settings)
         arm = load_arms(chosen)[0]
         job = Job(chosen, Path(out or new_out_folder()))
-        super().__init__(arm.prompts, Trials(JobLab(job, arm)))
+        super().__init__(Candidate(arm.prompts), Trials(JobLab(job, arm)))
         self._shared = _Shared(job)
 
     def __enter__(self) -> Self:

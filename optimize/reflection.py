@@ -13,7 +13,7 @@ from run_eval.models.failures import ContextFull
 
 _REWRITE = """\
 You are improving the instructions of an agent that solves tasks on a computer with no network. \
-The new instructions will be judged on other tasks, which you will never see.
+The new instructions will be judged on other tasks, which you will never see.{role}
 
 The current instructions:
 ```
@@ -68,6 +68,7 @@ def rewrite(
     prompt: str,
     attempts: Sequence[Attempt],
     *,
+    role: str | None,
     setbacks: Sequence[str],
     draw: int,
 ) -> Proposal:
@@ -76,6 +77,7 @@ def rewrite(
     for room in (_ATTEMPTS_CHARS, _ATTEMPTS_CHARS // 4, _ATTEMPTS_CHARS // 16):
         each = room // len(attempts)
         request = _REWRITE.format(
+            role=f" The agent has several prompts, of which this is `{role}`." if role else "",
             prompt=prompt,
             attempts="\n\n".join(
                 f"### Attempt {number}\nTask: {shorten(attempt.statement, each // 4)}\n"

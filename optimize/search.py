@@ -25,6 +25,17 @@ from run_eval.tasks.base import Task
 _UNREADABLE_IN_A_ROW = 8
 
 
+@dataclass(frozen=True)
+class Levers:
+    """The benchmark switches these off one by one, to see whether each of them pays."""
+
+    partial_credit: bool = True
+    racing: bool = True
+    merging: bool = True
+    telling_tasks: bool = True
+    easier_tasks: bool = True
+
+
 @dataclass
 class Entry:
     candidate: Candidate
@@ -46,6 +57,9 @@ class Search:
     easier_tasks: Callable[[], Sequence[Task]] = list
     """Makes easier relatives of the training tasks, if their families are known."""
     on_change: Callable[["Search"], None] = lambda search: None
+    interrupt: Callable[[BaseException], None] = lambda reason: None
+    """Makes the calls under way give up."""
+    levers: Levers = field(default_factory=Levers)
 
     entries: dict[str, Entry] = field(default_factory=dict)
     rejected: list[RejectedProposal] = field(default_factory=list)

@@ -18,6 +18,7 @@ from gepa.strategies.eval_policy import FullEvaluationPolicy
 
 from optimize.budget import BudgetSpent
 from optimize.candidate import Candidate
+from optimize.escape import past_gepa
 from optimize.program import TrialProgram, examples, metric
 from optimize.reflection import Attempt, add_rule, context_too_small
 from optimize.search import Search
@@ -49,7 +50,7 @@ def run_stock(search: Search) -> None:
         gepa_kwargs={"stop_callbacks": [watcher]},
     )
     logging.getLogger("dspy").setLevel(logging.ERROR)
-    program = TrialProgram(search.baseline.prompts, search.trials)
+    program = TrialProgram(search.baseline, search.trials)
     with only_our_output(), suppress(BudgetSpent):
         optimizer.compile(program, trainset=examples(train), valset=examples(val))
     search.trials.wait()
@@ -84,6 +85,7 @@ class _ReflectionEngine:
         self._search = search
         self.last_reply = ""
 
+    @past_gepa()
     def complete(self, request: lm15.Request) -> lm15.Response:
         messages = [{"role": "system", "content": request.system}] if request.system else []
         for message in request.messages:
@@ -110,6 +112,7 @@ class _RecordingProposer(InstructionProposer):  # type: ignore[misc]
         super().__init__()
         self._search, self._engine = search, engine
 
+    @past_gepa()
     def __call__(
         self,
         candidate: dict[str, str],

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from run_eval.grading.answer import AnswerCheck
 from run_eval.grading.sightings import appears, as_number, chance_of_sighting
@@ -75,7 +76,7 @@ def _leading_digits(key: str, answer: str | None) -> float:
     expected, given = as_number(key), as_number(answer or "")
     if not expected or not given or not expected.size or expected.size == given.size:
         return 0.0
-    error = abs(expected.size - given.size) / expected.size
+    error = Fraction(abs(expected.size - given.size), expected.size)
     right = math.log10(error.denominator) - math.log10(error.numerator)
     digits = len("".join(filter(str.isdigit, key)).lstrip("0")) if "/" not in key else 10
     return min(1.0, max(0.0, math.floor(right) - 1) / digits)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 _NUMBER = re.compile(
     r"(?<![\w.])(?P<digits>\d{1,3}(?:[,_\u202f]\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)"
@@ -18,18 +19,18 @@ _CLOSE_DIGITS = 5
 class Number:
     """Without its sign, which text often sets apart from it."""
 
-    size: Fraction
-    last_place: Fraction
+    size: int | Fraction
+    last_place: int | Fraction
     """What one unit in its last digit is worth; 0 if it is exact."""
 
     def stands_for(self, value: "Number") -> bool:
-        gap = abs(self.size - value.size)
-        if gap == 0:
-            return True
-        if value.size.denominator == 1 and not value.last_place:
-            return bool(self.last_place) and gap < Fraction(1, 10**6)  # Floating-point dust.
-        precise = self.last_place <= max(value.last_place, value.size / 10 ** (_CLOSE_DIGITS - 1))
-        return precise and gap <= max(self.last_place, value.last_place, value.size / 10**12)
+        if self.size == value.size or not (self.last_place or value.last_place):
+            return self.size == value.size
+        size, gap = Fraction(value.size), abs(self.size - value.size)
+        if size.denominator == 1 and not value.last_place:
+            return gap < Fraction(1, 10**6)  # Floating-point dust.
+        precise = self.last_place <= max(value.last_place, size / 10 ** (_CLOSE_DIGITS - 1))
+        return precise and gap <= max(self.last_place, value.last_place, size / 10**12)
 
 
 def numbers_in(text: str) -> Iterator[Number]:
@@ -42,6 +43,8 @@ def numbers_in(text: str) -> Iterator[Number]:
 
 
 def _number(match: re.Match[str]) -> Number:
+    if match[0].isdigit():
+        return Number(int(match[0]), 0)
     digits = re.sub(r"[,_\u202f]", "", match["digits"])
     scale = Fraction(10) ** int(match["exponent"] or 0) / int(match["divisor"] or 1)
     inexact = "." in digits or match["exponent"]
@@ -49,6 +52,7 @@ def _number(match: re.Match[str]) -> Number:
     return Number(Fraction(digits) * scale, last_place)
 
 
+@lru_cache(1024)
 def as_number(value: str) -> Number | None:
     match = _NUMBER.fullmatch(value.strip(" +-\u2212$%"))
     return _number(match) if match and len(match[0]) <= _LONGEST_NUMBER else None

@@ -1,0 +1,1 @@
+"""The default search: GEPA's engine, with every rollout kept as evidence."""
