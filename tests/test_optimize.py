@@ -39,7 +39,7 @@ def test_end_to_end(cli, search, server, sandbox_kind, strategy):
 
     reflected = "\n".join(r.text for r in server.requests if r.model == "reflector")
     assert "Long multiplication" in reflected
-    assert "printed the right answer but did not write it" in reflected
+    assert "printed the right answer but never opened the file" in reflected
     for name in split["test"]:
         assert f"sheet {name[1:]}" not in reflected
         assert not list(out.glob(f"search/*/{name}"))

@@ -22,7 +22,7 @@ _WORTH_OF_A_PROPOSAL = 0.5
 """Discounts a new candidate: its first rollouts seldom settle it, and it is one more to track."""
 _DOUBT = 0.6
 _GOODWILL = 0.3
-"""In deviations of an addition's effect. It was written against a real failure, so a tie keeps it."""
+"""Both in deviations of an addition's effect. It answers a real failure, so a tie keeps it."""
 _MERGED = "Merged with the rules that have helped so far, and without those that have not."
 
 
@@ -148,7 +148,7 @@ class Race:
         return [result for result in reversed(entrant.results) if not result.correct]
 
     def consider(self, parent: Entrant, name: str, proposal: Proposal) -> Candidate | None:
-        """Enters the proposal in the race, merged with what helped elsewhere; or records why not."""
+        """Enters the proposal, merged with what helped elsewhere; or records why not."""
         own = edited(Draft(parent.candidate, parent.parts), name, proposal.prompt)
         objection = "It was cut off." if proposal.cut_off else self.guard.objection(proposal.prompt)
         if objection is None and own.candidate.wording != parent.candidate.wording:
