@@ -13,13 +13,13 @@ from run_eval.grading.quantity import Match
 Status = Literal["correct", "wrong", "no_answer", "ambiguous"]
 
 LONGEST_SUBMISSION = 100_000
-MOST_LINES = 2000
 _INTEGER = re.compile(r"-?[1-9][0-9]*+|0")
 _VERDICTS: dict[Match, tuple[Status, str]] = {
     Match.SAME: ("correct", "The answer matches the key."),
     Match.DIFFERENT: ("wrong", "The answer differs from the key."),
     Match.ROUGH: ("wrong", "The answer is not given as precisely as the puzzle asks."),
     Match.CONTRADICTORY: ("ambiguous", "The answer is given in two forms that are not equal."),
+    Match.TOO_LARGE: ("no_answer", "The answer is too large or too deeply nested to work out."),
 }
 
 
@@ -50,9 +50,9 @@ def check_answer(
     if not significant and _INTEGER.fullmatch(expected) and _INTEGER.fullmatch(submitted):
         match = Match.SAME if submitted == expected else Match.DIFFERENT
         return AnswerCheck(*_VERDICTS[match], submitted)
-    if len(submitted) > LONGEST_SUBMISSION or submitted.count("\n") >= MOST_LINES:
-        limit = f"{LONGEST_SUBMISSION:,} characters or {MOST_LINES:,} lines"
-        return AnswerCheck("no_answer", f"The submission is over {limit}.")
+    if len(submitted) > LONGEST_SUBMISSION:
+        reason = f"The submission is over {LONGEST_SUBMISSION:,} characters."
+        return AnswerCheck("no_answer", reason)
     try:
         key = read_key(expected, decimals, significant)
     except TooLarge:
@@ -63,8 +63,6 @@ def check_answer(
         reading = final_answer(submitted, key)
     except NoFinalAnswer as refusal:
         return AnswerCheck(refusal.status, refusal.reason)
-    except TooLarge:
-        return AnswerCheck("no_answer", "An expression is too large or too deeply nested.")
     return AnswerCheck(*_VERDICTS[reading.match], reading.text)
 
 

@@ -7,10 +7,10 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-LARGEST_BITS = 340_000
-"""A little over 100,000 digits."""
-_WORK_BITS = 4 * LARGEST_BITS
-_LARGEST_ARGUMENT = 20_000
+LARGEST_BITS = 40_000
+"""About 12,000 digits. A number that is written out in full may have any length."""
+_WORK_BITS = 8 * LARGEST_BITS
+_LARGEST_ARGUMENT = 10_000
 _MPMATH = threading.Lock()  # Its precision and its caches of constants are shared state.
 
 CONSTANTS = {"pi": "pi", "π": "pi", "e": "e", "phi": "phi", "φ": "phi", "varphi": "phi"}

@@ -155,7 +155,7 @@ def _unlabelled(sentence: Sentence, key: Key) -> Claim | None:
 
 
 def _is_short(text: str, key: Key) -> bool:
-    return len(words_of(text)) <= len(words_of(key.text)) + 1
+    return len(words_of(text[: 10 * len(key.text) + 100])) <= len(words_of(key.text)) + 1
 
 
 def _stated(text: str, key: Key) -> Claim | None:
@@ -168,7 +168,7 @@ def _stated(text: str, key: Key) -> Claim | None:
                 reading = None
             if cues.LINK.search(text, link.end()) and not re.search("[,;]", text):
                 continue
-            return reading and Claim(Rank.STATED, reading, before)
+            return Claim(Rank.STATED, reading, before) if reading else None
         if reading:
             rival = re.search(r"\b(?:is|are|be) \d[^ ]* (?:\w+ )?(?:and|or|but)\b", before)
             denied = re.search(r"(?:\bnot|n't|\bnever|cannot) \w+:?$", before[-40:])

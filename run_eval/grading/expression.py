@@ -155,9 +155,8 @@ class _Parser:
     def _begun_by(self, token: str) -> Fraction:
         if _is_number(token):
             mantissa, _, exponent = token.lower().partition("e")
-            # Decimal has no limit on digits, as int has.
             scale = self._arithmetic.power(Fraction(10), Fraction(Decimal(exponent or 0)))
-            return self._arithmetic.charged(Fraction(Decimal(mantissa)) * scale)
+            return Fraction(Decimal(mantissa)) * scale  # Unlike int, Decimal reads any length.
         if token in _CLOSERS:
             value = self._sum()
             self._expect(_CLOSERS[token])

@@ -10,6 +10,7 @@ from run_eval.grading.keys import Key
 from run_eval.grading.quantity import Match
 from run_eval.grading.reading import Reading
 
+MOST_SENTENCES = 2000
 _SEVERAL = "The submission gives more than one answer, or hedges the one that it gives."
 _POINTER = r"\b(?:this|that|it|which|the above|(?:the|my) (?:answer|result))"
 
@@ -20,8 +21,10 @@ class NoFinalAnswer(Exception):
 
 
 def final_answer(submitted: str, key: Key) -> Reading:
-    """Raises NoFinalAnswer or TooLarge."""
+    """Raises NoFinalAnswer."""
     sentences = sentences_of(submitted, key)
+    if len(sentences) > MOST_SENTENCES:
+        raise NoFinalAnswer("no_answer", f"The submission is over {MOST_SENTENCES:,} sentences.")
     claims = {
         index: claim
         for index, sentence in enumerate(sentences)

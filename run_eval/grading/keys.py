@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Literal
 
 from run_eval.grading.arithmetic import TooLarge, Unreadable
-from run_eval.grading.expression import Number, evaluate, variables_in
+from run_eval.grading.expression import MOST_TOKENS, Number, evaluate, variables_in
 from run_eval.grading.markup import marked, unmarked
 from run_eval.grading.quantity import GUARD_DIGITS, Match, compare, equal, read_quantity
 
@@ -76,11 +76,13 @@ def words_of(text: str) -> list[str]:
 
 def _text_key(text: str) -> Key:
     words = words_of(text)
-    return Key(
-        "text",
-        text,
-        lambda phrase: _verdict(words_of(phrase) == words if words else phrase == text),
-    )
+
+    def matches(phrase: str) -> Match:
+        if len(phrase) > 10 * len(text) + 100:
+            return Match.DIFFERENT
+        return _verdict(words_of(phrase) == words if words else phrase == text)
+
+    return Key("text", text, matches)
 
 
 def _formula_key(text: str, digits: int) -> Key | None:
@@ -119,6 +121,8 @@ def _tuple_key(text: str, items: list[Key], *, ordered: bool) -> Key:
 
 
 def _items_of(phrase: str, count: int) -> list[str]:
+    if phrase.count(",") + phrase.count(" ") > 4 * count + MOST_TOKENS:
+        raise TooLarge
     inner = _unbracketed(phrase)
     choices = [_split(inner, by) for by in (",? and |, |;|→|->", ",? and |[,;]", " (?![-+*/] )")]
     parts = next((parts for parts in choices if len(parts) == count), choices[1])

@@ -54,7 +54,7 @@ _REWRITES = [
         (r"</answer>|</?(?:p|u|em|code|br)>|^ ?(?:> )+|&(?==|\\approx)", ""),
         (r"\{,\}", ","),
         (r"(?<!\\)\$(?=[^$\n]*\$)([^$\n]*)(?<!\\)\$(?!\d)", r"\1"),
-        (r"`+([^`\n]+)`+", r"**\1**"),
+        (r"`{1,3}([^`\n]++)`{1,3}", r"**\1**"),
         (rf"{_OPENS_BOLD}((?:(?!{_OPENS_BOLD}).)+?)"
          r"(?:(?<=:)\*\*|(?<=[^\s*])(?:\*{2,3}|__)(?![\w(]))", rf"{BOLD}\1{END}"),
         (r"(?<![\w*)}])([*_])(?=[^\s*_])([^*_\n]+)(?<=\S)\1(?![\w*(])", r"\2"),
@@ -71,7 +71,7 @@ def marked(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
     text = "\n".join(" ".join(line.split()) for line in text.splitlines())
     text = _DISPLAY.sub(lambda block: block[0].strip("$").replace("\n", " "), text)
-    text = re.sub(r"\*{2}(`+[^`\n]+`+)\*{2}", r"\1", text)
+    text = re.sub(r"\*{2}(`{1,3}[^`\n]++`{1,3})\*{2}", r"\1", text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     text = re.sub(r"\\([A-Za-z]+|.)", lambda m: _COMMANDS.get(m[1], m[0]), _unwrapped(text))

@@ -20,6 +20,7 @@ class Match(Enum):
     DIFFERENT = auto()
     CONTRADICTORY = auto()
     """Forms that are said to be equal, and are not."""
+    TOO_LARGE = auto()
 
 
 _UNITS = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from run_eval.grading import cues
-from run_eval.grading.arithmetic import Unreadable
+from run_eval.grading.arithmetic import TooLarge, Unreadable
 from run_eval.grading.keys import Key, words_of
 from run_eval.grading.quantity import Match
 
@@ -23,7 +23,7 @@ class Reading:
 
 
 def read_value(text: str, key: Key) -> Reading | None:
-    """None if `text` does not begin with a whole value of the key's kind. Raises TooLarge."""
+    """None if `text` does not begin with a whole value of the key's kind."""
     text = text.strip()
     notes = cues.PHRASE_NOTE if key.kind == "text" else cues.NOTE
     cuts = islice(notes.finditer(text), _MOST_CUTS + len(key.text) // 2)
@@ -32,8 +32,12 @@ def read_value(text: str, key: Key) -> Reading | None:
         return _read_phrase(splits, key)
     # An item of a tuple is no remark, so a tuple is read as far as it goes.
     for head, note in reversed(splits) if key.kind == "tuple" else splits[:_MOST_CUTS]:
-        with suppress(Unreadable):
+        try:
             return _with_note(_trimmed(head), _forms(head, key), note, key)
+        except TooLarge:
+            return Reading(_trimmed(head), Match.TOO_LARGE)
+        except Unreadable:
+            continue
     return None
 
 
@@ -50,7 +54,7 @@ def _read_phrase(splits: list[tuple[str, str]], key: Key) -> Reading | None:
                 asked = "?" in head and "?" not in key.text
                 return Reading(head, Match.SAME, rival or asked or _qualifies(note))
     head, note = splits[0]
-    if not words_of(head):
+    if not words_of(head[:100]):
         return None
     alternatives = " or " in head.lower() and " or " not in key.text.lower()
     return Reading(_trimmed(head), Match.DIFFERENT, alternatives)
@@ -73,7 +77,7 @@ def _forms(text: str, key: Key) -> set[Match]:
             continue
         try:
             found.add(key.compare(part))
-        except Unreadable:
+        except (Unreadable, TooLarge):
             # It names the value, or is working that we cannot follow. It may not hide a rival.
             rival = r"\b(?:or|not)\b" + (r"|\d[,;] |\band\b" if index else "")
             if re.search(rival, part):
@@ -88,7 +92,7 @@ def _with_note(head: str, found: set[Match], note: str, key: Key) -> Reading:
     restated = cues.RESTATEMENT.sub("", remark)
     qualified = _qualifies(remark) or (remark[:1].isdigit() and not bracketed)
     if restated != remark or cues.FILLER.match(remark) or (bracketed and not remark[-1:].isalpha()):
-        with suppress(Unreadable):
+        with suppress(Unreadable, TooLarge):
             others = _forms(restated, key)
             if not remark.startswith("or"):
                 found, qualified = found | others, False
