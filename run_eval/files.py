@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from run_eval.errors import InputError
 
 LARGEST_INPUT = 20 << 20
-_YAML_BYTES = 1 << 20
+LARGEST_YAML = 1 << 20
 _YAML_DEPTH = 50
 _YAML_NODES = 100_000
 
@@ -46,18 +46,38 @@ def read_text(path: Path, limit: int = LARGEST_INPUT) -> str:
 
 
 def read_json(path: Path) -> Any:
+    def unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        values = dict(pairs)
+        if twice := [
+            key for key, value in pairs if values[key] is not value and values[key] != value
+        ]:
+            raise InputError(f"{path}: `{twice[0]}` is given twice. Keep one.")
+        return values
+
     try:
-        return json.loads(read_bytes(path))
+        return json.loads(read_bytes(path), object_pairs_hook=unambiguous)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}. Correct it.") from None
 
 
+class _ConfigLoader(yaml.SafeLoader):
+    """Leaves `010`, `12:30` and `2025-12-01` as text, for the key's own type to read."""
+
+    def resolve(self, kind: type[yaml.Node], value: str, implicit: tuple[bool, bool]) -> Any:
+        if kind is yaml.ScalarNode and re.match(r"0\d|\d+[:-]\d", value):
+            return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+
+
 def read_yaml(path: Path, *, as_typed: bool = False) -> dict[str, Any]:
     """A YAML mapping. With `as_typed`, every value stays the text that was typed."""
-    text = read_text(path, _YAML_BYTES)
+    return parse_yaml(read_text(path, LARGEST_YAML), path, as_typed=as_typed)
+
+
+def parse_yaml(text: str, path: Path, *, as_typed: bool = False) -> dict[str, Any]:
     try:
         _check_shape(path, yaml.compose(text, yaml.BaseLoader), [_YAML_NODES], 0)
-        content = yaml.load(text, yaml.BaseLoader if as_typed else yaml.SafeLoader)
+        content = yaml.load(text, yaml.BaseLoader if as_typed else _ConfigLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise InputError(
@@ -81,7 +101,9 @@ def _check_shape(path: Path, node: yaml.Node | None, nodes_left: list[int], dept
     elif isinstance(node, yaml.MappingNode):
         seen = set()
         for key, child in node.value:
-            if (name := plain_key(key.value)) in seen:
+            _check_shape(path, key, nodes_left, depth + 1)
+            # Further down, case matters: `env` may hold both http_proxy and HTTP_PROXY.
+            if (name := str(key.value) if depth else plain_key(key.value)) in seen:
                 line = key.start_mark.line + 1
                 raise InputError(f"{path}, line {line}: `{key.value}` is given twice. Keep one.")
             seen.add(name)

@@ -1,9 +1,9 @@
 """A puzzle folder in JaneBench's layout."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from run_eval.arms import digest
 from run_eval.errors import InputError
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 SOLUTION = "SOLUTION.md"
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 DEFAULT_RULES = f"Write only your final answer to {SOLUTION}."
+_LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
+
+Read = TypeVar("Read")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,39 +83,71 @@ class Puzzle:
 
 
 def load_puzzle(folder: Path) -> Puzzle:
-    entries = {entry.name.lower(): entry for entry in folder.iterdir()}
-    meta_file = entries.get("meta.yaml") or entries.get("meta.yml")
-    statement = read_text(entries["puzzle.md"]).strip() if "puzzle.md" in entries else ""
-    problems = []
-    if not statement:
+    """Names all that is wrong with the folder in one InputError."""
+    problems: list[str] = []
+
+    def attempted(read: Callable[..., Read], *arguments: Any) -> Read | None:
+        try:
+            return read(*arguments)
+        except InputError as error:
+            problems.append(str(error))
+            return None
+
+    meta_file = _entry(folder, "meta.yaml", "meta.yml")
+    statement = attempted(_read_page, folder, "PUZZLE.md")
+    if statement == "":
         problems.append(f"{folder}: no statement. Add PUZZLE.md with the puzzle's text.")
-    try:
-        if not meta_file:
-            raise InputError(f"{folder}: no meta.yaml. Add one with the line `answer: ...`.")
-        meta = read_meta(meta_file)
-    except InputError as error:
-        problems.append(str(error))
-    if problems or not meta_file:
+    if not meta_file:
+        problems.append(f"{folder}: no meta.yaml. Add one with the line `answer: ...`.")
+    meta = attempted(read_meta, meta_file) if meta_file else None
+    instructions = attempted(_read_page, folder, "TASK.md")
+    assets = attempted(_read_assets, folder, meta_file)
+    if problems or not (statement and meta and meta_file):
         raise InputError("\n".join(problems))
     return Puzzle(
         name=folder.name,
         source=folder.resolve(),
         statement=statement,
-        instructions=read_text(entries["task.md"]).strip() if "task.md" in entries else "",
-        assets=_read_assets(entries["assets"], meta_file) if "assets" in entries else {},
+        instructions=instructions or "",
+        assets=assets or {},
         meta=meta,
         meta_text=read_text(meta_file),
     )
 
 
-def _read_assets(folder: Path, meta_file: Path) -> dict[str, bytes]:
+def _entry(folder: Path, *names: str) -> Path | None:
+    """The one entry that has any of these names, in any letter case."""
+    try:
+        found = sorted(e for e in folder.iterdir() if e.name.lower() in map(str.lower, names))
+    except OSError as error:
+        raise InputError(f"Cannot read {folder}: {error.strerror}. Check the path.") from None
+    if len(found) > 1:
+        raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+    return found[0] if found else None
+
+
+def _read_page(folder: Path, name: str) -> str:
+    page = _entry(folder, name)
+    return read_text(_inside(folder, page)).strip() if page else ""
+
+
+def _read_assets(puzzle: Path, meta_file: Path | None) -> dict[str, bytes]:
+    folder = _entry(puzzle, "assets")
+    if folder is None:
+        return {}
     assets = {}
     for file in sorted(folder.rglob("*")):
-        if file.is_file() and not file.name.startswith(".") and file.name != "Thumbs.db":
-            # A link in a puzzle from elsewhere could hand the agent any file of the user's.
-            if not file.resolve().is_relative_to(folder.parent.resolve()) or file.samefile(
-                meta_file
-            ):
-                raise InputError(f"{file} links out of assets/. Put a copy in its place.")
-            assets[f"assets/{file.relative_to(folder).as_posix()}"] = read_bytes(file)
+        path = file.relative_to(folder)
+        litter = any(part.startswith(".") or part.lower() in _LITTER for part in path.parts)
+        if file.is_file() and not litter:
+            if meta_file and meta_file.exists() and file.samefile(meta_file):
+                raise InputError(f"{file} links to the answer. Remove it.")
+            assets[f"assets/{path.as_posix()}"] = read_bytes(_inside(puzzle, file))
     return assets
+
+
+def _inside(folder: Path, file: Path) -> Path:
+    """A link in a puzzle from elsewhere could hand the agent any file of the user's."""
+    if not file.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{file} links out of its puzzle. Put a copy in its place.")
+    return file
