@@ -1,0 +1,155 @@
+"""Grades stored rollouts again, with the keys as they are now: the whole of `puzzletune grade`."""
+
+import glob
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, cast
+
+from run_eval.errors import InputError
+from run_eval.files import read_json, read_record, write_json
+from run_eval.job import Job
+from run_eval.records import FORMAT_VERSION, Grade, Rollout, Stored
+from run_eval.report.search_record import SEARCH_BATCH, TEST_BATCH
+from run_eval.report.summary import SUMMARY, summarize
+from run_eval.rollout import Bench
+from run_eval.sandbox.base import Backend
+from run_eval.settings import Settings
+from run_eval.store import GRADE, MANIFEST, Batch, TaskEntry
+from run_eval.tasks.base import Attempt, Task
+from run_eval.tasks.kinds import load_task
+from run_eval.tasks.select import tasks_root
+from run_eval.trace import read_steps
+
+
+class Change(Stored):
+    rollout: str
+    """Its folder, within the one that was graded."""
+    before: Grade
+    after: Grade
+
+
+class Regrading(Stored):
+    format_version: Literal[1] = FORMAT_VERSION
+    kind: Literal["run", "optimize"]
+    graded: int
+    changes: tuple[Change, ...]
+    """The rollouts whose status or score changed."""
+    keys_changed: tuple[str, ...]
+
+
+class _BackendWhenNeeded:
+    """Puzzles are graded without a sandbox, so none is started until a grader asks for one."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._job.bench.backend, name)
+
+
+def regrade(folder: Path, settings: Settings) -> Regrading:
+    """A search keeps its grades: it resumes by replaying the decisions that it took on them."""
+    if folder.resolve().name in (SEARCH_BATCH, TEST_BATCH) and _is_search(folder.resolve().parent):
+        folder = folder.resolve().parent
+    places = [folder / TEST_BATCH, folder / SEARCH_BATCH] if _is_search(folder) else [folder]
+    tasks = _load_tasks(list(map(Batch.read, places)), settings)
+    if tasks and not settings.puzzles:  # The sandbox hides this folder.
+        settings = settings.model_copy(update={"puzzles": next(iter(tasks.values())).source.parent})
+
+    with Job(settings, folder) as job:
+        batches = list(map(Batch.read, places))  # Again, now that nobody else can write to them.
+        rollouts = list(_scored(batches[0]))
+        _check_workspaces(rollouts, tasks)
+        bench = Bench(settings, cast(Backend, _BackendWhenNeeded(job)), job.models)
+        changes = []
+        for place, name, rollout in rollouts:
+            before, after = _grade_again(place, rollout, tasks[name], bench)
+            if (before.status, before.score) != (after.status, after.score):
+                where = place.relative_to(folder).as_posix()
+                changes.append(Change(rollout=where, before=before, after=after))
+        # The keys go last, so that a folder that is half regraded cannot be resumed.
+        keys_changed = [name for batch in batches for name in _adopt_keys(batch, tasks)]
+        if not _is_search(folder):
+            summary = folder / SUMMARY
+            stored = read_json(summary).get("settings", {}) if summary.exists() else {}
+            write_json(summary, summarize(batches[0], stored, job.ledger.total.cost_usd))
+    return Regrading(
+        kind="optimize" if _is_search(folder) else "run",
+        graded=len(rollouts),
+        changes=tuple(changes),
+        keys_changed=tuple(sorted(set(keys_changed))),
+    )
+
+
+def _is_search(folder: Path) -> bool:
+    return (folder / SEARCH_BATCH / MANIFEST).is_file()
+
+
+def _load_tasks(batches: Sequence[Batch], settings: Settings) -> dict[str, Task]:
+    entries = {name: entry for batch in batches for name, entry in batch.manifest.tasks.items()}
+    tasks, problems = {}, []
+    for name, entry in entries.items():
+        try:
+            tasks[name] = load_task(_task_folder(name, entry, settings))
+            if TaskEntry.of(tasks[name]).files_digest != entry.files_digest:
+                raise InputError(
+                    f"The statement or files of {tasks[name].source} are not those that the agent "
+                    "was given. Restore them, or name the right folder with --puzzles."
+                )
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))
+    return tasks
+
+
+def _task_folder(name: str, entry: TaskEntry, settings: Settings) -> Path:
+    root, source = tasks_root(settings), Path(entry.source)
+    choices = [root / name, root / source.parent.name / name, root.resolve()]
+    for choice in choices if settings.puzzles else [source, *choices]:
+        if choice.name == name and choice.is_dir():
+            return choice
+    where = settings.puzzles or source.parent
+    raise InputError(f"`{name}` is not in {where}. Name the folder that holds it with --puzzles.")
+
+
+def _scored(batch: Batch) -> Iterator[tuple[Path, str, Rollout]]:
+    """Also those of a former best prompt, to which a longer search may come back."""
+    arm = "*/" if any(arm.folder for arm in batch.manifest.arms.values()) else ""
+    for name in batch.manifest.tasks:
+        for path in sorted(batch.folder.glob(f"{arm}{glob.escape(name)}/run-*/{GRADE}")):
+            if (rollout := read_record(path, Rollout)).correct is not None:
+                yield path.parent, name, rollout
+
+
+def _check_workspaces(
+    rollouts: Sequence[tuple[Path, str, Rollout]], tasks: dict[str, Task]
+) -> None:
+    """Work that was deleted to save space would be graded as work that was never done."""
+    lost = [
+        path
+        for place, name, rollout in rollouts
+        if rollout.answer or rollout.score
+        for deliverable in (tasks[name].deliverables if rollout.answer else ()) or [""]
+        if not (path := place / "workspace" / deliverable).exists()
+    ]
+    if lost:
+        raise InputError("\n".join(f"{path} is gone. Restore it to grade again." for path in lost))
+
+
+def _grade_again(place: Path, rollout: Rollout, task: Task, bench: Bench) -> tuple[Grade, Grade]:
+    attempt = Attempt(place, read_steps(place), rollout.ended or "submitted", rollout.not_kept)
+    before = Grade(**{field: getattr(rollout, field) for field in Grade.model_fields})
+    after = task.grade(attempt, bench)
+    if after != before:
+        update = dict(after, earlier_grades=(*rollout.earlier_grades, before))
+        write_json(place / GRADE, rollout.model_copy(update=update))
+    return before, after
+
+
+def _adopt_keys(batch: Batch, tasks: dict[str, Task]) -> list[str]:
+    before = batch.manifest.tasks
+    after = {name: TaskEntry.of(tasks[name]) for name in before}
+    if after != before:
+        batch.save(batch.manifest.model_copy(update={"tasks": after}))
+    return [name for name in before if before[name].key_digest != after[name].key_digest]
