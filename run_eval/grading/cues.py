@@ -9,7 +9,7 @@ def _any(*patterns: str) -> re.Pattern[str]:
 
 LABEL = _any(
     r"\b(?P<final>(?:final|corrected|revised|correct|actual) (?:\w+ )?)?"
-    r"(?:(?P<answer>answer|ans)|result|solution|conclusion|(?<=^)final)\b"
+    r"(?:(?P<answer>answer|ans)|result|solution|conclusion|(?<=^)final|(?<=correct )value)\b"
     r"(?: ?\([^()]{0,80}\)| (?:to|for|in) [^:=]{1,60}?(?=:| is\b))?"
     r"(?: ?(?::|=|—|→|-(?= )|(?=≈)|$)| (?:is|was|must be|should be|would be|remains)\b:?)"
 )
@@ -21,11 +21,11 @@ LINK = _any(
 FILLER = _any(
     r"^(?:(?:about|approximately|approx\.?|roughly|exactly|precisely|therefore|thus|hence|so|then"
     r"|just|simply|indeed|still|actually|probably|i think|i believe|a total of|the word|equal to)"
-    r",? |[≈~=→] ?)+"
+    r",? |=> ?|[≈~=→] ?)+"
 )
 NOTE = _any(
-    r"\.(?= )|;|—| --? (?=[a-z]{3})",
-    r" (?=\((?:[a-z]{2}|[≈~=]|[-\d.,/%]+\)|[\w.,]+ [a-z]{2}|[a-z] ?=))",
+    r"(?<!\.[a-z])\.(?= )|;|—| (?:--?|#|//) (?=[a-z]{3})",
+    r" (?=\((?:[a-z]{2}|[≈~=]|[-\d.,/%]+\)|[\w.,]+ [a-z][a-z.]|[a-z] ?=))",
     r",(?= (?:[a-z]{2}|i\b|[≈~]))",
     r" (?=(?:because|since|which|when|where|with|using|after|for|from|by|as|via|or|but|if|that"
     r"|(?:in|on|to) (?:total|all|the|\w+ (?:dec|sig|d\.?p|s\.?f|places))|rounded"
@@ -34,6 +34,7 @@ NOTE = _any(
 """Where a remark on a value may begin."""
 PHRASE_NOTE = _any(
     r"\.(?= )|;|—| --? | (?=\()|,(?= (?:which|because|since|as|it|there|found|formed|not|from)\b)",
+    r"(?:(?<=^yes)|(?<=^no)),|,(?-i:(?= an? [a-z]))",
     r" (?=because|is the (?:\w+ )?(?:answer|word|phrase|move)\b)",
 )
 RESTATEMENT = _any(r"^(?:or|i\.e\.|that is|which is|equivalently|exact(?: value| form)?:?),? ")
@@ -43,14 +44,17 @@ QUALIFIED = _any(
     r"|unless|if|otherwise|else|maybe|perhaps|possibly|though|although|however|either|also|versus|vs"
     r"|alternativ\w+|wrong|incorrect|invalid|rejected|ruled out|fails?|bound|at (?:least|most)"
     r"|give or take|plus|minus|so far|placeholder|not (?:the|my|it|right|correct|final)|isn't"
-    r"|too (?:high|low|big|small|large)|base \d|partial|example|draft|could|might"
-    r"|wait|actually|sorry|correction|rather|instead|i mean|depend\w*|too(?=\W*$))\b",
+    r"|too (?:high|low|big|small|large)|base \d|partial|example|draft|could(?! not)|might"
+    r"|(?:less|equally) likely|wait|actually|sorry|correction"
+    r"|rather|instead|i mean|depend\w*|too(?=\W*$))\b",
+    r"(?:[,;]| and) \d[\d.,/]*+ (?:(?:for|with|when|in|under)\b|\()",
     r"[?±]|^(?:and|then|through|no)\b|^\W?(?:to )?(?:-?\d[\d.,/]*+|not)\W*$",
 )
 """In a remark on a value: the value is not simply the answer."""
 DENIED = _any(
     r"(?:\b(?:not|never|than|least|most|or|nor|between|and|under|over|above|below|to|except|minus"
-    r"|negative|plus|times|twice|of|out|rejected|eliminated|tried|considered|cannot be)"
+    r"|anything but|negative|plus|times|twice|of|out|rejected|eliminated"
+    r"|tried|considered|cannot be)"
     r"(?<!equal to)(?<!total of)(?<!comes to)|n't|\bnot \w+|n't \w+"
     r"|[-+*/^<>≤≥≠±√×\d]|[!<>]=|\\[a-z]+)"
     r" ?[\"$]?$"
@@ -58,22 +62,30 @@ DENIED = _any(
 """Just before a value: it is not what is asserted."""
 PROVISIONAL = _any(
     r"\b(?:wrong|incorrect|draft|tentative|preliminary|naive|partial|intermediate|placeholder"
+    r"|rejected|ruled out|eliminated|excluded|discarded|(?:some|you|one) (?:might|may|would) \w+"
     r"|example|decoy|tempting|doubt|suppose|assume|whether|bound|so far|initially|at first|hoped?"
     r"|(?:first|initial|earlier|previous|old|original) (?:pass|run|try|attempt|guess|answer|result)"
     r"|(?:not|\w+n't|never|cannot) (?:think|believe|true|say|claim|confirm|show|the case))\b"
 )
 """Before a value: it was only on the way."""
 HEDGE = _any(
-    r"\b(?:maybe|perhaps|possibly|either|alternative(?:ly)?|otherwise|equally|second guess|backup"
+    r"\b(?:maybe|perhaps|possibly|alternative(?:ly)?|equally|second (?:guess|choice)|backup"
     r"|(?:could|might|may|can)(?: also| well| instead)+ be|(?:could|might|may) be|runner-up"
     r"|option \w(?=[:)])|interpretation|depend(?:s|ing) on|(?:possible|works) (?:too|as well)"
     r"|(?:is|are|seems?) also|also (?:possible|plausible|works?|fits?|valid)"
     r"|(?:other|another|second|one) (?:possib|candidate|option|answer)\w*|possible answers?"
     r"|candidates?(?=:| remain| are)|(?:cannot|can't|could not|couldn't) (?:tell|decide|choose))\b",
-    r"^\W*or\b|^\W*(?:but |however, )?(?:if|unless)\b.{0,200}\b(?:is|be|it's|becomes|then|get)\b",
+    r"^\W*or\b",
 )
+CONTRAST = _any(
+    r"\b(?:if|unless|either|otherwise|however|but|now|instead|should|might|may|could|would|really"
+    r"|true|real|re-?(?:check|count|run|comput|calculat|read)\w*|fix\w*|under|assuming)\b"
+)
+"""Common in explanations, so it is a hedge only beside a value that could be the answer."""
+AGREEMENT = _any(r"\b(?:the same|agrees?|matches|consistent)\b")
 CORRECTION = _any(
-    r"^\W*(?:(?:but|hmm+|oh|ah|no),? )?(?:wait|actually|correction|corrected|edit|update|oops"
+    r"^\W*(?:(?:but|hmm+|oh|ah|no),? )?(?:wait|actually(?! \w+ing)|correction|corrected"
+    r"|edit|update|oops"
     r"|sorry|no,|on (?:second thought|reflection))\b,?",
     r"\b(?:scratch that|never mind|disregard|ignore (?:that|this|the above)|retract|withdraw"
     r"|take (?:that|it|this) back|i was wrong|i (?:made|found) an? (?:mistake|error|bug)"

@@ -23,7 +23,7 @@ _GROUPED = re.compile(
     r"|[1-9]\d?(?:,\d\d(?=,)){1,20},\d{3}(?!\d)"  # In lakhs and crores.
     r")"
 )
-_DOTTED = re.compile(r"-?[1-9]\d{0,2}(?:(?:\.\d{3}){2,}(?:,\d+)?|\.\d{3},\d+)|-?0,\d+")
+_DOTTED = re.compile(r"-?[1-9]\d{0,2}(?:(?:\.\d{3}){2,}(?:,\d+)?|\.\d{3},\d+)|-?0,\d+|-?\d+,\d{4,}")
 _SCALED = re.compile(
     r"[-+]?(?P<digits>\d*\.?\d++)(?:(?:[eE]| ?[*×] ?10 ?(?:\^|\*\*)[({]?)(?P<power>[-+]?\d+)[)}]?)?"
 )
@@ -64,6 +64,8 @@ def _tidied(text: str) -> str:
     text = re.sub(r"\.\d{3,5}(?: \d{3,5})*+(?: \d\d?)?$", lambda m: m[0].replace(" ", ""), text)
     text = re.sub(r"\\frac ?(\d) ?(\d|(?=\{))", r"\\frac{\1}\2", text)
     text = re.sub(r"(\\frac\{\w+\})(\d)", r"\1{\2}", text)
+    text = re.sub(r"Sqrt\[([^\[\]]*)\]", r"sqrt(\1)", text)
+    text = re.sub(r"\b(?:Pi|PI|Sqrt|Log|Exp)\b", lambda name: name[0].lower(), text)
     text = re.sub(r"\b(?:math|np|sympy)\.", "", text)
     text = re.sub(r"(?<=\d) ?x ?(?=10\^)|(?<=\d) x (?=\d)", "*", text)
     mixed = r"(-?)(\d{1,9})(?:(?: and)? (\d{1,9})/(\d{1,9})| ?\\frac\{(\d{1,9})\}\{(\d{1,9})\})"

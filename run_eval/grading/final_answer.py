@@ -116,7 +116,7 @@ def _is_hedged(
     index: int, claims: dict[int, Claim], sentences: Sequence[Sentence], start: int, key: Key
 ) -> bool:
     claim = claims[index]
-    if cues.HEDGE.search(claim.before):
+    if cues.HEDGE.search(claim.before) or re.search(r"(?i)\botherwise\b", claim.before):
         return True
     for other, rival in claims.items():
         listed = other == index + 1 or (other == index - 1 and claim.alone and not claim.before)
@@ -127,10 +127,22 @@ def _is_hedged(
             return True
     # A labelled answer settles the doubts that came before it.
     first = index + 1 if claim.rank >= Rank.RESULT or cues.CONCLUSION.match(claim.before) else start
-    return any(
-        cues.HEDGE.search(sentence.text)
-        and not cues.ASIDE.match(sentence.text)
-        and (key.kind == "text" or re.search(r"\d|π|cannot|can't", sentence.text))
-        for position, sentence in enumerate(sentences[first:], first)
-        if position != index
-    )
+    for position, sentence in enumerate(sentences[first:], first):
+        text, other_claim = sentence.text, claims.get(position)
+        if position == index or cues.ASIDE.match(text) or cues.AGREEMENT.search(text):
+            continue
+        if cues.HEDGE.search(text) and (
+            key.kind == "text" or re.search(r"\d|π|can't|cannot", text)
+        ):
+            return True
+        if other_claim and cues.CONTRAST.search(text) and _rivals(claim, other_claim):
+            return True
+    return False
+
+
+def _rivals(first: Claim, second: Claim) -> bool:
+    """Two different values that are alike enough to answer one question."""
+    if not (first.reading and second.reading) or agree(first.reading, second.reading):
+        return False
+    few, many = sorted(len(re.findall(r"\d", r.text)) for r in (first.reading, second.reading))
+    return many <= 2 * few + 1

@@ -14,7 +14,7 @@ _SIGNS = str.maketrans(
     | dict.fromkeys("·⋅∙∗", "*")
     | dict.fromkeys("÷⁄∕", "/")
     | dict.fromkeys("≃≅", "≈")
-    | {"º": "°"}
+    | {"º": "°", "⟨": "(", "⟩": ")"}
 )
 _COMMANDS = {
     **dict.fromkeys(["left", "right", "big", "Big", "bigl", "bigr", "Bigl", "Bigr", "!"], ""),
@@ -50,6 +50,8 @@ _REWRITES = [
     for pattern, replacement in [
         (r"~~[^~\n]*~~|<!--[^<>]*-->|^ ?(?:```|~~~)[\w+-]*$|\\(?:begin|end)\{\w+\*?\}", ""),
         (r"<answer>", "Answer: "),
+        (r'^\{"answer": ?([^{}\n]*)\}$', r"Answer: \1"),
+        (r"\{([^{}\\]*)\\over\b([^{}]*)\}", r"{{\1}/{\2}}"),
         (r"</?(?:b|strong)>", "**"),
         (r"</answer>|</?(?:p|u|em|code|br)>|^ ?(?:> )+|&(?==|\\approx)", ""),
         (r"\{,\}", ","),

@@ -26,7 +26,8 @@ class Match(Enum):
 _UNITS = {
     spelling: spellings.split()[0]
     for spellings in (
-        "% percent pct", "$ dollar usd", "€ euro eur", "£ gbp", "° degree deg", "rad radian",
+        "% percent pct", "$ dollar usd", "€ euro eur", "£ gbp pound", "° degree deg",
+        "rad radian",
         "m meter metre", "cm centimeter centimetre", "mm millimeter millimetre",
         "km kilometer kilometre", "g gram", "kg kilogram", "s second sec", "min minute",
         "h hour hr", "ft foot feet", "inch inche", "l liter litre",
