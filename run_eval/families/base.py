@@ -1,0 +1,47 @@
+"""What a family of puzzles provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from random import Random
+from typing import ClassVar, Self
+
+LEVELS = ("easy", "medium", "hard")
+WHOLE_NUMBER = "a whole number, with all of its digits"
+
+
+@dataclass(frozen=True)
+class Posed:
+    """An instance in words. The lines of a paragraph are joined, except in tables and fences."""
+
+    statement: str
+    answer: object
+    explanation: str
+    milestones: Mapping[str, object]
+    """Description to value. Those that are tiny, or that the statement shows, are left out."""
+    form: str = WHOLE_NUMBER
+    """Ends the sentence "It must be ..." of TASK.md."""
+    decimals: int | None = None
+    significant: int | None = None
+    accept: tuple[str, ...] = ()
+    assets: Mapping[str, bytes] = field(default_factory=dict)
+
+
+class Family(ABC):
+    """A subclass is a family, and an object of it holds the parameters of one instance."""
+
+    name: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def draw(cls, rng: Random, level: str) -> Self:
+        """Random parameters, taken from `rng` alone."""
+
+    @abstractmethod
+    def pose(self) -> Posed | None:
+        """Solve the instance and word it. None if it makes a poor puzzle: another is drawn."""
+
+
+def between(rng: Random, level: str, *ranges: tuple[int, int]) -> int:
+    """A number from the level's range, given one range for each level."""
+    return rng.randint(*ranges[LEVELS.index(level)])

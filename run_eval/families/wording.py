@@ -1,0 +1,32 @@
+"""Turns exact values and indented prose into the text of a puzzle."""
+
+from collections.abc import Iterable
+from decimal import ROUND_HALF_UP, Context, Decimal
+from fractions import Fraction
+
+
+def reflowed(text: str) -> str:
+    paragraphs = []
+    for paragraph in text.strip().split("\n\n"):
+        lines = [line.strip() for line in paragraph.splitlines()]
+        paragraphs.append(("\n" if lines[0].startswith(("|", "```")) else " ").join(lines))
+    return "\n\n".join(paragraphs)
+
+
+def to_digits(value: Fraction, digits: int = 10) -> str:
+    context = Context(prec=digits, rounding=ROUND_HALF_UP)
+    return f"{context.divide(Decimal(value.numerator), Decimal(value.denominator)):g}"
+
+
+def to_places(value: Fraction, places: int) -> str:
+    whole, rest = divmod(int(value * 10**places + Fraction(1, 2)), 10**places)
+    return f"{whole}.{rest:0{places}}"
+
+
+def listed(values: Iterable[object]) -> str:
+    return ", ".join(map(str, values))
+
+
+def table(header: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> str:
+    lines = [header, ("---",) * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
