@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,42 @@ def test_commands_share_files_but_not_a_shell(box):
     result = box.run("pwd; wc -c < assets/deep/a.bin; X=1; cd /tmp; echo oops >&2; exit 7", 60)
     assert (result.output, result.returncode) == ("/workspace\n2560000\noops\n", 7)
     assert output(box, "echo $PWD $X $GREETING; cat; cat empty") == "/workspace hello"
+
+
+def test_a_script_can_be_run_and_a_file_read_back(box):
+    box.put({"make": b"#!/bin/bash\nseq 400000 > /tmp/numbers; mkfifo fifo"})
+    assert box.run("./make", 60).returncode == 0
+    assert box.get("/tmp/numbers", 1 << 30).split() == [b"%d" % n for n in range(1, 400_001)]
+    assert [box.get(path, 4) for path in ("/tmp/numbers", "fifo", "none")] == [b"1\n2\n", b"", b""]
+
+
+def test_containers_that_never_started_are_swept_once_stale(docker_backend, monkeypatch):
+    # A label of its own, so that no other process's container is taken for stale.
+    label = f"puzzletune.test-{os.getpid()}"
+    monkeypatch.setattr("run_eval.sandbox.container.LABEL", label)
+
+    def ours():
+        found = docker_backend._client.api.containers(all=True, filters={"label": label})
+        return {container["Id"] for container in found}
+
+    with docker_backend.open(SPEC, Stop()) as running:
+        abandoned = docker_backend._create(SPEC)
+        docker_backend.prepare()
+        assert abandoned in ours()
+        monkeypatch.setattr("run_eval.sandbox.container._STALE_SECONDS", -1)
+        docker_backend.prepare()
+        assert abandoned not in ours()
+        assert output(running, "echo alive") == "alive"
+
+
+@pytest.mark.parametrize(("network", "mode"), [(False, "none"), (True, "bridge")])
+def test_a_container_has_a_network_only_when_asked(docker_backend, network, mode):
+    api = docker_backend._client.api
+    container = docker_backend._create(replace(SPEC, image=docker_backend.image, network=network))
+    try:
+        assert api.inspect_container(container)["HostConfig"]["NetworkMode"] == mode
+    finally:
+        api.remove_container(container)
 
 
 def test_it_has_the_mathematical_tools(box, sandbox_kind):

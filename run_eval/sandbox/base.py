@@ -39,6 +39,10 @@ class SandboxSpec:
     env: Mapping[str, str] = field(default_factory=dict)
     mounts: Mapping[str, Path] = field(default_factory=dict)
     """Host files or folders to show read-only, by their path inside."""
+    image: str | None = None
+    """A Docker image to work in as it is: as root, writable, with its own /workspace."""
+    network: bool = False
+    """Docker only, and never for an agent."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,21 @@ class Sandbox:
         self._ask(_init_source())
 
     def put(self, files: Mapping[str, bytes]) -> None:
-        """Write files, by their path from the workspace."""
+        """Write files, by their path from the workspace. Those that begin with #! can be run."""
         for path, content in files.items():
             for start in range(0, len(content) or 1, _CHUNK):
                 data = base64.b64encode(content[start : start + _CHUNK]).decode()
                 self._ask({"do": "put", "path": path, "data": data, "append": start > 0})
+
+    def get(self, path: str, limit: int) -> bytes:
+        """The first `limit` bytes of a regular file; none if there is no such file."""
+        content = bytearray()
+        while (size := min(_CHUNK, limit - len(content))) > 0:
+            reply = self._ask({"do": "get", "path": path, "start": len(content), "size": size})
+            if not reply["data"]:
+                break
+            content += base64.b64decode(reply["data"])
+        return bytes(content)
 
     def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
         """Run bash in the workspace. Past `limit` bytes, the middle of the output is dropped."""
@@ -163,6 +177,9 @@ class Backend(Protocol):
 
     def prepare(self) -> None:
         """Do the slow, one-off work, such as building the image. Raises SandboxError."""
+
+    def fetch(self, image: str) -> None:
+        """Make an image ready for `SandboxSpec.image`. Raises SandboxFault."""
 
     def open(self, spec: SandboxSpec, stop: Stop) -> AbstractContextManager[Sandbox]:
         """A fresh sandbox, gone when the context ends. Raises SandboxFault."""

@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import struct
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ from run_eval.stop import Stop
 LABEL = "puzzletune.sandbox"
 _DOCKERFILE = Path(__file__).parents[1] / "Dockerfile"
 _ENGINE_ERRORS = (DockerException, OSError)  # The errors of `requests` are OSErrors.
+_STALE_SECONDS = 300
+_FILE_RIGHTS = ["CHOWN", "DAC_OVERRIDE", "FOWNER"]  # An image's files may be any user's.
 _FRAME_HEADER = struct.Struct(">BxxxI")
 
 
@@ -43,11 +46,12 @@ class DockerBackend:
         self.image = image or f"puzzletune:{hashlib.sha256(recipe).hexdigest()[:12]}"
 
     def prepare(self) -> None:
+        self._sweep()
         try:
             try:
                 self._client.images.get(self.image)
             except ImageNotFound:
-                self._build() if self._own_image else self._pull()
+                self._build() if self._own_image else self._pull(self.image)
             with self.open(SandboxSpec(cpus=1, memory_mb=256, pids=16, disk_mb=1), Stop()) as box:
                 box.run("true", 10)
         except BuildError as error:
@@ -62,6 +66,25 @@ class DockerBackend:
                 "Check --image: it must exist, and hold bash and Python 3.8 or later as python3."
             ) from None
 
+    def fetch(self, image: str) -> None:
+        try:
+            try:
+                self._client.images.get(image)
+            except ImageNotFound:
+                self._pull(image, "linux/amd64")  # NL2Repo-Bench publishes no other.
+        except _ENGINE_ERRORS as error:
+            raise SandboxFault(f"Cannot get the image {image}: {_explain(error)}") from None
+
+    def _sweep(self) -> None:
+        """A container removes itself only once started, and a harness can be killed before."""
+        api = self._client.api
+        with suppress(*_ENGINE_ERRORS):  # Another process may be sweeping too.
+            for container in api.containers(
+                all=True, filters={"label": LABEL, "status": "created"}
+            ):
+                if time.time() - container["Created"] > _STALE_SECONDS:
+                    api.remove_container(container["Id"], v=True)
+
     def _build(self) -> None:
         say(f"Building the sandbox image {self.image} (first use only, a few minutes).")
         with stderr.status("Building"):
@@ -73,9 +96,9 @@ class DockerBackend:
                 forcerm=True,
             )
 
-    def _pull(self) -> None:
-        say(f"Pulling {self.image}.")
-        self._client.images.pull(self.image)
+    def _pull(self, image: str, platform: str | None = None) -> None:
+        say(f"Pulling {image}.")
+        self._client.images.pull(image, platform=platform)
 
     @contextmanager
     def open(self, spec: SandboxSpec, stop: Stop) -> Iterator[Sandbox]:
@@ -101,25 +124,26 @@ class DockerBackend:
         api = self._client.api
         scratch = f"size={spec.disk_mb}m,nr_inodes=200k,mode=1777,uid={NOBODY},exec"
         host_config = api.create_host_config(
-            network_mode="none",
+            network_mode="bridge" if spec.network else "none",
             nano_cpus=int(min(spec.cpus, self._cpus) * 1e9),
             mem_limit=spec.memory_mb << 20,
             memswap_limit=spec.memory_mb << 20,
             pids_limit=spec.pids,
             cap_drop=["ALL"],
+            cap_add=_FILE_RIGHTS if spec.image else [],
             security_opt=["no-new-privileges"],
-            read_only=True,
-            tmpfs={WORKSPACE: scratch, "/tmp": scratch},
+            read_only=not spec.image,
+            tmpfs={} if spec.image else {WORKSPACE: scratch, "/tmp": scratch},
             binds=[f"{path}:{inside}:ro" for inside, path in spec.mounts.items()],
             log_config=LogConfig(type="none"),
             init=False,  # Ours must be process 1.
             auto_remove=True,
         )
         created = api.create_container(
-            self.image,
+            spec.image or self.image,
             entrypoint=["python3"],
             command=INIT_ARGUMENTS,
-            user=f"{NOBODY}:{NOBODY}",
+            user="0:0" if spec.image else f"{NOBODY}:{NOBODY}",
             working_dir=WORKSPACE,
             hostname="sandbox",
             labels={LABEL: str(os.getpid())},

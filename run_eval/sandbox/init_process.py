@@ -176,9 +176,20 @@ class Init:
 
     def put(self, path: str, data: str, append: bool) -> None:
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+        content = binascii.a2b_base64(data)
         with open(path, "ab" if append else "wb") as file:
-            file.write(binascii.a2b_base64(data))
+            file.write(content)
+        if content.startswith(b"#!") and not append:
+            os.chmod(path, 0o755)
         send(done=True)
+
+    def get(self, path: str, start: int, size: int) -> None:
+        data = b""
+        if os.path.isfile(path) and os.access(path, os.R_OK):
+            with open(path, "rb") as file:
+                file.seek(start)
+                data = file.read(size)
+        send(data=binascii.b2a_base64(data, newline=False).decode())
 
     def collect(
         self, first: list[str], ignored: list[str], files: int, total: int, largest: int

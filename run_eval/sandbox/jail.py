@@ -64,6 +64,8 @@ def main() -> None:
         os.makedirs(os.path.dirname(ROOT + inside), exist_ok=True)
         with open(ROOT + inside, "w") as text:
             text.write(content)
+        if content.startswith("#!"):
+            os.chmod(ROOT + inside, 0o755)
     for inside, target in plan["links"].items():
         os.makedirs(os.path.dirname(ROOT + inside), exist_ok=True)
         os.symlink(target, ROOT + inside)

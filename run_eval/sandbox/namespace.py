@@ -55,8 +55,13 @@ class NamespaceBackend:
                 "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0) or install Docker."
             ) from None
 
+    def fetch(self, image: str) -> None:
+        raise SandboxError(f"The image {image} needs Docker. Start it, and use --sandbox docker.")
+
     @contextmanager
     def open(self, spec: SandboxSpec, stop: Stop) -> Iterator[Sandbox]:
+        if spec.image or spec.network:
+            raise SandboxError("An image or a network needs Docker. Use --sandbox docker.")
         uid = _spare_uid()
         ours, theirs = socket.socketpair()
         with ours, open(os.memfd_create("plan"), "w+") as plan:
@@ -165,7 +170,9 @@ def _file_system(secret_folders: list[Path]) -> dict[str, Any]:
             origin = Path(found.origin)
             package = origin.parent if found.submodule_search_locations else origin
             native = package.with_name(f"{'pillow' if name == 'PIL' else name}.libs")
-            binds |= {f"{packages}/{p.name}": str(p) for p in (package, native) if p.exists()}
+            metadata = package.parent.glob(f"{name}-*.dist-info")  # pluggy reads its version there.
+            parts = (package, native, *metadata)
+            binds |= {f"{packages}/{p.name}": str(p) for p in parts if p.exists()}
 
     secrets = [*map(Path, site.getsitepackages([sys.prefix, sys.base_prefix])), *secret_folders]
     # A folder can be in view twice, as when /lib is a link to /usr/lib.
@@ -187,6 +194,8 @@ def _file_system(secret_folders: list[Path]) -> dict[str, Any]:
         "files": {
             f"{_TOOLS}/pyvenv.cfg": f"home = {python.parent}\n"
             "include-system-site-packages = false\n",
+            f"{_TOOLS}/bin/pytest": f"#!{_TOOLS}/bin/python3\n"
+            "import pytest\nraise SystemExit(pytest.main())\n",
             "/etc/hosts": "127.0.0.1 localhost sandbox\n",
         },
     }
