@@ -2,7 +2,7 @@
 # overrides both. Relative paths start at the file that names them.
 
 # --- Which tasks ---
-puzzles: null            # a folder of puzzle folders; null is the bundled puzzles
+puzzles: null            # a folder of task folders; null is the bundled puzzles
 task: []                 # names to run, suitable or not
 tasks_from: null         # a file of names, one a line
 family: []               # only these families
@@ -10,6 +10,7 @@ difficulty: []           # only these difficulties
 images: null             # true: only puzzles with images; false: only those without
 include_unsuitable: false
 sample: null             # a random choice of this many, by `seed`
+smoke: false             # one small task, one run per arm
 seed: 0
 
 # --- The arm: model, prompt and agent. An entry of `arms` may override any of these. ---
@@ -21,7 +22,7 @@ max_tokens: null
 model_options: {}        # further LiteLLM arguments, such as reasoning_effort
 prices: null             # {input: 3.0, output: 15.0}, dollars per million tokens
 vision: null             # can the model see images? null asks LiteLLM
-prompt: prompts/baseline.md
+prompt: prompts/baseline.md  # for repository tasks, prompts/repository.md
 actions: auto            # tools, text (a fenced bash block) or python (a fenced Python block)
 timeout: 1800            # seconds per rollout
 command_timeout: 300     # seconds per command
@@ -29,7 +30,14 @@ step_limit: 100          # model replies per rollout; 0 is no limit
 rollout_cost_limit: null # dollars per rollout
 env: {}                  # environment variables in the sandbox
 files: {}                # {path in the workspace: file or folder to copy there}
+agent: mini-swe-agent    # or claude-code, or command
+agent_command: null      # for `command`: the shell command, which gets the prompt on stdin
+agent_path: null         # a command-line agent's program or folder, shown in /opt/agent
+journal: null            # the file or folder in the workspace where the agent should keep a journal
+jarvis: false            # seed the workspace from `jarvis_checkout`
+jarvis_checkout: null    # a checkout of epicrunze/JaRVIS
 arms: []                 # several arms: [{name: terse, prompt: terse.md}, ...]
+condition: []            # arms to run: names from `arms` or conditions/, or YAML files
 
 # --- The job ---
 runs: 1                  # rollouts per task and arm
@@ -45,6 +53,12 @@ cpus: 2
 memory_mb: 4096
 pids: 512
 disk_mb: 1024            # for each of /workspace and /tmp
+
+# --- Grading repository tasks ---
+grading_image: ghcr.io/multimodal-art-projection/nl2repobench/{name}:1.0
+grading_network: false   # true lets the test commands, and so the agent's code, use the network
+grading_timeout: 1800    # seconds per test command
+test_timeout: 120        # seconds per test
 
 # --- optimize ---
 strategy: racing         # or stock, or optuna

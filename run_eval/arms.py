@@ -10,10 +10,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from run_eval.agents.base import Agent, MiniAgent
+from run_eval.agents.jarvis import jarvis_files
 from run_eval.errors import InputError
-from run_eval.files import read_bytes, read_text
+from run_eval.files import read_text
 from run_eval.models.spec import ModelSpec
 from run_eval.settings import ArmSettings, Settings, find_config, validated
+from run_eval.workspace import read_tree
 
 PROMPT = "prompt"
 """The name of the task prompt among an arm's prompts."""
@@ -37,6 +39,8 @@ class Arm:
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     agent: Agent = field(default_factory=MiniAgent)
+    journal: str | None = None
+    """Where in the workspace the prompt asks for a journal."""
 
     def describe(self) -> dict[str, Any]:
         """All that can change a rollout's result. Rollouts are reused only while it is equal."""
@@ -64,7 +68,7 @@ def digest(content: bytes | str | Mapping[str, Any]) -> str:
 
 def load_arms(settings: Settings) -> list[Arm]:
     """The arms that the config lists, or the one that its top-level keys describe."""
-    shared = {key: getattr(settings, key) for key in ArmSettings.model_fields}
+    shared = settings.shared_by_arms()
     arms: list[Arm] = []
     for number, entry in enumerate(settings.arms or [{"name": "baseline"}], 1):
         own = dict(entry)
@@ -80,7 +84,7 @@ def load_arms(settings: Settings) -> list[Arm]:
 def make_arm(name: str, settings: ArmSettings) -> Arm:
     return Arm(
         name=name,
-        model=ModelSpec.for_agent(settings),
+        model=model_of(settings),
         prompts={PROMPT: read_prompt(settings.prompt)},
         actions=settings.actions,
         timeout=settings.timeout,
@@ -88,8 +92,27 @@ def make_arm(name: str, settings: ArmSettings) -> Arm:
         step_limit=settings.step_limit,
         rollout_cost_limit=settings.rollout_cost_limit,
         env=settings.env,
-        files=_seeded_files(settings.files),
+        files=(jarvis_files(settings.jarvis_checkout) if settings.jarvis else {})
+        | _seeded_files(settings.files),
+        agent=_agent(settings),
+        journal=settings.journal and str(_inside("journal", settings.journal)),
     )
+
+
+def model_of(settings: ArmSettings) -> ModelSpec:
+    model = ModelSpec.for_agent(settings)
+    if settings.agent == "claude-code" and "/" not in model.name:
+        return model.model_copy(update={"name": f"anthropic/{model.name}"})
+    return model
+
+
+def _agent(settings: ArmSettings) -> Agent:
+    if settings.agent == "mini-swe-agent":
+        return MiniAgent()
+    from run_eval.agents.claude_code import ClaudeCode
+    from run_eval.agents.command import CommandAgent
+
+    return (ClaudeCode if settings.agent == "claude-code" else CommandAgent).of(settings)
 
 
 def read_prompt(path: Path) -> str:
@@ -105,12 +128,15 @@ def clean_prompt(text: str) -> str:
 
 
 def _seeded_files(sources: Mapping[str, Path]) -> dict[str, bytes]:
-    files = {}
-    for inside, source in sources.items():
-        target = PurePosixPath(inside)
-        if target.is_absolute() or ".." in target.parts:
-            raise InputError(f"`files`: {inside} must be a relative path inside the workspace.")
-        for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
-            if not file.is_dir():
-                files[str(target / file.relative_to(source))] = read_bytes(file)
-    return files
+    return {
+        str(_inside("files", inside) / path): content
+        for inside, source in sources.items()
+        for path, content in read_tree(source).items()
+    }
+
+
+def _inside(key: str, path: str) -> PurePosixPath:
+    target = PurePosixPath(path)
+    if target.is_absolute() or ".." in target.parts:
+        raise InputError(f"`{key}`: {path} must be a relative path inside the workspace.")
+    return target

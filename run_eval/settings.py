@@ -8,8 +8,10 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from run_eval.console import warn
 from run_eval.errors import InputError
 from run_eval.files import bundled, plain_key, read_yaml
+from run_eval.tasks.layout import holds_repositories
 
 _Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Listed = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
@@ -20,7 +22,9 @@ Money = Annotated[float, Field(ge=0), _Dollars]
 Url = Annotated[str, Field(pattern=r"^https?://")]
 Names = Annotated[list[str], _Listed]
 
-_PATH_KEYS = {"puzzles", "tasks_from", "prompt", "train", "test"}
+_PATH_KEYS = {"puzzles", "tasks_from", "prompt", "train", "test", "agent_path", "jarvis_checkout"}
+_LEVELS = ("easy", "medium", "hard")
+_YAML = (".yaml", ".yml")
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
@@ -57,6 +61,12 @@ class ArmSettings(Strict):
     rollout_cost_limit: Money | None
     env: dict[str, str]
     files: dict[str, Path]
+    agent: Annotated[Literal["mini-swe-agent", "claude-code", "command"], _Lower]
+    agent_command: str | None
+    agent_path: Path | None
+    journal: str | None
+    jarvis: bool
+    jarvis_checkout: Path | None
 
 
 class Settings(ArmSettings):
@@ -68,9 +78,11 @@ class Settings(ArmSettings):
     images: bool | None
     include_unsuitable: bool
     sample: Count | None
+    smoke: bool
     seed: int
 
     arms: list[dict[str, Any]]
+    condition: Names
     runs: Annotated[int, Field(ge=1, le=10_000)]
     parallel: Annotated[int, Field(ge=1, le=1024)]
     max_cost: Money | None
@@ -83,6 +95,11 @@ class Settings(ArmSettings):
     memory_mb: Annotated[int, Field(ge=64)]
     pids: Annotated[int, Field(ge=8)]
     disk_mb: Count
+
+    grading_image: str
+    grading_network: bool
+    grading_timeout: Positive
+    test_timeout: Positive
 
     strategy: Annotated[Literal["racing", "stock", "optuna"], _Lower]
     max_rollouts: Count
@@ -105,9 +122,12 @@ class Settings(ArmSettings):
     judge_api_key_env: str | None
     judge_prices: Prices | None
 
+    def shared_by_arms(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ArmSettings.model_fields}
+
     def for_storage(self) -> dict[str, Any]:
         """Without the values that may hold a secret."""
-        values = self.model_dump(mode="json", exclude={"env", "arms"})
+        values = self.model_dump(mode="json", exclude={"env", "arms", "condition"})
         return {
             key: re.sub(r"(?<=://)[^/]*@|\?.*", "", value)
             if key.endswith("api_base") and value
@@ -118,13 +138,62 @@ class Settings(ArmSettings):
 
 def load_settings(config: Path | str | None = None, **overrides: Any) -> Settings:
     """An override of None is one that was not given."""
-    values = _read_config(bundled("configs") / "default.yaml")
+    defaults, own = _read_config(bundled("configs") / "default.yaml"), {}
     if config:
         path = find_config(Path(config))
-        values |= _read_config(path)
-        validated(Settings, values, str(path))
+        own = _read_config(path)
+        validated(Settings, defaults | own, str(path))
     given = {key: value for key, value in overrides.items() if value is not None}
-    return validated(Settings, values | given, None)
+    levels = [level for level in _LEVELS if given.pop(level, False)]
+    settings = validated(Settings, defaults | own | given, None)
+
+    implied: dict[str, Any] = {"arms": _under_flags(_arms(settings), given), "condition": []}
+    if levels:
+        implied["difficulty"] = levels + (settings.difficulty if "difficulty" in given else [])
+    if settings.smoke and "runs" not in given:
+        implied["runs"] = 1
+    if not settings.puzzles and _bundled_conditions().keys() & set(
+        map(str.lower, settings.condition)
+    ):
+        implied["puzzles"] = bundled("configs") / "repositories"
+    root = implied.get("puzzles", settings.puzzles)
+    if "prompt" not in own | given and root and holds_repositories(root):
+        implied["prompt"] = bundled("configs") / "prompts" / "repository.md"
+    return settings.model_copy(update=implied)
+
+
+def _arms(settings: Settings) -> list[dict[str, Any]]:
+    """A condition is an arm of the config, a bundled one, or a YAML file."""
+    listed = {str(arm.get("name")).lower(): arm for arm in settings.arms}
+    shipped = _bundled_conditions()
+    arms = []
+    for name in dict.fromkeys(settings.condition):
+        if name.lower() in listed:
+            arms.append(listed[name.lower()])
+            continue
+        path = shipped.get(name.lower(), Path(name))
+        if not path.is_file():
+            raise InputError(
+                f"There is no condition `{name}`.{suggestion(name, listed | shipped)} "
+                f"Name a YAML file, or one of: {', '.join(listed | shipped)}."
+            )
+        arm = anchored(read_yaml(path), path.parent)
+        label = arm.pop("name", re.sub(r"[^\w.+-]+", "-", path.stem))
+        validated(ArmSettings, settings.shared_by_arms() | arm, str(path))
+        arms.append({"name": label, **arm})
+    return arms or settings.arms
+
+
+def _bundled_conditions() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(bundled("configs").glob("conditions/*.yaml"))}
+
+
+def _under_flags(arms: list[dict[str, Any]], given: Mapping[str, Any]) -> list[dict[str, Any]]:
+    flagged = given.keys() & ArmSettings.model_fields.keys()
+    for key in sorted(flagged):
+        if any(arm.get(key) != arms[0].get(key) for arm in arms):
+            warn(f"--{key.replace('_', '-')} applies to every arm, so they no longer differ in it.")
+    return [{key: value for key, value in arm.items() if key not in flagged} for arm in arms]
 
 
 def find_config(path: Path) -> Path:
@@ -139,6 +208,11 @@ def _read_config(path: Path) -> dict[str, Any]:
     if isinstance(values.get("arms"), list):
         values["arms"] = [
             anchored(arm, path.parent) if isinstance(arm, dict) else arm for arm in values["arms"]
+        ]
+    if names := values.get("condition"):
+        values["condition"] = [
+            str(path.parent / name) if str(name).lower().endswith(_YAML) else name
+            for name in (names if isinstance(names, list) else [names])
         ]
     return values
 

@@ -34,9 +34,13 @@ SELECTION = [
     flag("tasks_from", Path, "FILE", "Only the tasks named in this file, one a line."),
     flag("family", list[str], "NAME", "Only this family; repeat for more."),
     flag("difficulty", list[str], "LEVEL", "Only this difficulty; repeat for more."),
+    flag("easy", bool, None, "Easy tasks; for repositories, up to 50 tests.", "--easy"),
+    flag("medium", bool, None, "Medium tasks; 51 to 299 tests.", "--medium"),
+    flag("hard", bool, None, "Hard tasks; 300 tests or more.", "--hard"),
     flag("images", bool, None, "Only puzzles with, or without, images."),
     flag("include_unsuitable", bool, None, "Ignore llm_suitability.json.", "--include-unsuitable"),
     flag("sample", int, "N", "A random choice of N tasks."),
+    flag("smoke", bool, None, "One small task, one run per arm.", "--smoke"),
     flag("seed", int, "N", "Seeds the sample, the split and the search. [0]"),
 ]
 MODEL = [
@@ -50,11 +54,18 @@ AGENT = [
     flag("timeout", float, "SECONDS", "Limit for one rollout. [1800]"),
     flag("command_timeout", float, "SECONDS", "Limit for one command. [300]"),
     flag("step_limit", int, "N", "Model replies in one rollout. [100]"),
+    flag("rollout_cost_limit", float, "USD", "Spend at which one rollout ends."),
+    flag("condition", list[str], "NAME", "An arm: baseline, journaling or a YAML file; repeat."),
+    flag("agent", str, "mini-swe-agent|claude-code|command", "The agent. [mini-swe-agent]"),
+    flag("agent_command", str, "COMMAND", "For --agent command; the prompt is on its stdin."),
+    flag("agent_path", Path, "PATH", "A command-line agent's program or folder."),
+    flag("jarvis_checkout", Path, "DIR", "JaRVIS, for --condition jarvis-prompted."),
 ]
 SANDBOX = [
     flag("sandbox", str, "auto|docker|namespace", "Where commands run. [auto]"),
     flag("image", str, "NAME", "A Docker image of your own."),
 ]
+GRADING = [flag("grading_network", bool, None, "Let a repository's tests use the network. [off]")]
 JOB = [
     flag("parallel", int, "N", "Rollouts at once. [1]"),
     flag("max_cost", float, "USD", "Cap on the whole job, across resumes."),
@@ -76,7 +87,7 @@ JUDGE = [
     flag("judge_model", str, "NAME", "The judge. [--model]"),
     flag("judge_api_base", str, "URL", "Its server."),
 ]
-SHARED = [*CONFIG, *SELECTION, *MODEL, *AGENT, *SANDBOX, *JOB, *JUDGE]
+SHARED = [*CONFIG, *SELECTION, *MODEL, *AGENT, *SANDBOX, *GRADING, *JOB, *JUDGE]
 
 
 def with_flags(*flags: inspect.Parameter) -> Callable[[Command], Command]:

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from run_eval.tasks.base import Task
+from run_eval.tasks.layout import is_repository
 from run_eval.tasks.puzzle import load_puzzle
+from run_eval.tasks.repository import load_repository
 
 
 def load_task(folder: Path) -> Task:
-    return load_puzzle(folder)
+    return load_repository(folder) if is_repository(folder) else load_puzzle(folder)

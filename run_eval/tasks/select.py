@@ -1,16 +1,21 @@
 """Finds the tasks that the settings ask for, and reports all that is wrong with them at once."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from run_eval.console import warn
 from run_eval.errors import InputError
 from run_eval.files import bundled
 from run_eval.settings import Settings, suggestion
 from run_eval.tasks.base import Task
 from run_eval.tasks.kinds import load_task
+from run_eval.tasks.layout import is_repository, task_folders
 from run_eval.tasks.names import read_names
+from run_eval.tasks.repository import Repository
 from run_eval.tasks.suitability import SUITABILITY, read_suitability
+
+_SMOKE_TASK = "graphneuralnetwork"  # JaRVIS-Bench's choice.
 
 
 def tasks_root(settings: Settings) -> Path:
@@ -20,12 +25,14 @@ def tasks_root(settings: Settings) -> Path:
 def select_tasks(settings: Settings, names: Sequence[str] = ()) -> list[Task]:
     """Tasks asked for by name, here or in the settings, are taken whether suitable or not."""
     root = tasks_root(settings)
-    folders = _task_folders(root)
+    if not root.is_dir():
+        raise InputError(f"There is no folder {root}. Check --puzzles.")
+    folders = task_folders(root)
     names = list(names) or [
         *settings.task,
         *(read_names(settings.tasks_from) if settings.tasks_from else []),
     ]
-    asked_in, listed = "", names
+    asked_in, listed, by_name = "", names, bool(names)
     if not names:
         names = list(folders)
         if (root / SUITABILITY).is_file() and not settings.include_unsuitable:
@@ -36,36 +43,42 @@ def select_tasks(settings: Settings, names: Sequence[str] = ()) -> list[Task]:
     problems = [
         f"{asked_in}`{name}` matches no folder in {root}.{suggestion(name, folders)}"
         for name in listed
-        if name not in folders
+        if _as_spelt(name, folders) not in folders
     ]
     tasks = []
-    for name in sorted(folders.keys() & set(names)):
+    for name in sorted(folders.keys() & {_as_spelt(name, folders) for name in names}):
         try:
             tasks.append(load_task(folders[name]))
         except InputError as error:
-            problems.append(str(error))
+            if is_repository(folders[name]) and not by_name:  # NL2Repo-Bench ships two such.
+                warn(f"Skipping the unusable task {name}. {error}")
+            else:
+                problems.append(str(error))
     if problems:
         raise InputError("\n".join(problems))
 
     tasks = [task for task in tasks if _matches(task, settings)]
     if not tasks:
         raise InputError(f"No task in {root} is selected. Check the filters and {SUITABILITY}.")
+    if settings.smoke:
+        return [min(tasks, key=_smoke_rank)]
     if settings.sample and settings.sample < len(tasks):
         chosen = random.Random(settings.seed).sample(range(len(tasks)), settings.sample)
         tasks = [tasks[index] for index in sorted(chosen)]
     return tasks
 
 
-def _task_folders(root: Path) -> dict[str, Path]:
-    if not root.is_dir():
-        raise InputError(f"There is no folder {root}. Check --puzzles.")
-    if (root / "meta.yaml").is_file():
-        return {root.resolve().name: root.resolve()}
-    return {
-        folder.name: folder
-        for folder in root.iterdir()
-        if folder.is_dir() and not folder.name.startswith((".", "__"))
-    }
+def _as_spelt(name: str, known: Collection[str]) -> str:
+    """The folder's own spelling, if only letter case differs and only one folder fits."""
+    if name in known:
+        return name
+    fitting = [other for other in known if other.casefold() == name.casefold()]
+    return fitting[0] if len(fitting) == 1 else name
+
+
+def _smoke_rank(task: Task) -> tuple[bool, bool, int]:
+    tests = task.test_count if isinstance(task, Repository) else 0
+    return task.name != _SMOKE_TASK, task.difficulty != "easy", tests
 
 
 def _matches(task: Task, settings: Settings) -> bool:

@@ -1,0 +1,2 @@
+# Plan, build and test a repository, with no journal.
+prompt: ../prompts/repository.md

@@ -1,0 +1,3 @@
+from .graph import CycleError, Graph, load
+
+__all__ = ["CycleError", "Graph", "load"]

@@ -1,0 +1,1 @@
+"""Stock, valued first in, first out."""

@@ -1,0 +1,152 @@
+"""Any command-line agent, run inside the sandbox, with a relay for its model."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from run_eval.agents.base import Agent, AgentRun
+from run_eval.arms import PROMPT, Arm, digest
+from run_eval.errors import InputError, RolloutFault, SandboxFault
+from run_eval.records import Ending
+from run_eval.sandbox.base import CommandResult, Sandbox
+from run_eval.settings import ArmSettings
+from run_eval.tasks.base import Task
+
+if TYPE_CHECKING:
+    from run_eval.models.client import Session
+
+_PROGRAM, _SOCKET, _FOLDER = "/opt/agent", "/opt/relay.sock", "/tmp/.agent"
+_PORT = 18417
+_LARGEST_STDOUT = 50 << 20
+_SHOWN_STDOUT = 20_000
+_NO_KEY = "added-by-the-relay"
+
+
+class AgentFault(RolloutFault):
+    status = "agent_error"
+
+
+@dataclass(frozen=True)
+class Transcript:
+    messages: list[dict[str, Any]]
+    """In mini-swe-agent's format."""
+    details: dict[str, Any]
+    failed: bool
+
+
+@dataclass(frozen=True)
+class CommandAgent(Agent):
+    command: str
+    program: Path | None
+    """A file or folder of the host, shown read-only in /opt/agent."""
+
+    @classmethod
+    def of(cls, settings: ArmSettings) -> Self:
+        program = settings.agent_path
+        if program and not program.exists():
+            raise InputError(f"There is no {program}. Check --agent-path.")
+        command = settings.agent_command or cls.usual_command(program)
+        return cls(command, program and program.absolute())
+
+    @staticmethod
+    def usual_command(program: Path | None) -> str:
+        raise InputError("--agent command needs the command to run. Pass --agent-command.")
+
+    def describe(self) -> dict[str, Any]:
+        """Sizes tell one version of a program from another without reading hundreds of MB."""
+        program, sizes = self.program, {}
+        if program:
+            files = [program, *program.rglob("*")]
+            sizes = {str(f.relative_to(program)): f.stat().st_size for f in files if f.is_file()}
+        return {"agent": "command", "agent_command": self.command, "program": digest(sizes)}
+
+    def environment(self, arm: Arm, model: str) -> dict[str, str]:
+        url = f"http://127.0.0.1:{_PORT}"
+        return {
+            "HOME": f"{_FOLDER}/home",
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": _NO_KEY,
+            "OPENAI_BASE_URL": f"{url}/v1",
+            "OPENAI_API_KEY": _NO_KEY,
+            "PUZZLETUNE_MODEL": model,
+            "PUZZLETUNE_PROMPT_FILE": f"{_FOLDER}/prompt.md",
+        }
+
+    @contextmanager
+    def prepare(self, arm: Arm, session: "Session") -> Iterator[dict[str, Any]]:
+        from run_eval.agents.relay import Relay
+
+        relay = Relay(arm, session)
+        with relay.listening() as socket:
+            mounts = {_SOCKET: socket}
+            if program := self.program:
+                inside = _PROGRAM if program.is_dir() else f"{_PROGRAM}/{program.name}"
+                mounts[inside] = program.resolve()
+            env = {**self.environment(arm, relay.upstream.model), **arm.env}
+            yield {"env": env, "mounts": mounts}
+
+    def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: "Session") -> AgentRun:
+        from run_eval.agents.relay import Relay
+
+        relay = session.models
+        assert isinstance(relay, Relay)
+        prompt = f"{arm.prompts[PROMPT]}\n\n{task.statement}\n\n{task.rules}\n"
+        result = self._launch(prompt, sandbox, session.seconds_left)
+        ended = relay.finish(timed_out=result.timed_out)
+        stdout = sandbox.get(f"{_FOLDER}/stdout", _LARGEST_STDOUT).decode(errors="replace")
+        last_words = " ".join(f"{stdout[-300:]} {result.output[-300:]} {result.note}".split())
+        if not relay.reached:
+            raise SandboxFault(f"The sandbox cannot reach the relay's socket: {last_words}")
+        transcript = self.read(stdout, result)
+        if transcript.failed and not relay.calls:
+            raise AgentFault(
+                f"`{self.command[:80]}` failed before it called the model: {last_words} "
+                "Check --agent-path and --agent-command."
+            )
+        ending: Ending = ended or ("crashed" if transcript.failed else "submitted")
+        trajectory = {
+            "trajectory_format": "mini-swe-agent-1.1",
+            "info": {
+                "exit_status": "Submitted" if ending == "submitted" else ending,
+                "submission": "",
+                "model_stats": {"instance_cost": session.spend.known_usd, "api_calls": relay.calls},
+                "config": {"model": {"model_name": arm.model.name}},
+                "stderr": result.output,
+            },
+            "messages": [{"role": "user", "content": prompt}, *transcript.messages],
+        }
+        details = {"exit_code": result.returncode, **transcript.details}
+        return AgentRun(ending, session.spend.calls, trajectory, details)
+
+    def _launch(self, prompt: str, sandbox: Sandbox, seconds: float) -> CommandResult:
+        files = {
+            "prompt.md": prompt.encode(),
+            "command.sh": f"PATH={_PROGRAM}:{_PROGRAM}/bin:$PATH\n{self.command}\n".encode(),
+            "launcher.py": Path(__file__).with_name("launcher.py").read_bytes(),
+        }
+        sandbox.put({f"{_FOLDER}/{name}": content for name, content in files.items()})
+        launch = ["python3", "-I", f"{_FOLDER}/launcher.py", _SOCKET, str(_PORT)]
+        return sandbox.run(
+            f'mkdir -p "$HOME"; exec {shlex.join(launch)} {_FOLDER}/command.sh '
+            f"< {_FOLDER}/prompt.md > {_FOLDER}/stdout",
+            seconds,
+        )
+
+    def read(self, stdout: str, result: CommandResult) -> Transcript:
+        """Of an unknown program, the whole run is one step."""
+        output = stdout[-_SHOWN_STDOUT:] + result.output
+        messages = [action("", self.command), observation(output, result.returncode)]
+        return Transcript(messages, {}, failed=result.returncode != 0)
+
+
+def action(thought: str, command: str | None) -> dict[str, Any]:
+    actions = [] if command is None else [{"command": command}]
+    return {"role": "assistant", "content": thought, "extra": {"actions": actions}}
+
+
+def observation(output: str, returncode: int) -> dict[str, Any]:
+    extra = {"raw_output": output, "returncode": returncode}
+    return {"role": "user", "content": output, "extra": extra}

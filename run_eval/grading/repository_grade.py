@@ -1,0 +1,205 @@
+"""Grades a repository by its hidden tests, in a sandbox that the agent never touched."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from run_eval.console import warn
+from run_eval.errors import RolloutFault, SandboxFault
+from run_eval.files import write_json
+from run_eval.grading.overlay import RECORDER, left_out
+from run_eval.records import FORMAT_VERSION, Grade, Stored
+from run_eval.rollout import Bench
+from run_eval.sandbox.base import WORKSPACE, Sandbox
+from run_eval.tasks.base import Attempt
+from run_eval.tasks.repository import Repository, runs_pytest
+from run_eval.workspace import workspace_files
+
+_GRADER = "/tmp/.grader"
+_LARGEST_REPORT = 50 << 20
+_SHOWN_FAILURES = 10
+_RANK = ("unfinished", "passed", "skipped", "error", "failed", "uncollected")
+"""Of several reports on one test, the last in this order stands."""
+_NO_PACKAGE = re.compile(r"No matching distribution found for (\S+)")
+_FAILURE_BY_ENDING = {"timeout": "timeout"} | dict.fromkeys(
+    ("step_limit", "cost_limit", "context_limit"), "limit"
+)
+
+
+class GraderFault(RolloutFault):
+    status = "grader_error"
+
+
+class Outcome(Stored):
+    test: str
+    files: tuple[str, ...]
+    """Where the test was collected, and where it is defined."""
+    outcome: Literal["unfinished", "passed", "skipped", "error", "failed", "uncollected"]
+    message: str
+
+
+class CommandRun(Stored):
+    command: str
+    returncode: int
+    timed_out: bool
+    output: str
+    outcomes: tuple[Outcome, ...]
+
+
+class Evidence(Stored):
+    """`grade/tests.json`."""
+
+    format_version: Literal[1] = FORMAT_VERSION
+    left_out: dict[str, str]
+    commands: tuple[CommandRun, ...]
+
+
+def check_sandbox(task: Repository, bench: Bench) -> None:
+    if not task.hidden or bench.settings.grading_network:
+        with _test_bed(task, bench):
+            pass
+
+
+def grade_by_tests(task: Repository, attempt: Attempt, bench: Bench) -> Grade:
+    if not (attempt.folder / "workspace").is_dir():
+        raise GraderFault(f"{attempt.folder} has no workspace/ to grade. Restore it.")
+    files = workspace_files(attempt.folder)
+    with _test_bed(task, bench) as (sandbox, present):
+        dropped = left_out(task, files, present)
+        for path in files.keys() - dropped.keys():
+            sandbox.put({path: files[path].read_bytes()})
+        agents = {f"{WORKSPACE}/{path}" for path in files.keys() - dropped.keys()}
+        runs = [_run(task, number, sandbox, agents, bench) for number in range(len(task.commands))]
+    evidence = Evidence(left_out=dropped, commands=tuple(runs))
+    write_json(attempt.folder / "grade" / "tests.json", evidence)
+    return _grade(task, attempt, runs)
+
+
+@contextmanager
+def _test_bed(task: Repository, bench: Bench) -> Iterator[tuple[Sandbox, set[str]]]:
+    """A sandbox with the hidden tests in place, and the files of its /workspace."""
+    settings = bench.settings
+    env = {"PUZZLETUNE_TEST_SECONDS": str(settings.test_timeout)}
+    if not settings.grading_network:
+        # pip then builds with what is installed. It reads this 0 as "no isolation".
+        env |= {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
+    image = None
+    if not task.hidden:
+        image = settings.grading_image.replace("{name}", task.name.lower())
+        bench.backend.fetch(image)
+        env["HOME"] = "/root"
+    with bench.sandbox(image=image, network=settings.grading_network, env=env) as sandbox:
+        recorder = Path(__file__).with_name("recorder.py").read_bytes()
+        sandbox.put({**task.hidden, f"{_GRADER}/{RECORDER}.py": recorder})
+        sandbox.run(f"find . ! -type d -printf '%P\\0' > {_GRADER}/present", 120)
+        listing = sandbox.get(f"{_GRADER}/present", _LARGEST_REPORT).decode(errors="replace")
+        if not listing:
+            raise SandboxFault(f"{image} has no tests in {WORKSPACE}. Check `grading_image`.")
+        yield sandbox, set(listing.split("\0")[:-1])
+
+
+def _run(
+    task: Repository, number: int, sandbox: Sandbox, agents: Collection[str], bench: Bench
+) -> CommandRun:
+    command, report = task.commands[number], f"{_GRADER}/report-{number}"
+    # With no image there may be no pip to install a project that is laid out in src/.
+    paths = f"{WORKSPACE}:{WORKSPACE}/src" if task.hidden else WORKSPACE
+    script = (
+        f"export PYTHONPATH={paths}${{PYTHONPATH:+:$PYTHONPATH}} PUZZLETUNE_REPORT={report} "
+        f'PYTEST_ADDOPTS="-p {RECORDER} $PYTEST_ADDOPTS"\n{command}'
+    )
+    # Some commands set the path anew, and must still find the recorder.
+    script = re.sub(r"\bPYTHONPATH=", f"PYTHONPATH={_GRADER}:", script)
+    result = sandbox.run(script, bench.settings.grading_timeout)
+    outcomes = _outcomes(sandbox.get(report, _LARGEST_REPORT), agents)
+    missing = _NO_PACKAGE.search(result.output) if result.returncode and not outcomes else None
+    remedy = "" if bench.settings.grading_network else " It may need --grading-network."
+    if runs_pytest(command) and not outcomes:
+        misused = result.returncode == 4 and "unrecognized arguments" in result.output
+        if missing or misused or result.returncode == 127 or not _pytest_works(sandbox):
+            raise GraderFault(
+                f"The tests of {task.name} cannot start: `{command}` said: "
+                f"{result.output.strip()[-300:]}{remedy}"
+            )
+    elif missing:
+        warn(f"Grading {task.name}: pip found no {missing[1]}, so tests may fail.{remedy}")
+    return CommandRun(
+        command=command,
+        returncode=result.returncode,
+        timed_out=result.timed_out,
+        output=result.output,
+        outcomes=outcomes,
+    )
+
+
+def _pytest_works(sandbox: Sandbox) -> bool:
+    """The control for a run with no outcome: does a test pass where the agent's code is absent?"""
+    sandbox.put({f"{_GRADER}/test_control.py": b"def test_control(): pass"})
+    sandbox.run(
+        f"cd {_GRADER}; export PYTHONPATH=. PUZZLETUNE_REPORT=control "
+        f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTEST_ADDOPTS='-p {RECORDER}'\n"
+        "pytest || python3 -m pytest",
+        120,
+    )
+    outcomes = _outcomes(sandbox.get(f"{_GRADER}/control", _LARGEST_REPORT), ())
+    return any(entry.outcome == "passed" for entry in outcomes)
+
+
+def _outcomes(report: bytes, agents: Collection[str]) -> tuple[Outcome, ...]:
+    """One for each test, but for the tests that the agent wrote itself."""
+    tests: dict[str, Outcome] = {}
+    for line in report.splitlines():
+        try:
+            entry = Outcome.model_validate_json(line)
+        except ValidationError:
+            continue
+        if not any(file in agents for file in entry.files):
+            earlier = tests.get(entry.test, entry)
+            tests[entry.test] = max(earlier, entry, key=lambda e: _RANK.index(e.outcome))
+    return tuple(tests.values())
+
+
+def _grade(task: Repository, attempt: Attempt, runs: Sequence[CommandRun]) -> Grade:
+    counts = Counter(entry.outcome for run in runs for entry in run.outcomes)
+    passed, total = min(counts["passed"], task.test_count), task.test_count
+    correct = passed == total
+    feedback = f"{passed} of {total} hidden tests passed."
+    return Grade(
+        correct=correct,
+        score=passed / total,
+        status="correct" if correct else "wrong",
+        feedback=feedback if correct else "\n".join([feedback, *_complaints(runs)]),
+        failure=None if correct else _FAILURE_BY_ENDING.get(attempt.ended),
+        details={
+            "passed": passed,
+            "failed": counts["failed"] + counts["unfinished"],
+            "errors": counts["error"] + counts["uncollected"],
+            "skipped": counts["skipped"],
+            "ran": counts.total() - counts["uncollected"],
+            "total": total,
+            "tests_timed_out": any(run.timed_out for run in runs),
+            "failed_setup": [
+                run.command for run in runs if run.returncode and not runs_pytest(run.command)
+            ],
+        },
+    )
+
+
+def _complaints(runs: Sequence[CommandRun]) -> Iterator[str]:
+    for run in runs:
+        if run.timed_out:
+            yield f"`{run.command[:200]}` timed out."
+        elif run.returncode and not run.outcomes:
+            last_words = " ".join(run.output.split())[-300:]
+            yield f"`{run.command[:200]}` ended with code {run.returncode}: {last_words}"
+    failing = [entry for run in runs for entry in run.outcomes if entry.outcome != "passed"]
+    failing.sort(key=lambda entry: entry.outcome == "skipped")
+    for entry in failing[:_SHOWN_FAILURES]:
+        yield f"{entry.outcome}: {entry.test[:200]}: {entry.message[:200]}"
+    if len(failing) > _SHOWN_FAILURES:
+        yield f"And {len(failing) - _SHOWN_FAILURES} more."

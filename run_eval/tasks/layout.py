@@ -1,0 +1,27 @@
+"""Finds task folders, and knows a repository task by its files."""
+
+from pathlib import Path
+
+COUNT, COMMANDS, TEST_FILES = "test_case_count.txt", "test_commands.json", "test_files.json"
+SPECIFICATION = "start.md"
+
+
+def is_repository(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (SPECIFICATION, COUNT, COMMANDS))
+
+
+def task_folders(root: Path) -> dict[str, Path]:
+    """`root` is one task, a folder of tasks, or a checkout of NL2Repo-Bench."""
+    if (root / "test_files").is_dir() and any(map(is_repository, (root / "test_files").iterdir())):
+        root = root / "test_files"
+    elif (root / "meta.yaml").is_file() or is_repository(root):
+        return {root.resolve().name: root.resolve()}
+    return {
+        folder.name: folder
+        for folder in root.iterdir()
+        if folder.is_dir() and not folder.name.startswith((".", "__"))
+    }
+
+
+def holds_repositories(root: Path) -> bool:
+    return root.is_dir() and any(map(is_repository, task_folders(root).values()))
