@@ -37,6 +37,26 @@ def test_labelled_cases():
     assert [case["submitted"] for case in CASES if disagrees(case)] == KNOWN_MISSES
 
 
+@pytest.mark.parametrize(
+    "frame",
+    [
+        *("@", "**@**", "Answer: @", "So the chance is @.", "The chance is **@**.", "Chance: $@$"),
+        *("# Result\n\nThe chance is @", "Answer: the chance is @", "We get p = @", "\\boxed{@}"),
+        *("## Answer\nThe chance is exactly @.\n\nChecked twice.", "The chance is:\n\n@"),
+    ],
+)
+def test_a_verdict_does_not_depend_on_the_sentence_around_the_value(frame):
+    right = ["2/3", "0.6667", "4/6 ≈ 0.67", "2/3 (about 0.667)", "1 - 1/3 = 2/3", "0.6667 = 2/3"]
+    wrong = ["3/4 ≈ 0.6667", "2/3 ≈ 0.75", "3/4 or 2/3", "2/3 or 3/4", "not 2/3", "1 + 2/3"]
+    wrong += ["at most 2/3", "2/3 (or 3/4)", "3/4, 2/3", "x + 2/3", "0.667", "between 0.6 and 2/3"]
+    accepted = [
+        value
+        for value in right + wrong
+        if check_answer("2/3", frame.replace("@", value), decimals=4).correct
+    ]
+    assert accepted == right
+
+
 def test_threads_get_the_same_grades():
     with ThreadPoolExecutor(8) as workers:
         assert list(workers.map(disagrees, CASES)) == list(map(disagrees, CASES))

@@ -76,10 +76,11 @@ def _forms(text: str, key: Key) -> set[Match]:
         if index == 0 and part.isalpha() and part.isascii():
             continue
         try:
-            found.add(key.compare(part))
+            form = cues.LINK.split(part)[-1].strip()  # In "The chance is 2/3 ≈ 0.67", it is 2/3.
+            found.add(key.compare(cues.FILLER.sub("", form)))
         except (Unreadable, TooLarge):
             # It names the value, or is working that we cannot follow. It may not hide a rival.
-            rival = r"\b(?:or|not)\b" + (r"|\d[,;] |\band\b" if index else "")
+            rival = r"\b(?:or|not)\b|n't" + (r"|\d[,;] |\band\b" if index else "")
             if re.search(rival, part):
                 raise
     return found
