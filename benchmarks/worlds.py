@@ -11,14 +11,19 @@ import random
 import re
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
+from optimize.budget import Budget, Stage
 from optimize.candidate import Candidate, Trial
+from optimize.search import Search
 from run_eval.grading.answer import check_answer
 from run_eval.grading.puzzle_grade import grade_of
 from run_eval.models.provider import Message, Reply
 from run_eval.records import Rollout, Step
+from run_eval.settings import load_settings
 from run_eval.tasks.base import Attempt, Milestone, Task
 from run_eval.tasks.meta import Meta
 from run_eval.tasks.puzzle import Puzzle
@@ -133,3 +138,18 @@ class World:
 
 def _current_prompt(request: str) -> str:
     return re.split(r"```|\[\[ ##", request[request.index(BASELINE) :])[0]
+
+
+def simulated_search(world: World, rollouts: int, *, parallel: int = 1, **changes: Any) -> Search:
+    return Search(
+        settings=_default_settings().model_copy(update={"seed": world.seed}),
+        baseline=Candidate({"prompt": BASELINE}),
+        tasks=world.tasks,
+        lab=world,
+        budget=Budget([Stage(max_rollouts=rollouts, max_cost=None, parallel=parallel)]),
+        easier_tasks=lambda: world.easier,
+        **changes,
+    )
+
+
+_default_settings = cache(load_settings)

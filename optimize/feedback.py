@@ -49,11 +49,9 @@ def lesson(task: Task, rollout: Rollout, steps: Sequence[Step]) -> str:
     """What went wrong, in one sentence that holds nothing particular to the task."""
     if rollout.expected and rollout.status == "no_answer" and rollout.failure == "format":
         file = task.deliverables[0]
-        printed = any(appears(rollout.expected, step.output) for step in steps[-3:])
-        result = "printed the right answer" if printed else "ran"
-        if any(file in (step.command or "") for step in steps):
-            return f"The code {result} but did not write the answer to the file {file}."
-        return f"The code {result} but never opened the file {file} to write the answer in it."
+        if any(appears(rollout.expected, step.output) for step in steps[-3:]):
+            return f"The code printed the right answer but did not write it to the file {file}."
+        return f"The code did not write the answer to the file {file}."
     if rollout.failure == "crash" and steps and steps[-1].output.strip():
         error = steps[-1].output.strip().splitlines()[-1]
         return f"The code ended in an error: {shorten(error, 120)}"

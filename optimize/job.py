@@ -1,20 +1,18 @@
 """The whole of `puzzletune optimize`: split, search, then best against baseline on fresh tasks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
 from optimize.budget import Budget
 from optimize.candidate import Candidate
-from optimize.escape import as_first_raised
+from optimize.judge import JudgedLab
 from optimize.lab import JobLab
 from optimize.plan import PLAN, open_plan
-from optimize.racing.hooks import run_racing
-from optimize.rule_tuning import run_optuna
 from optimize.search import Search
 from optimize.split import Split, listed_split, random_split
-from optimize.stock import run_stock
+from optimize.strategies import STRATEGIES, warn_of_a_small_budget
 from run_eval.arms import Arm
 from run_eval.console import say, warn
 from run_eval.errors import InputError, JobStopped
@@ -34,11 +32,6 @@ from run_eval.settings import Settings
 from run_eval.store import Batch
 from run_eval.tasks.select import select_tasks
 
-STRATEGIES: dict[str, Callable[[Search], object]] = {
-    "racing": run_racing,
-    "stock": run_stock,
-    "optuna": run_optuna,
-}
 _TEST_COST_MARGIN = 1.3
 
 
@@ -69,9 +62,13 @@ def _search(job: Job, baseline: Arm, split: Split) -> Search:
     lab = JobLab(job, baseline)
     lab.batch.extend([], split.train, 0, {})  # Refuses changed tasks before anything is spent.
     Batch.open(out / TEST_BATCH, [], split.test, 0)
+    judged = JudgedLab(lab) if settings.judge and settings.strategy != "stock" else None
     if not (out / RESULT).exists():
-        job.check(baseline)
+        warn_of_a_small_budget(settings, len(split.train))
         job.models.check(lab.reflection_model)
+        if judged:
+            job.models.check(judged.model)
+        job.check(baseline)
     stored = sum(rollout.correct is not None for rollout in lab.batch.rollouts())
     test_rollouts = 2 * len(split.test) * settings.test_runs
 
@@ -88,7 +85,7 @@ def _search(job: Job, baseline: Arm, split: Split) -> Search:
         settings=settings,
         baseline=Candidate(baseline.prompts),
         tasks=split.train,
-        lab=lab,
+        lab=judged or lab,
         budget=Budget(
             plan.stages, affordable, lambda stages: write_json(out / PLAN, plan.with_stages(stages))
         ),
@@ -98,8 +95,7 @@ def _search(job: Job, baseline: Arm, split: Split) -> Search:
     )
     job.progress.begin("Search", settings.max_rollouts)
     try:
-        with as_first_raised():
-            STRATEGIES[settings.strategy](search)
+        STRATEGIES[settings.strategy](search)
     except BaseException:
         with suppress(OSError):
             search.on_change(search)

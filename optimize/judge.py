@@ -61,7 +61,7 @@ class JudgedLab:
 
     def _judged(self, task: Task, trial: Trial, draw: int) -> Trial:
         """An unreadable verdict changes nothing."""
-        if trial.rollout.correct or not task.explanation:
+        if trial.rollout.correct or task.kind != "puzzle" or not task.explanation:
             return trial
         steps = trial.steps()
         each = max(_TRACE_CHARS // max(len(steps), 1), 300) // 3

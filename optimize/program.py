@@ -8,11 +8,11 @@ from typing import Any, Self
 import dspy
 
 from optimize.candidate import Candidate, Trial
-from optimize.escape import past_gepa
 from optimize.feedback import digest_of_trial, shorten
 from optimize.lab import JobLab
 from optimize.trials import Trials
 from run_eval.arms import load_arms
+from run_eval.errors import never_a_score
 from run_eval.job import Job
 from run_eval.settings import load_settings
 from run_eval.store import new_out_folder
@@ -58,7 +58,7 @@ class TrialProgram(dspy.Module):  # type: ignore[misc]
         DSPy calls again when an example is slow, and makes a new copy when it wants a new sample.
         """
         candidate = Candidate(self.prompts, self._agent_settings)
-        with past_gepa():
+        with never_a_score():
             trial = self._trials.get(
                 candidate, task, run or self._own_run(candidate, task)
             ).result()

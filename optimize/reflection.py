@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -34,7 +35,7 @@ The submission rules and the format of actions are given to the agent separately
 End your reply with the whole of the new instructions in one fenced block."""
 
 _RULE = """\
-An assistant solves puzzles by writing code. Its attempts failed for these reasons:
+An assistant solves puzzles by writing Python code. Its attempts failed for these reasons:
 {lessons}
 
 Write one short rule that tells the assistant what its code must do to avoid this."""
@@ -99,10 +100,10 @@ def rewrite(
 
 
 def add_rule(search: Search, prompt: str, attempts: Sequence[Attempt], *, draw: int) -> Proposal:
-    """For a small model, which is lost in whole traces: only the lessons, and one rule back."""
-    lessons = dict.fromkeys(filter(None, (attempt.lesson for attempt in attempts)))
+    """For a small model, which is lost in whole traces: the commonest lesson, and one rule back."""
+    lessons = Counter(filter(None, (attempt.lesson for attempt in attempts))).most_common(1)
     messages = [
-        {"role": "user", "content": _RULE.format(lessons="\n".join(f"- {x}" for x in lessons))},
+        {"role": "user", "content": _RULE.format(lessons="\n".join(f"- {x}" for x, _ in lessons))},
         {"role": "assistant", "content": _RULE_OPENING},
     ]
     try:

@@ -19,7 +19,7 @@ from run_eval.arms import clean_prompt
 Rule = tuple[str, str]
 """The name of a prompt, and one of its lines."""
 
-_RACING_SHARE = 0.5
+RACING_SHARE = 0.5
 _MOST_RULES = 24
 _RUNG, _RUNGS = 4, 3
 _COST_OF_A_RULE = 0.003
@@ -28,7 +28,7 @@ _REPEATS_IN_A_ROW = 30
 
 
 def run_optuna(search: Search) -> None:
-    raced = run_racing(search, _RACING_SHARE).field
+    raced = run_racing(search, RACING_SHARE).field
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     _Tuning(search, raced).run()
 

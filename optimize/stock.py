@@ -18,26 +18,30 @@ from gepa.strategies.eval_policy import FullEvaluationPolicy
 
 from optimize.budget import BudgetSpent
 from optimize.candidate import Candidate
-from optimize.escape import past_gepa
 from optimize.program import TrialProgram, examples, metric
 from optimize.reflection import Attempt, add_rule, context_too_small
 from optimize.search import Search
 from run_eval.arms import clean_prompt
 from run_eval.console import only_our_output
+from run_eval.errors import never_a_score
 from run_eval.models.failures import ContextFull
 
+ROLLOUTS_PER_PROPOSAL = 6
+"""Parent and child on a minibatch of three, before any validation."""
 _SMALLEST_VALIDATION_SET = 3
 _NO_CEILING_OF_ITS_OWN = 10**9
+
+
+def validation_size(tasks: int) -> int:
+    """GEPA asks for a validation set of its own, and a smaller one leaves it more proposals."""
+    return tasks // 2 if tasks // 2 >= _SMALLEST_VALIDATION_SET else tasks
 
 
 def run_stock(search: Search) -> None:
     tasks = list(search.tasks)
     random.Random(search.settings.seed).shuffle(tasks)
-    # GEPA asks for a validation set of its own, and a smaller one leaves it more proposals.
-    half = len(tasks) // 2
-    train, val = (
-        (tasks[half:], tasks[:half]) if half >= _SMALLEST_VALIDATION_SET else (tasks, tasks)
-    )
+    val = tasks[: validation_size(len(tasks))]
+    train = tasks[len(val) :] or tasks
     engine = _ReflectionEngine(search)
     watcher = _Watcher(search)
     optimizer = dspy.GEPA(
@@ -85,7 +89,7 @@ class _ReflectionEngine:
         self._search = search
         self.last_reply = ""
 
-    @past_gepa()
+    @never_a_score()
     def complete(self, request: lm15.Request) -> lm15.Response:
         messages = [{"role": "system", "content": request.system}] if request.system else []
         for message in request.messages:
@@ -112,7 +116,7 @@ class _RecordingProposer(InstructionProposer):  # type: ignore[misc]
         super().__init__()
         self._search, self._engine = search, engine
 
-    @past_gepa()
+    @never_a_score()
     def __call__(
         self,
         candidate: dict[str, str],

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import gepa
+from gepa.api import optimize
 from gepa.core.adapter import EvaluationBatch
 from gepa.core.state import GEPAState
 from gepa.proposer.reflective_mutation.reflection_lm import ReflectionJob, ReflectionProposal
 from gepa.strategies.proposal_sampling import ProposalTask
 
 from optimize.candidate import Candidate
-from optimize.escape import past_gepa
 from optimize.racing.field import Result
 from optimize.racing.race import Race
 from optimize.reflection import Attempt, Proposal, add_rule, rewrite
 from optimize.search import Search
+from run_eval.errors import never_a_score
 
 State = GEPAState[Any, Any]
 
@@ -23,10 +23,12 @@ State = GEPAState[Any, Any]
 def run_racing(search: Search, share: float = 1.0) -> Race:
     race = Race(search, share)
     hooks: Any = _Hooks(race)
-    gepa.optimize(
+    # In place of a validation pass, GEPA gets one figure: the race's estimate.
+    overall: list[Any] = [None]
+    optimize(
         seed_candidate=dict(search.baseline.prompts),
         trainset=list(search.tasks),
-        valset=[None],  # In place of a validation pass, one figure: the race's estimate.
+        valset=overall,
         adapter=hooks,
         stop_callbacks=hooks.is_over,
         sampling_strategy=hooks,
@@ -86,7 +88,7 @@ class _Hooks:
     def reflect_many(self, jobs: list[ReflectionJob]) -> list[tuple[ReflectionProposal, "_Hooks"]]:
         draws = range(self._draws, self._draws + len(jobs))
         self._draws = draws.stop
-        with past_gepa():
+        with never_a_score():
             setbacks = self._race.setbacks(self._parent)
             with ThreadPoolExecutor(len(jobs)) as pool:
                 try:

@@ -13,7 +13,7 @@ from optimize.search import Search
 FIRST_ROLLOUTS = 4
 """What each new candidate gets before it has to earn more."""
 _SHOWN_FAILURES = 5
-_FINAL_SHARE = 0.15
+FINAL_SHARE = 0.15
 """The end of the budget goes to the leaders only: a late child could not prove itself."""
 _REJECTIONS_IN_A_ROW = 10
 _FLAT_PROPOSALS = 15
@@ -24,6 +24,11 @@ _DOUBT = 0.6
 _GOODWILL = 0.3
 """Both in deviations of an addition's effect. It answers a real failure, so a tie keeps it."""
 _MERGED = "Merged with the rules that have helped so far, and without those that have not."
+
+
+def opening_rollouts(workers: int) -> int:
+    """No more of the baseline than it takes to fill the workers until the first reflection."""
+    return max(FIRST_ROLLOUTS, workers + workers // 4)
 
 
 class Race:
@@ -80,9 +85,7 @@ class Race:
         search, field, parent = self.search, self.field, self.parent()
         self._bring_in_easier_tasks()
         if len(field.entrants) == 1 and len(parent.results) < min(FIRST_ROLLOUTS, self._left):
-            # No more of the baseline than it takes to fill the workers until the first reflection.
-            workers = search.budget.stage.parallel
-            if search.budget.used < max(FIRST_ROLLOUTS, workers + workers // 4):
+            if search.budget.used < opening_rollouts(search.budget.stage.parallel):
                 field.start(parent)
                 return False
             if field.under_way:
@@ -95,7 +98,7 @@ class Race:
         beliefs = field.evidence.beliefs
         waiting = (entrant.index for entrant, _, _ in field.under_way)
         worth = beliefs.worth_of_racing(FIRST_ROLLOUTS, waiting)
-        late = self._left < max(FIRST_ROLLOUTS, _FINAL_SHARE * search.budget.stage.max_rollouts)
+        late = self._left < max(FIRST_ROLLOUTS, FINAL_SHARE * search.budget.stage.max_rollouts)
         if len(field.entrants) == 1 and not self.rejections_in_a_row:
             return True
         if not late and (
@@ -113,8 +116,10 @@ class Race:
 
     def _bring_in_easier_tasks(self) -> None:
         field = self.field
+        if self._tried_easier_tasks:
+            return
         results = [result for entrant in field.entrants for result in entrant.results]
-        if self._tried_easier_tasks or len(results) < 2 * FIRST_ROLLOUTS:
+        if len(results) < 2 * FIRST_ROLLOUTS:
             return
         self._tried_easier_tasks = True
         if field.picker.flat and not results[0].correct:

@@ -76,7 +76,7 @@ def _leading_digits(key: str, answer: str | None) -> float:
     expected, given = as_number(key), as_number(answer or "")
     if not expected or not given or not expected.size or expected.size == given.size:
         return 0.0
-    error = Fraction(abs(expected.size - given.size), expected.size)
+    error = abs(1 - Fraction(given.size) / expected.size)
     right = math.log10(error.denominator) - math.log10(error.numerator)
     digits = len("".join(filter(str.isdigit, key)).lstrip("0")) if "/" not in key else 10
     return min(1.0, max(0.0, math.floor(right) - 1) / digits)

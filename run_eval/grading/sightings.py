@@ -26,7 +26,8 @@ class Number:
     def stands_for(self, value: "Number") -> bool:
         if self.size == value.size or not (self.last_place or value.last_place):
             return self.size == value.size
-        size, gap = Fraction(value.size), abs(self.size - value.size)
+        size = Fraction(value.size)
+        gap = abs(self.size - size)
         if size.denominator == 1 and not value.last_place:
             return gap < Fraction(1, 10**6)  # Floating-point dust.
         precise = self.last_place <= max(value.last_place, size / 10 ** (_CLOSE_DIGITS - 1))
