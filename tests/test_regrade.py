@@ -5,7 +5,8 @@ from filelock import FileLock
 
 import puzzletune
 from tests.conftest import read
-from tests.support.server import ScriptedServer
+from tests.support.repositories import HALF_RIGHT, TESTS, write_task, writing
+from tests.support.server import SUBMIT, Run, ScriptedServer
 from tests.support.world import REFLECTION_MODEL, learner, write_puzzles
 
 
@@ -61,6 +62,17 @@ def test_refusals_change_nothing(cli, out, puzzles, tmp_path):
     refused(out, "SOLUTION.md is gone")
     (puzzles / "p01/PUZZLE.md").write_text("Another question.")
     refused(out, "not those that the agent was given")
+
+
+def test_a_repository_is_tested_again_in_a_sandbox(cli, job, server, tmp_path):
+    task = write_task(tmp_path / "repositories/calc")
+    server.script = lambda request: Run(f"{writing({'calc.py': HALF_RIGHT})} && {SUBMIT}")
+    assert puzzletune.evaluate(**job | {"puzzles": task.parent}).mean_score == 0.5
+    (task / "hidden/tests/test_calc.py").write_text(TESTS.replace("== 6", "== 4"))
+    for changed in ([0.75], []):
+        result = cli("grade", job["out"], "--json", sandbox="namespace").json
+        assert [change["after"]["score"] for change in result["changes"]] == changed
+    assert len(read(job["out"] / "calc/run-1/grade.json")["earlier_grades"]) == 1
 
 
 def test_an_optimization_regrades_its_test_and_replays_its_search(cli, job, tmp_path):

@@ -14,7 +14,9 @@ _FLAGS = [
     *flags.CONFIG,
     flags.flag("puzzles", Path, "DIR", "Folder of task folders. [where the run found them]"),
     *flags.SANDBOX,
-    *(flag for flag in flags.SHARED if flag.name.startswith(("judge", "grading", "max_cost"))),
+    *flags.GRADING,
+    *(flag for flag in flags.JOB if flag.name == "max_cost"),
+    *flags.JUDGE,
 ]
 
 
