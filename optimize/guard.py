@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-from run_eval.grading.sightings import Number, appears, as_number, numbers_in
+from run_eval.grading.sightings import Number, appears, as_number, numbers_in, value_of
 from run_eval.tasks.base import Task
 
 _COPIED_WORDS = 10
@@ -55,6 +55,8 @@ class Guard:
                 self._numbers[number] = task.name
             else:
                 self._texts[secret] = task.name
+                if (worth := value_of(task.secrets[position])) and worth.last_place:
+                    self._numbers[worth] = task.name
                 for part in re.findall(r"\d[\d.]*\d", secret):
                     if (inner := as_number(part)) and not _is_ordinary(part, inner):
                         self._numbers[inner] = task.name

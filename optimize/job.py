@@ -16,6 +16,7 @@ from optimize.strategies import STRATEGIES, warn_of_a_small_budget
 from run_eval.arms import Arm
 from run_eval.console import say, warn
 from run_eval.errors import InputError, JobStopped
+from run_eval.families import easier_relatives
 from run_eval.files import write_atomically, write_json
 from run_eval.job import Job
 from run_eval.records import Rollout
@@ -30,9 +31,11 @@ from run_eval.report.search_record import (
 )
 from run_eval.settings import Settings
 from run_eval.store import Batch
+from run_eval.tasks.base import Task
 from run_eval.tasks.select import select_tasks
 
 _TEST_COST_MARGIN = 1.3
+_EASIER_TASKS = 12
 
 
 def optimize(
@@ -80,6 +83,14 @@ def _search(job: Job, baseline: Arm, split: Split) -> Search:
         kept_back = still_to_pay * spend.known_usd / spend.calls
         return job.ledger.total.known_usd + kept_back <= settings.max_cost
 
+    def easier_tasks() -> list[Task]:
+        held_out = {task.statement for task in split.test}
+        relatives = easier_relatives(split.train, _EASIER_TASKS, settings.seed)
+        easier: list[Task] = [task for task in relatives if task.statement not in held_out]
+        if easier:
+            say(f"Every rollout scores the same, so {len(easier)} easier puzzles join the search.")
+        return easier
+
     style = settings.reflection_style
     search = Search(
         settings=settings,
@@ -90,6 +101,7 @@ def _search(job: Job, baseline: Arm, split: Split) -> Search:
             plan.stages, affordable, lambda stages: write_json(out / PLAN, plan.with_stages(stages))
         ),
         one_rule_at_a_time=style == "rule" or (style == "auto" and lab.reflection_model.is_local),
+        easier_tasks=easier_tasks,
         interrupt=job.stop.request,
         on_change=lambda search: _save(search, out) if search.budget.used >= stored else None,
     )

@@ -10,7 +10,7 @@ import puzzletune
 from optimize.split import random_split
 from run_eval.settings import load_settings
 from tests.conftest import read
-from tests.support.server import Say
+from tests.support.server import SUBMIT, Run, Say
 from tests.support.world import HABIT, REFLECTION_MODEL, learner, write_puzzle, write_puzzles
 
 
@@ -154,3 +154,18 @@ def test_milestones_are_drafted_checked_and_marked(cli, job, server, tmp_path):
     assert (folder / "meta.yaml").read_text().startswith(typed)
     assert "model-written" in (folder / "meta.yaml").read_text()
     assert [m.value for m in puzzletune.load_tasks(folder.parent)[0].meta.milestones] == ["40320"]
+
+
+def test_hopeless_puzzles_bring_in_easier_ones_of_their_families(search, server):
+    del search["puzzles"]
+    server.script = lambda r: (
+        Say(f"```\nRule {len(server.requests)}.\n```") if r.model == "reflector" else Run(SUBMIT)
+    )
+    hard = {"difficulty": "hard", "images": False, "sample": 4, "test_fraction": 0}
+    puzzletune.optimize(**search | hard)
+    tasks = read(search["out"] / "search/batch.json")["tasks"].values()
+    families = {
+        level: {t["family"] for t in tasks if t["difficulty"] == level}
+        for level in ("easy", "hard")
+    }
+    assert set() < families["easy"] <= families["hard"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from run_eval.grading.answer import AnswerCheck
-from run_eval.grading.sightings import appears, as_number, chance_of_sighting
+from run_eval.grading.sightings import appears, as_number, chance_of_sighting, value_of
 from run_eval.records import Ending, MilestoneResult, Step
 from run_eval.tasks.puzzle import Puzzle
 
@@ -73,12 +73,14 @@ def computed(value: str, steps: Sequence[Step]) -> bool:
 
 def _leading_digits(key: str, answer: str | None) -> float:
     """The share of the key's digits that are right, past the first, which a guess can get."""
-    expected, given = as_number(key), as_number(answer or "")
+    expected, given = value_of(key), value_of(answer or "")
     if not expected or not given or not expected.size or expected.size == given.size:
         return 0.0
     error = abs(1 - Fraction(given.size) / expected.size)
     right = math.log10(error.denominator) - math.log10(error.numerator)
-    digits = len("".join(filter(str.isdigit, key)).lstrip("0")) if "/" not in key else 10
+    digits = len("".join(filter(str.isdigit, key)).lstrip("0"))
+    if "/" in key or not as_number(key):
+        digits = 10  # An exact value has no last digit.
     return min(1.0, max(0.0, math.floor(right) - 1) / digits)
 
 

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
+from run_eval.grading.arithmetic import TooLarge, Unreadable
+from run_eval.grading.expression import evaluate
+
 _NUMBER = re.compile(
     r"(?<![\w.])(?P<digits>\d{1,3}(?:[,_\u202f]\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)"
     r"(?:[eE](?P<exponent>[-+]?\d{1,3})(?!\d))?(?:\s?/\s?(?P<divisor>[1-9]\d*)(?![\d.]\d))?"
@@ -59,9 +62,24 @@ def as_number(value: str) -> Number | None:
     return _number(match) if match and len(match[0]) <= _LONGEST_NUMBER else None
 
 
+@lru_cache(1024)
+def value_of(value: str) -> Number | None:
+    """A number, or what a closed form comes to."""
+    if (number := as_number(value)) or not re.search(r"\d|\bpi\b|\u03c0", value):
+        return number
+    try:
+        size = abs(evaluate(value, 30).value)
+    except (Unreadable, TooLarge):
+        return None
+    return Number(size, 0 if size.denominator == 1 else size / 10**25)
+
+
 def appears(value: str, text: str) -> bool:
-    if number := as_number(value):
-        return any(found.stands_for(number) for found in numbers_in(text))
+    number = value_of(value)
+    if number and any(found.stands_for(number) for found in numbers_in(text)):
+        return True
+    if as_number(value):
+        return False
     words = re.findall(r"[^\W_]+", value)
     pattern = r"(?<![^\W_])" + r"[\W_]{0,5}".join(map(re.escape, words)) + r"(?![^\W_])"
     return bool(words and re.search(pattern, text, re.IGNORECASE))
@@ -69,10 +87,12 @@ def appears(value: str, text: str) -> bool:
 
 def chance_of_sighting(value: str, text: str) -> float:
     """Roughly how likely `text` would show `value` by luck, given how many numbers it shows."""
-    number = as_number(value)
+    number = value_of(value)
     if number is None:
         letters = len(re.findall(r"[^\W_]", value))
         return len(text.split()) / 5.0 ** min(letters, 5)
     digits = len(re.sub(r"\D", "", value).lstrip("0")) or 1
+    if "/" in value or not as_number(value):
+        digits = _CLOSE_DIGITS
     rivals = {found.size for found in numbers_in(text) if found.size <= 10 * number.size + 10}
     return len(rivals) / 10.0 ** min(digits, 4)
