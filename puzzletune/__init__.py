@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from optimize.program import AgentProgram, examples, metric, partial_credit_metric
-    from puzzletune.api import evaluate, load_tasks, optimize
+    from puzzletune.api import compare, evaluate, load_tasks, optimize
     from run_eval.errors import InputError, JobStopped
     from run_eval.grading.answer import check_answer
 
@@ -18,6 +18,7 @@ __all__ = [
     "InputError",
     "JobStopped",
     "check_answer",
+    "compare",
     "evaluate",
     "examples",
     "load_tasks",
@@ -29,7 +30,7 @@ __all__ = [
 # DSPy and LiteLLM take seconds to import, so each name is loaded on first use.
 _HOMES = {
     "optimize.program": ("AgentProgram", "examples", "metric", "partial_credit_metric"),
-    "puzzletune.api": ("evaluate", "load_tasks", "optimize"),
+    "puzzletune.api": ("compare", "evaluate", "load_tasks", "optimize"),
     "run_eval.errors": ("InputError", "JobStopped"),
     "run_eval.grading.answer": ("check_answer",),
 }

@@ -10,6 +10,7 @@ from run_eval.tasks.base import Task
 from run_eval.tasks.select import select_tasks
 
 if TYPE_CHECKING:
+    from run_eval.report.findings import Report
     from run_eval.report.search_record import OptimizeResult
     from run_eval.report.summary import Summary
 
@@ -41,3 +42,21 @@ def optimize(
     from optimize.job import optimize as run_search
 
     return run_search(chosen, arms, Path(out or new_out_folder()), verbose=verbose)
+
+
+def compare(
+    baseline: Path | str,
+    challenger: Path | str,
+    *,
+    out: Place = None,
+    redact: bool = False,
+    verbose: bool = False,
+    **settings: Any,
+) -> "Report":
+    """`puzzletune compare`, on two run folders or two prompt files. Returns `report.json`."""
+    from run_eval.compare import compare as compare_two
+
+    folder = Path(out or new_out_folder())
+    return compare_two(
+        Path(baseline), Path(challenger), folder, settings, redact=redact, verbose=verbose
+    )

@@ -8,6 +8,7 @@ from run_eval.arms import Arm
 from run_eval.errors import InputError
 from run_eval.files import write_json
 from run_eval.job import Job
+from run_eval.report.build import write_reports
 from run_eval.report.search_record import SEARCH_BATCH
 from run_eval.report.summary import SUMMARY, Summary, summarize
 from run_eval.settings import Settings
@@ -23,14 +24,15 @@ def evaluate(
     *,
     verbose: bool = False,
 ) -> Summary:
-    """Run what `out` still lacks. `summary.json` is written even if the job stops early."""
+    """Run what `out` still lacks. The summary and reports are written even if it stops early."""
     if (out / SEARCH_BATCH / MANIFEST).exists():
         raise InputError(f"{out} holds an optimization. Choose a new --out.")
     batch = None
 
-    def write_summary(batch: Batch) -> Summary:
+    def write_results(batch: Batch) -> Summary:
         summary = summarize(batch, settings.for_storage(), job.ledger.total.cost_usd)
         write_json(out / SUMMARY, summary)
+        write_reports(out)
         return summary
 
     try:
@@ -41,6 +43,6 @@ def evaluate(
     except BaseException:
         if batch:
             with suppress(OSError, InputError):
-                write_summary(batch)
+                write_results(batch)
         raise
-    return write_summary(batch)
+    return write_results(batch)

@@ -1,3 +1,75 @@
+"""The commands that give verdicts and reports."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+import puzzletune
+from puzzletune.cli import flags
+from puzzletune.cli.exits import resumable
+from run_eval.console import say
+from run_eval.errors import JobStopped
+
+if TYPE_CHECKING:
+    from run_eval.report.findings import Report
+
 commands = typer.Typer()
+
+Redact = Annotated[
+    bool,
+    typer.Option(
+        "--redact",
+        help="Leave out statements, keys, answers, milestones, feedback, traces, prompts and "
+        "reflections, so that the report can be shared.",
+    ),
+]
+
+
+@commands.command()
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a job.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the reports here instead.")
+    ] = None,
+    as_json: flags.Json = False,
+    redact: Redact = False,
+) -> None:
+    """Report on a run or an optimization, finished or not. No agent is run."""
+    from run_eval.report.build import write_reports
+
+    _present(write_reports(folder, out, redact=redact), out or folder, as_json)
+
+
+@commands.command()
+@flags.with_flags(*(flag for flag in flags.SHARED if flag.name != "prompt"), *flags.RUNS)
+def compare(
+    baseline: Annotated[Path, typer.Argument(metavar="A", help="The baseline.")],
+    challenger: Annotated[Path, typer.Argument(metavar="B", help="What is tested against it.")],
+    *,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
+    redact: Redact = False,
+    verbose: flags.Verbose = False,
+    **settings: Any,
+) -> None:
+    """Say whether B is better than A: two run folders, or two prompt files to run first."""
+    with resumable(out) as folder:
+        found = puzzletune.compare(
+            baseline, challenger, out=folder, redact=redact, verbose=verbose, **settings
+        )
+        _present(found, folder, as_json)
+        unscored = sum(arm.unscored for arm in found.arms.values())
+        if unscored and not baseline.is_dir():
+            raise JobStopped(f"{unscored} rollouts got no score, and will be run again.")
+
+
+def _present(found: "Report", folder: Path, as_json: bool) -> None:
+    from run_eval.report.build import PAGE
+    from run_eval.report.terminal import show_report
+
+    if as_json:
+        typer.echo(found.model_dump_json(indent=2))
+    else:
+        show_report(found)
+    say(f"Report: {folder / PAGE} (also .md, .json and .csv)")

@@ -1,34 +1,22 @@
 """`summary.json`: a batch's settings, and its figures per task and in total."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from statistics import fmean
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from run_eval.records import FORMAT_VERSION, Rollout, Stored
+from run_eval.records import FORMAT_VERSION, Rollout
+from run_eval.report.comparison import Comparison, compare_all
+from run_eval.report.figures import ArmFigures, Figures, arm_figures, figures_of, grouped, per_task
+from run_eval.report.search_record import BASELINE
 from run_eval.store import Batch
 
 SUMMARY = "summary.json"
+MOCK, REAL = "mock", "real"
 
 
-class Figures(Stored):
-    rollouts: int
-    """Scored ones only."""
-    unscored: int
-    passed: int
-    pass_rate: float | None
-    """The mean over tasks of each task's own rate; None if nothing was scored."""
-    mean_score: float | None
-    tasks_scored: int
-    solved_at_least_once: int
-    mean_seconds: float | None
-    mean_cost_usd: float | None
-    cost_usd: float | None
-
-
-class ArmSummary(Figures):
+class ArmSummary(ArmFigures):
+    mode: str | None = None
+    """`mock` or `real`; None if no arm of the batch says."""
     settings: dict[str, Any]
-    tasks: dict[str, Figures]
 
 
 class Summary(Figures):
@@ -39,57 +27,50 @@ class Summary(Figures):
     settings: dict[str, Any]
     tasks: dict[str, Figures]
     arms: dict[str, ArmSummary]
+    comparisons: tuple[Comparison, ...] = ()
+    """Each arm against the baseline."""
 
 
 def summarize(batch: Batch, settings: dict[str, Any], spent: float | None) -> Summary:
     """`spent` is the ledger's total, which also holds what interrupted rollouts cost."""
     rollouts = list(batch.rollouts())
     manifest = batch.manifest
-    by_arm = _grouped(rollouts, "arm")
-    total = _figures(rollouts)
+    total = figures_of(rollouts)
+    arms = summarize_arms({name: arm.settings for name, arm in manifest.arms.items()}, rollouts)
     return Summary(
         **dict(total.model_copy(update={"cost_usd": spent})),
         complete=total.rollouts >= len(manifest.arms) * len(manifest.tasks) * manifest.runs,
         settings=settings,
-        tasks=_per_task(rollouts),
-        arms={
-            name: ArmSummary(
-                **dict(_figures(by_arm[name])), settings=arm.settings, tasks=_per_task(by_arm[name])
-            )
-            for name, arm in manifest.arms.items()
-        },
+        tasks=per_task(rollouts),
+        arms=arms,
+        comparisons=tuple(compare_all(rollouts, list(arms), mock_arms(arms))),
     )
 
 
-def _per_task(rollouts: Sequence[Rollout]) -> dict[str, Figures]:
-    return {task: _figures(group) for task, group in _grouped(rollouts, "task").items()}
+def summarize_arms(
+    settings: Mapping[str, dict[str, Any]], rollouts: Sequence[Rollout]
+) -> dict[str, ArmSummary]:
+    """The baseline comes first: the arm of that name, or else the first one."""
+    by_arm = grouped(rollouts, "arm")
+    labelled = any("mode" in own for own in settings.values())
+    return {
+        name: ArmSummary(
+            **dict(arm_figures(by_arm[name])),
+            mode=settings[name].get("mode", REAL) if labelled else None,
+            settings=settings[name],
+        )
+        for name in sorted(settings, key=lambda name: name != BASELINE)
+    }
 
 
-def _grouped(rollouts: Iterable[Rollout], field: str) -> defaultdict[str, list[Rollout]]:
-    groups = defaultdict(list)
-    for rollout in rollouts:
-        groups[getattr(rollout, field)].append(rollout)
-    return groups
+def mock_arms(arms: Mapping[str, ArmSummary]) -> list[str]:
+    return [name for name, arm in arms.items() if arm.mode == MOCK]
 
 
-def _figures(rollouts: Sequence[Rollout]) -> Figures:
-    scored = [rollout for rollout in rollouts if rollout.correct is not None]
-    tasks = _grouped(scored, "task").values()
-    costs = [rollout.cost_usd for rollout in rollouts if rollout.cost_usd is not None]
-    cost = round(sum(costs), 10) if len(costs) == len(rollouts) else None
-    return Figures(
-        rollouts=len(scored),
-        unscored=len(rollouts) - len(scored),
-        passed=sum(bool(rollout.correct) for rollout in scored),
-        pass_rate=_mean([fmean(bool(r.correct) for r in runs) for runs in tasks]),
-        mean_score=_mean([fmean(r.score or 0 for r in runs) for runs in tasks]),
-        tasks_scored=len(tasks),
-        solved_at_least_once=sum(any(r.correct for r in runs) for runs in tasks),
-        mean_seconds=_mean([rollout.seconds for rollout in scored]),
-        mean_cost_usd=None if cost is None else _mean(costs),
-        cost_usd=cost,
-    )
+def labels(arms: Mapping[str, ArmSummary]) -> dict[str, str]:
+    return {name: f"{name} ({arm.mode})" if arm.mode else name for name, arm in arms.items()}
 
 
-def _mean(values: Sequence[float]) -> float | None:
-    return fmean(values) if values else None
+def has_fractions(arms: Mapping[str, ArmSummary]) -> bool:
+    """Whether a score says more than pass or fail, as a share of tests does."""
+    return any(arm.mean_score != arm.pass_rate for arm in arms.values())

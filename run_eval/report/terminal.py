@@ -1,54 +1,64 @@
 """Results as tables on stdout."""
 
 import difflib
+from collections.abc import Iterable, Sequence
 
+import rich.table
 from rich import box
-from rich.table import Table
 
-from run_eval.console import dollars, duration, printable, show, stdout
+from run_eval.console import dollars, printable, show, stdout
+from run_eval.report import tables
+from run_eval.report.cautions import cautions, mock_banner
 from run_eval.report.comparison import Comparison
+from run_eval.report.findings import Report
 from run_eval.report.search_record import OptimizeResult
-from run_eval.report.summary import Summary
+from run_eval.report.summary import Summary, mock_arms
+from run_eval.report.wording import percent
 
-
-def percent(rate: float | None) -> str:
-    return "n/a" if rate is None else f"{rate:.1%}"
+_MOST_ROWS = 120
 
 
 def show_summary(summary: Summary) -> None:
-    per_task = Table("Task", *summary.arms, box=box.SIMPLE_HEAD)
-    for task in summary.tasks:
-        figures = [arm.tasks.get(task) for arm in summary.arms.values()]
-        per_task.add_row(
-            printable(task), *(f"{f.passed}/{f.rollouts}" if f else "" for f in figures)
-        )
-    stdout.print(per_task)
-    columns = ("Arm", "Pass rate", "Solved at least once", "Mean time", "Mean cost", "Unscored")
-    totals = Table(*columns, box=box.SIMPLE_HEAD)
-    for name, arm in summary.arms.items():
-        totals.add_row(
-            name,
-            f"{percent(arm.pass_rate)} ({arm.passed}/{arm.rollouts})",
-            f"{arm.solved_at_least_once}/{arm.tasks_scored}",
-            duration(arm.mean_seconds),
-            dollars(arm.mean_cost_usd),
-            str(arm.unscored),
-        )
-    stdout.print(totals)
+    _show_banner(mock_banner(mock_arms(summary.arms)))
+    show_table(tables.tasks_table(summary.arms))
+    show_table(tables.arms_table(summary.arms))
     show(f"Total cost: {dollars(summary.cost_usd)}")
+    _show_verdicts(summary.comparisons, cautions(summary.arms, summary.comparisons))
+
+
+def show_report(report: Report) -> None:
+    _show_banner(report.mock_banner)
+    show_table(tables.tasks_table(report.arms))
+    show_table(tables.arms_table(report.arms))
+    if report.search:
+        show(tables.search_line(report.search))
+    show(tables.cost_line(report))
+    _show_verdicts(report.comparisons, report.notes)
+    if not report.comparisons:
+        show(report.sentence, "bold")
+
+
+def show_table(table: tables.Table) -> None:
+    if not table.rows:
+        return
+    columns = (rich.table.Column(printable(name), overflow="fold") for name in table.columns)
+    drawn = rich.table.Table(*columns, box=box.SIMPLE_HEAD)
+    for row in table.rows[:_MOST_ROWS]:
+        drawn.add_row(*map(printable, row))
+    stdout.print(drawn)
+    if len(table.rows) > _MOST_ROWS:
+        show(f"{len(table.rows) - _MOST_ROWS:,} more rows are in report.md.")
 
 
 def show_comparison(comparison: Comparison) -> None:
-    if comparison.difference is not None:
-        low, high = comparison.interval
-        show(
-            f"Paired difference: {comparison.difference * 100:+.1f} points "
-            f"(95% interval {low * 100:+.1f} to {high * 100:+.1f})"
-        )
+    if line := tables.difference_line(comparison):
+        show(line)
     show(comparison.sentence, "bold")
 
 
 def show_result(result: OptimizeResult) -> None:
+    if result.comparison and result.comparison.mock:
+        _show_banner(mock_banner(["this optimization"]))
     before, after = result.baseline_prompt.splitlines(), result.best_prompt.splitlines()
     for line in difflib.unified_diff(before, after, "baseline", "best", lineterm=""):
         show(line, {"+": "green", "-": "red"}.get(line[0]))
@@ -59,10 +69,22 @@ def show_result(result: OptimizeResult) -> None:
     show(f"Total cost: {dollars(result.cost_usd)}")
     if result.held_out:
         show(
-            f"Held-out pass rate: baseline {percent(result.baseline_rate)}, "
+            f"Held-out score: baseline {percent(result.baseline_rate)}, "
             f"best {percent(result.best_rate)}"
         )
     if result.comparison:
         show_comparison(result.comparison)
     else:
         show(result.sentence, "bold")
+
+
+def _show_banner(banner: str | None) -> None:
+    if banner:
+        show(banner, "bold yellow")
+
+
+def _show_verdicts(comparisons: Sequence[Comparison], notes: Iterable[str]) -> None:
+    for note in notes:
+        show(f"Note: {note}", "yellow")
+    for comparison in comparisons:
+        show_comparison(comparison)

@@ -15,3 +15,19 @@ def p_text(p_value: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def between(interval: tuple[float, float] | None) -> str:
+    return "n/a" if interval is None else " to ".join(map(percent, interval))
+
+
+def points_between(interval: tuple[float, float]) -> str:
+    return " to ".join(map(points, interval))
+
+
+def clip(text: str, most: int) -> str:
+    """Keeps both ends, since a command's result is often its last line."""
+    if len(text) <= most:
+        return text
+    half = most // 2
+    return f"{text[:half]} [… {len(text) - 2 * half:,} characters left out …] {text[-half:]}"

@@ -1,0 +1,115 @@
+"""`report.json`: all that a report says, before it is laid out."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from run_eval.records import FORMAT_VERSION, Stored
+from run_eval.report.cautions import cautions, mock_banner
+from run_eval.report.comparison import Comparison, Verdict, compare_all
+from run_eval.report.evidence import Evidence
+from run_eval.report.search_record import SearchRecord
+from run_eval.report.summary import MOCK, ArmSummary, has_fractions, mock_arms, summarize_arms
+from run_eval.report.wording import between, count, percent
+
+
+class Report(Stored):
+    format_version: Literal[1] = FORMAT_VERSION
+    title: str
+    kind: Literal["run", "optimize"]
+    verdict: Verdict | None
+    """With several challengers, that of the one that did best. None for a run of one arm."""
+    sentence: str
+    mock_banner: str | None
+    notes: tuple[str, ...]
+    complete: bool
+    redacted: bool
+    cost_usd: float | None
+    cost_by_role: dict[str, float | None]
+    comparisons: tuple[Comparison, ...]
+    arms: dict[str, ArmSummary]
+    """Of an optimization: the arms of its held-out test."""
+    search: SearchRecord | None
+
+
+def assemble(evidence: Evidence) -> Report:
+    measured, search = evidence.measured, evidence.search
+    arms = summarize_arms({n: arm.settings for n, arm in measured.arms.items()}, measured.rollouts)
+    comparisons = compare_all(measured.rollouts, list(arms), mock_arms(arms))
+    mocks = mock_arms(arms)
+    searched = evidence.searched.arms.values() if evidence.searched else ()
+    if any(arm.settings.get("mode") == MOCK for arm in searched):
+        mocks.append("the search")
+
+    notes = []
+    scored = sum(arm.rollouts for arm in arms.values())
+    if scored < measured.planned:
+        notes.append(
+            f"Unfinished: {scored:,} of {count(measured.planned, 'rollout')} are scored. All "
+            "figures are provisional, and stopping once they look good makes false wins likelier."
+        )
+    notes += [*evidence.notes, *cautions(arms, comparisons)]
+    complete = scored >= measured.planned
+    if evidence.searched:
+        searching = not (search.stop_reason if search else evidence.result)
+        complete = complete and not searching and bool(evidence.result or scored)
+        notes += ["The search is unfinished."] * searching
+    verdict, sentence = _headline(evidence, arms, comparisons, mock=bool(mocks))
+    if evidence.redacted:
+        search = search and _without_texts(search)
+        for name, arm in arms.items():
+            arms[name] = arm.model_copy(update={"settings": arm.settings | {"prompts": {}}})
+    return Report(
+        title=evidence.title,
+        kind="optimize" if evidence.searched else "run",
+        verdict=verdict,
+        sentence=sentence,
+        mock_banner=mock_banner(mocks),
+        notes=tuple(notes),
+        complete=complete,
+        redacted=evidence.redacted,
+        cost_usd=evidence.cost_usd,
+        cost_by_role=evidence.cost_by_role,
+        comparisons=tuple(comparisons),
+        arms=arms,
+        search=search,
+    )
+
+
+def leading(comparisons: Sequence[Comparison]) -> Comparison:
+    return max(comparisons, key=lambda c: (c.verdict == "improved", not c.mock, c.difference or 0))
+
+
+def _headline(
+    evidence: Evidence, arms: Mapping[str, ArmSummary], comparisons: list[Comparison], mock: bool
+) -> tuple[Verdict | None, str]:
+    if comparisons:
+        return leading(comparisons).verdict, leading(comparisons).sentence
+    if mock:
+        return "no_evidence" if evidence.searched else None, "Mock run: there is no result."
+    if not evidence.searched:
+        return None, _single_arm(arms)
+    search, result = evidence.search, evidence.result
+    if result and (not search or search.stop_reason):
+        return result.verdict, result.sentence
+    if search and search.stop_reason and search.best == search.candidates[0].id:
+        return "no_evidence", "No evidence: the search found no prompt better than the baseline."
+    return "no_evidence", "No evidence: no new prompt has been tested on held-out tasks."
+
+
+def _single_arm(arms: Mapping[str, ArmSummary]) -> str:
+    for name, arm in arms.items():
+        if arm.rollouts:
+            measure = "mean score" if has_fractions(arms) else "pass rate"
+            return (
+                f"{name} has a {measure} of {percent(arm.mean_score)} on "
+                f"{count(arm.tasks_scored, 'task')} (95% interval {between(arm.score_interval)})."
+            )
+    return "No rollout has been scored."
+
+
+def _without_texts(search: SearchRecord) -> SearchRecord:
+    """A proposed prompt may quote a task or its key, and so may the reason for rejecting it."""
+    blank = {"prompts": {}, "reflection": ""}
+    candidates = tuple(candidate.model_copy(update=blank) for candidate in search.candidates)
+    rejected = tuple(each.model_copy(update=blank | {"reason": ""}) for each in search.rejected)
+    return search.model_copy(update={"candidates": candidates, "rejected": rejected})
