@@ -21,6 +21,9 @@ class Stage(Stored):
     parallel: int
     out_of_money_at: int | None = None
     """The number of rollouts at which the rest of the money was kept for the final test."""
+    funded: tuple[int, int] = (0, 0)
+    """The last moment at which the money was found to be enough: the number of rollouts, and how
+    often the search had asked at that number. A replay gets the same answers up to there."""
 
 
 class Budget:
@@ -31,7 +34,7 @@ class Budget:
         save: Callable[[Sequence[Stage]], None] = lambda stages: None,
     ) -> None:
         """`affordable` says whether money allows one more rollout after so many."""
-        self.used = 0
+        self.used = self._asked = 0
         self._stages, self._index = list(stages), 0
         self._affordable, self._save = affordable, save
 
@@ -44,14 +47,25 @@ class Budget:
         stage = self.stage
         if self.used >= stage.max_rollouts:
             return 0
-        is_last = self._index == len(self._stages) - 1
-        if is_last and stage.out_of_money_at is None and not self._affordable(self.used):
-            stage = self._stages[-1] = stage.model_copy(update={"out_of_money_at": self.used})
+        self._asked += 1
+        return stage.max_rollouts - self.used if self._has_money() else 0
+
+    def _has_money(self) -> bool:
+        """Each answer is put on record, because it changes as the ledger grows."""
+        stage, now = self.stage, (self.used, self._asked)
+        if now <= stage.funded:
+            return True
+        if stage.out_of_money_at is not None:
+            return self.used < stage.out_of_money_at
+        if self._index < len(self._stages) - 1:
+            return True
+        enough = self._affordable(self.used)
+        if stage.max_cost is not None or not enough:
+            answer = {"funded": now} if enough else {"out_of_money_at": self.used}
+            self._stages[-1] = stage.model_copy(update=answer)
             with never_a_score():
                 self._save(self._stages)
-        if stage.out_of_money_at is not None and self.used >= stage.out_of_money_at:
-            return 0
-        return stage.max_rollouts - self.used
+        return enough
 
     def next_stage(self) -> bool:
         if self._index == len(self._stages) - 1:
@@ -63,7 +77,7 @@ class Budget:
         while not self.left:
             if not self.next_stage():
                 raise BudgetSpent
-        self.used += 1
+        self.used, self._asked = self.used + 1, 0
 
     @property
     def why_spent(self) -> str:

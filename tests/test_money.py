@@ -1,5 +1,6 @@
 """One cap over everything, and totals that equal the scripted server's bill."""
 
+import re
 import threading
 import time
 
@@ -7,9 +8,10 @@ import dspy
 import pytest
 
 import puzzletune
+from optimize.budget import Budget, Stage
 from tests.conftest import read
 from tests.support.kills import two_step_learner
-from tests.support.server import Run, error
+from tests.support.server import Run, error, submit
 from tests.support.world import REFLECTION_MODEL, learner, solve, write_puzzles
 
 PRICES = "prices: {input: 100, output: 0}"  # The scripted server's call then costs a cent.
@@ -53,6 +55,9 @@ def search(job, server, tmp_path):
 @pytest.mark.parametrize("strategy", ["racing", "stock", "optuna"])
 def test_a_search_keeps_back_the_money_for_its_test(cli, search, server, strategy):
     search |= {"strategy": strategy, "parallel": 2}
+    # Half of the puzzles stay unsolved, so that only the money can end the search.
+    hard = re.compile(r"What is \d+[13579] ")
+    server.script = lambda r: submit(1) if hard.search(r.text) and "tools" in r.body else learner(r)
     result = cli("optimize", "--json", **search, max_cost=0.24).json
     assert result["cost_usd"] == pytest.approx(sum(server.bills))
     assert (result["cost_usd"] <= 0.24, result["held_out"]) == (True, True)
@@ -61,9 +66,24 @@ def test_a_search_keeps_back_the_money_for_its_test(cli, search, server, strateg
     calls = len(server.requests)
     assert (cli("optimize", **search, max_cost=0.24).code, len(server.requests)) == (0, calls)
     more = cli("optimize", "--json", **search, max_cost=0.36).json
-    assert more["search_rollouts"] > result["search_rollouts"]
+    done = [each["search_rollouts"] + each["reflection_calls"] for each in (result, more)]
+    assert done[0] < done[1]
     assert more["cost_usd"] == pytest.approx(sum(server.bills))
     assert more["cost_usd"] <= 0.36
+
+
+def test_a_replayed_budget_answers_as_it_did_whatever_has_been_spent_since():
+    saved = [Stage(max_rollouts=9, max_cost=1, parallel=1)]
+
+    def answers(affordable):
+        budget = Budget(saved, affordable, saved.extend)
+        budget.spend()
+        return [budget.left, budget.left, budget.left]
+
+    money = iter([True, True, False])
+    assert answers(lambda used: next(money)) == [8, 0, 0]
+    del saved[:-1]
+    assert answers(lambda used: False) == [8, 0, 0]
 
 
 def test_a_cap_that_came_later_can_be_raised_too(cli, search, server):
