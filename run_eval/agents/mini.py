@@ -4,8 +4,9 @@ import base64
 import mimetypes
 import os
 import time
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 from platformdirs import user_cache_dir
 
@@ -17,7 +18,6 @@ from run_eval.models.failures import ContextFull
 from run_eval.models.provider import Message, Reply
 from run_eval.records import Ending
 from run_eval.sandbox.base import Sandbox
-from run_eval.tasks.base import Task
 
 # Else its import prints a banner and loads the keys and limits of the user's own mini-swe-agent.
 os.environ.setdefault("MSWEA_SILENT_STARTUP", "1")
@@ -31,8 +31,24 @@ _FORMAT_ERRORS_IN_A_ROW = 3
 _LOCAL_REPLY_TOKENS = 512
 
 
+class Brief(Protocol):
+    """The part of a task that the agent is told. Every Task is one."""
+
+    @property
+    def statement(self) -> str: ...
+
+    @property
+    def rules(self) -> str: ...
+
+    @property
+    def files(self) -> Mapping[str, bytes]: ...
+
+    @property
+    def images(self) -> Sequence[str]: ...
+
+
 def run_mini(
-    task: Task, arm: Arm, sandbox: Sandbox, session: Session, role: str = "agent"
+    task: Brief, arm: Arm, sandbox: Sandbox, session: Session, role: str = "agent"
 ) -> AgentRun:
     model = _Model(task, arm, session, role)
     agent = _Agent(model, _Environment(sandbox, arm, session), arm, session)
@@ -44,6 +60,36 @@ def run_mini(
     )
     ended: Ending = "submitted" if result["exit_status"] == "Submitted" else result["exit_status"]
     return AgentRun(ended, agent.n_calls, agent.serialize())
+
+
+def with_images(text: str, task: Brief) -> str | list[dict[str, Any]]:
+    """The content of a message that shows the task's images, if it has any."""
+    if not task.images:
+        return text
+    parts: list[dict[str, Any]] = [{"type": "text", "text": text}]
+    for path in task.images:
+        data = base64.b64encode(task.files[path]).decode()
+        url = f"data:{mimetypes.guess_type(path)[0] or 'image/webp'};base64,{data}"
+        parts += [
+            {"type": "text", "text": f"{path}:"},
+            {"type": "image_url", "image_url": {"url": url}},
+        ]
+    return parts
+
+
+def observation(result: Mapping[str, Any]) -> Message:
+    """The message, without its role, that reports the fields of a CommandResult."""
+    note = f"<note>{result['note']}</note>\n" if result["note"] else ""
+    return {
+        "content": f"{note}<returncode>{result['returncode']}</returncode>\n"
+        f"<output>\n{result['output']}</output>",
+        "extra": {
+            "raw_output": result["output"],
+            "returncode": result["returncode"],
+            "timed_out": result["timed_out"],
+            "timestamp": time.time(),
+        },
+    }
 
 
 def _end(ending: Ending) -> InterruptAgentFlow:
@@ -121,7 +167,7 @@ class _Environment:
 class _Model:
     config = None
 
-    def __init__(self, task: Task, arm: Arm, session: Session, role: str) -> None:
+    def __init__(self, task: Brief, arm: Arm, session: Session, role: str) -> None:
         self._task, self._arm, self._session, self._role = task, arm, session, role
         provider = session.models.provider(arm.model)
         self.actions = action_format(arm, provider)
@@ -178,16 +224,8 @@ class _Model:
         raise FormatError({"role": "user", "content": problem, "extra": extra})
 
     def format_message(self, **message: Any) -> Message:
-        if message["role"] == "user" and self._task.images:
-            parts = [{"type": "text", "text": message["content"]}]
-            for path in self._task.images:
-                data = base64.b64encode(self._task.files[path]).decode()
-                url = f"data:{mimetypes.guess_type(path)[0] or 'image/webp'};base64,{data}"
-                parts += [
-                    {"type": "text", "text": f"{path}:"},
-                    {"type": "image_url", "image_url": {"url": url}},
-                ]
-            message["content"] = parts
+        if message["role"] == "user":
+            message["content"] = with_images(message["content"], self._task)
         return message
 
     def format_observation_messages(
@@ -195,20 +233,9 @@ class _Model:
     ) -> list[Message]:
         observations = []
         for action, result in zip(message["extra"]["actions"], outputs, strict=False):
-            note = f"<note>{result['note']}</note>\n" if result["note"] else ""
             call = {"role": "tool", "tool_call_id": action.get("tool_call_id")}
             observations.append(
-                (call if "tool_call_id" in action else {"role": "user"})
-                | {
-                    "content": f"{note}<returncode>{result['returncode']}</returncode>\n"
-                    f"<output>\n{result['output']}</output>",
-                    "extra": {
-                        "raw_output": result["output"],
-                        "returncode": result["returncode"],
-                        "timed_out": result["timed_out"],
-                        "timestamp": time.time(),
-                    },
-                }
+                (call if "tool_call_id" in action else {"role": "user"}) | observation(result)
             )
         return observations
 
