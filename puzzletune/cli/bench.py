@@ -1,3 +1,56 @@
+"""The command that compares the arms of a benchfile."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from puzzletune.cli import flags
+from puzzletune.cli.exits import resumable
+from run_eval.console import say
+from run_eval.errors import JobStopped
+
 commands = typer.Typer()
+
+
+@commands.command()
+@flags.with_flags(*flags.SHARED)
+def bench(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A benchfile, or the name of a bundled one.")
+    ],
+    *,
+    repeat: Annotated[
+        int | None, typer.Option(metavar="N", help="Rollouts per task and config. [the file's]")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this config; repeat for more.")
+    ] = None,
+    out: flags.Out = None,
+    dry_run: flags.DryRun = False,
+    as_json: flags.Json = False,
+    verbose: flags.Verbose = False,
+    **settings: Any,
+) -> None:
+    """Compare the agent loops, prompts or models that a benchfile names."""
+    from run_eval.loops.benchfile import load_bench
+
+    plan = load_bench(file, only=only or (), repeat=repeat, **settings)
+    from run_eval.loops.bench import RESULT, outline, run_bench
+    from run_eval.loops.output import show_bench, show_outline
+
+    if dry_run:
+        if as_json:
+            typer.echo(outline(plan).model_dump_json(indent=2))
+        else:
+            show_outline(outline(plan))
+        return
+    with resumable(out) as folder:
+        result = run_bench(plan, folder, verbose=verbose)
+        if as_json:
+            typer.echo(result.model_dump_json(indent=2))
+        else:
+            show_bench(result)
+        say(f"Results: {folder} ({RESULT})")
+        if unscored := sum(config.stats.unscored for config in result.configs):
+            raise JobStopped(f"{unscored} rollouts got no score, and will be run again.")

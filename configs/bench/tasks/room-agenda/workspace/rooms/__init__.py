@@ -1,0 +1,1 @@
+"""Finds the times at which a meeting room is free."""

@@ -1,0 +1,1 @@
+"""Agent loops (planners, executors, critics) in looprail's format, and benchfiles."""

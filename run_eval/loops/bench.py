@@ -1,0 +1,162 @@
+"""The whole of `puzzletune bench`: run a benchfile's arms, and work out its figures."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from run_eval.arms import Arm
+from run_eval.files import write_json
+from run_eval.loops.agent import LoopAgent
+from run_eval.loops.benchfile import BenchPlan
+from run_eval.loops.goal import CRITICS_ONLY
+from run_eval.loops.metrics import (
+    CamelCased,
+    Stats,
+    reference_of,
+    stats_of,
+    true_rates_line,
+    verdict_line,
+)
+from run_eval.loops.record import Mode
+from run_eval.records import FORMAT_VERSION, Rollout
+from run_eval.report.comparison import Comparison, compare_all
+from run_eval.store import Batch
+
+RESULT = "bench.json"
+_CRITICS_ONLY_MARK = ".critics-only"
+
+
+class ConfigResult(CamelCased):
+    id: str
+    mode: Mode
+    stats: Stats
+
+
+class BenchResult(CamelCased):
+    """looprail's keys come first."""
+
+    name: str
+    task: str
+    repeat: int
+    configs: list[ConfigResult]
+    verdict: str
+
+    format_version: Literal[1] = FORMAT_VERSION
+    tasks: list[str]
+    verified_by: Literal["checks", "critics only"]
+    banners: list[str]
+    paired: list[Comparison]
+    """Each real config against the reference, by the tasks' own checks."""
+    spent_usd: float | None
+    """What was really billed. Scripted costs are no part of it."""
+
+
+class ConfigOutline(CamelCased):
+    id: str
+    mode: Mode
+    models: list[str]
+    rollouts: int
+    cost_rail_usd: float | None
+    """Where the limits of its rollouts add up to; None if they have none."""
+
+
+class BenchOutline(CamelCased):
+    """What `--dry-run` says."""
+
+    name: str
+    repeat: int
+    tasks: list[str]
+    configs: list[ConfigOutline]
+    banners: list[str]
+
+
+def outline(plan: BenchPlan) -> BenchOutline:
+    rollouts = len(plan.tasks) * plan.settings.runs
+
+    def config(arm: Arm) -> ConfigOutline:
+        rail = arm.agent.loop.rails.max_cost_usd if isinstance(arm.agent, LoopAgent) else None
+        limit = min(filter(None, (rail, arm.rollout_cost_limit)), default=None)
+        models = sorted({model.name for model in arm.agent.models(arm)})
+        free = _mode(arm) == "mock" and not models
+        return ConfigOutline(
+            id=arm.name,
+            mode=_mode(arm),
+            models=models,
+            rollouts=rollouts,
+            cost_rail_usd=0.0 if free else limit and limit * rollouts,
+        )
+
+    return BenchOutline(
+        name=plan.name,
+        repeat=plan.settings.runs,
+        tasks=[task.name for task in plan.tasks],
+        configs=[config(arm) for arm in plan.arms],
+        banners=_banners(plan),
+    )
+
+
+def run_bench(plan: BenchPlan, out: Path, *, verbose: bool = False) -> BenchResult:
+    from run_eval.evaluate import evaluate
+
+    reference = reference_of([arm.name for arm in plan.arms])
+    # The shared report sets the others against the first arm, and shows names beside all rates.
+    arms = sorted(plan.arms, key=lambda arm: arm.name != reference)
+    mark = "" if plan.checked else _CRITICS_ONLY_MARK
+    marked = [replace(arm, name=arm.name + mark) for arm in arms]
+    summary = evaluate(plan.settings, marked, plan.tasks, out, verbose=verbose)
+    asked = {task.name for task in plan.tasks}
+    rollouts = [
+        rollout.model_copy(update={"arm": rollout.arm.removesuffix(mark)})
+        for rollout in Batch.read(out).rollouts()
+        if rollout.task in asked and rollout.run <= plan.settings.runs
+    ]
+    result = _result(plan, rollouts, summary.cost_usd)
+    write_json(out / RESULT, result)
+    return result
+
+
+def _result(plan: BenchPlan, rollouts: Sequence[Rollout], spent: float | None) -> BenchResult:
+    modes = {arm.name: _mode(arm) for arm in plan.arms}
+    stats = [
+        stats_of(name, [r for r in rollouts if r.arm == name], checked=plan.checked)
+        for name in modes
+    ]
+    reference = reference_of(list(modes))
+    others = [name for name in modes if name != reference and modes[name] == "real"]
+    testable = plan.checked and modes[reference] == "real"
+    labels = ["[mock: not a result]"] if "mock" in modes.values() else []
+    labels += [] if plan.checked else ["[verified by critics only]"]
+    unpriced = [
+        f"The prices of a model of {s.id} are unknown, so its `max_cost_usd` was not kept. "
+        "Give `prices`."
+        for s in stats
+        if s.pass_rate is not None and s.cost_mean_usd is None
+    ]
+    return BenchResult(
+        name=plan.name,
+        task=plan.label,
+        repeat=plan.settings.runs,
+        configs=[ConfigResult(id=s.id, mode=modes[s.id], stats=s) for s in stats],
+        verdict=" ".join([*labels, verdict_line(stats), *true_rates_line(stats)]),
+        tasks=sorted({rollout.task for rollout in rollouts}),
+        verified_by="checks" if plan.checked else "critics only",
+        banners=_banners(plan) + unpriced,
+        paired=compare_all(rollouts, [reference, *others]) if testable else [],
+        spent_usd=spent,
+    )
+
+
+def _mode(arm: Arm) -> Mode:
+    return "mock" if arm.agent.describe().get("mode") == "mock" else "real"
+
+
+def _banners(plan: BenchPlan) -> list[str]:
+    banners = [] if plan.checked else [CRITICS_ONLY]
+    if mocks := [arm.name for arm in plan.arms if _mode(arm) == "mock"]:
+        banners.insert(
+            0,
+            f"MOCK: replies and costs in {', '.join(mocks)} are scripted. These figures show that "
+            "the set-up runs, and are not a result. Pass --model for a real one.",
+        )
+    return banners

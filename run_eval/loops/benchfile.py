@@ -1,0 +1,170 @@
+"""A benchfile: the arms to compare, how often, and on which tasks."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from run_eval.arms import Arm, load_arms
+from run_eval.errors import InputError
+from run_eval.files import bundled, plain_key, read_yaml
+from run_eval.loops.agent import LoopAgent, load_loop_arm
+from run_eval.loops.goal import GoalTask
+from run_eval.settings import (
+    Names,
+    Settings,
+    Strict,
+    anchored,
+    find_config,
+    load_settings,
+    suggestion,
+    validated,
+)
+from run_eval.tasks.base import Task
+from run_eval.tasks.checked import is_checked, load_checked
+from run_eval.tasks.names import read_names
+from run_eval.tasks.select import select_tasks
+
+_SUFFIX = ".bench.yaml"
+_MOST_REPEATS = 10_000
+_SELECTING_KEYS = ("puzzles", "task", "tasks_from", "family", "difficulty", "sample")
+
+
+class Benchfile(Strict):
+    name: str
+    task: str
+    """A label. No agent is told it."""
+    repeat: Annotated[int, Field(ge=1, le=_MOST_REPEATS)]
+    configs: Annotated[list[dict[str, Any]], Field(min_length=2, max_length=100)]
+    tasks: Names = []
+    settings: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class BenchPlan:
+    name: str
+    label: str
+    settings: Settings
+    arms: Sequence[Arm]
+    tasks: Sequence[Task]
+
+    @property
+    def checked(self) -> bool:
+        return not isinstance(self.tasks[0], GoalTask)
+
+
+def load_bench(
+    path: Path,
+    *,
+    only: Sequence[str] = (),
+    repeat: int | None = None,
+    config: Path | None = None,
+    **flags: Any,
+) -> BenchPlan:
+    """Read and lint everything. Flags override the benchfile's `settings`, and those `config`."""
+    path = _find(path)
+    values = {plain_key(key): value for key, value in read_yaml(path).items() if value is not None}
+    if "graph" in values:
+        raise InputError(f"{path} is a loopfile. Name it under `configs` in a benchfile.")
+    file = validated(Benchfile, values, str(path))
+    if repeat is not None and not 1 <= repeat <= _MOST_REPEATS:
+        raise InputError(f"--repeat is {repeat}. Give a number from 1 to {_MOST_REPEATS}.")
+    own = anchored(file.settings, path.parent)
+    if misplaced := sorted(own.keys() & {"runs", "arms"}):
+        raise InputError(f"{path}: drop `settings.{misplaced[0]}`. Use `repeat` and `configs`.")
+    validated(Settings, dict(load_settings(config)) | own, f"{path}, `settings`")
+    settings = load_settings(config, **own | flags | {"runs": repeat or file.repeat})
+
+    arms = _load_configs(path, _chosen_configs(path, file, only), settings)
+    tasks: Sequence[Task]
+    if file.tasks and "puzzles" not in flags:
+        tasks = _named_tasks(path, file.tasks, settings)
+    elif any(getattr(settings, key) for key in _SELECTING_KEYS):
+        tasks = select_tasks(settings)
+    elif plain := [arm.name for arm in arms if not isinstance(arm.agent, LoopAgent)]:
+        raise InputError(
+            f"{path}: `{plain[0]}` has no `loopfile`, so it needs tasks. List task folders or "
+            "puzzle names under `tasks`."
+        )
+    else:
+        tasks = [GoalTask(path.resolve(), file.task)]
+    return BenchPlan(file.name, file.task, settings, arms, tasks)
+
+
+def _find(path: Path) -> Path:
+    """A bundled benchfile also goes by its bare name."""
+    shipped = {f.name.removesuffix(_SUFFIX): f for f in bundled("configs").rglob(f"*{_SUFFIX}")}
+    found = find_config(path)
+    if found.is_file():
+        return found
+    if str(path) in shipped:
+        return shipped[str(path)]
+    raise InputError(f"There is no file {path}. Bundled benchfiles: {', '.join(sorted(shipped))}.")
+
+
+def _chosen_configs(path: Path, file: Benchfile, only: Sequence[str]) -> dict[str, dict[str, Any]]:
+    configs: dict[str, dict[str, Any]] = {}
+    for number, written in enumerate(file.configs, 1):
+        entry = anchored(written, path.parent)
+        name = str(entry.pop("id", ""))
+        if not re.fullmatch(r"\w[\w.+-]{0,80}", name):
+            raise InputError(f"{path}: config {number} needs an `id` of letters, digits, - and _.")
+        if name.lower() in map(str.lower, configs):
+            raise InputError(f"{path}: two configs have the id `{name}`. Rename one.")
+        configs[name] = entry | {"name": name}
+    for name in only:
+        if name not in configs:
+            raise InputError(f"--only {name} is none of {path}'s configs: {', '.join(configs)}.")
+    return {name: entry for name, entry in configs.items() if not only or name in only}
+
+
+def _load_configs(
+    path: Path, configs: Mapping[str, dict[str, Any]], settings: Settings
+) -> list[Arm]:
+    def beside(value: object) -> Path:
+        return path.parent / Path(str(value)).expanduser()
+
+    arms, problems = [], []
+    for name, entry in configs.items():
+        try:
+            if loopfile := entry.pop("loopfile", None):
+                prompts = beside(entry.pop("prompts")) if "prompts" in entry else None
+                arms.append(load_loop_arm(beside(loopfile), settings, entry, prompts))
+            else:
+                arms += load_arms(settings.model_copy(update={"arms": [entry]}))
+        except InputError as error:
+            problems.append(f"{path}, config `{name}`:\n{error}")
+    if problems:
+        raise InputError("\n".join(problems))
+    return arms
+
+
+def _named_tasks(path: Path, entries: Sequence[str], settings: Settings) -> list[Task]:
+    """An entry is a task's folder, a folder of them, or a name among the puzzles."""
+    unnamed = settings.model_copy(update={"task": [], "tasks_from": None})
+    found: list[Task] = []
+    names = []
+    for entry in dict.fromkeys(entries):
+        folder = path.parent / Path(entry).expanduser()
+        if is_checked(folder):
+            found.append(load_checked(folder))
+        elif folder.is_dir():
+            found += select_tasks(unnamed.model_copy(update={"puzzles": folder}))
+        elif "/" in entry:
+            raise InputError(f"{path}: `tasks` names {folder}, which is no folder. Check the path.")
+        else:
+            names.append(entry)
+    found += select_tasks(unnamed, names) if names else []
+
+    tasks: dict[str, Task] = {}
+    for task in found:
+        if tasks.setdefault(task.name, task).source != task.source:
+            raise InputError(f"{path}: two tasks are named `{task.name}`. Rename one folder.")
+    wanted = [*settings.task, *(read_names(settings.tasks_from) if settings.tasks_from else [])]
+    for name in wanted:
+        if name not in tasks:
+            raise InputError(f"`{name}` is not among the tasks of {path}.{suggestion(name, tasks)}")
+    return [task for name, task in tasks.items() if not wanted or name in wanted]
