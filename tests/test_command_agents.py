@@ -78,7 +78,7 @@ def stored_text(tmp_path):
 
 def test_the_relay_adds_the_key_pins_the_model_and_meters(run, provider, sandbox_kind, tmp_path):
     look = "env > env; ls -A ~ > home; tail -n +3 /proc/net/dev | cut -d: -f1 > interfaces"
-    grade = run({}, {"stream": True}, then=look, sandbox=sandbox_kind)
+    grade = run({"system": "cut \ud83d"}, {"stream": True}, then=look, sandbox=sandbox_kind)
     assert (grade["score"], grade["ended"], grade["steps"]) == (1, "submitted", 2)
     assert (grade["input_tokens"], grade["output_tokens"]) == (6200, 20)
     assert [*spent(tmp_path), grade["cost_usd"]] == pytest.approx([PRICE, PRICE, 2 * PRICE])
@@ -116,7 +116,7 @@ def test_openai_streams_are_read(stream):
 
 def test_nothing_but_model_calls_is_passed_on(run, provider):
     search = {"tools": [{"type": "web_search_20250305", "name": "web_search"}]}
-    run({"path": "/v1/files"}, {"path": "/v1/messages/../files"}, search, {"mcp_servers": []})
+    run({"path": "/v1/files"}, {"path": "/v1/messages/../files"}, search, {"mcp_servers": [{}]})
     log = (run.folder / "workspace/log").read_text().splitlines()
     assert [line[:3] for line in log] == ["404", "404", "400", "400"]
     assert provider.requests == []

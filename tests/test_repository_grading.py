@@ -116,7 +116,7 @@ def test_code_that_hangs_or_exits_keeps_what_it_passed(grade, calc, third, score
     assert said in result.feedback
 
 
-@pytest.mark.parametrize("code", ["def (", "raise SystemExit(0)", "while True: pass"])
+@pytest.mark.parametrize("code", ["def (", "import os; os._exit(127)", "while True: pass"])
 def test_code_that_breaks_collection_scores_zero(grade, calc, code):
     result = grade(calc, {"calc.py": code}, grading_timeout=4)
     assert (result.correct, result.score) == (False, 0)
@@ -128,7 +128,9 @@ def test_commands_run_in_a_shell_and_go_on_after_a_failure(grade, tmp_path):
     assert (result.score, result.details["failed_setup"]) == (1, ["false"])
 
 
-@pytest.mark.parametrize("command", ["no-such-runner pytest", "pytest --no-such-plugin"])
+@pytest.mark.parametrize(
+    "command", ["no-such-runner pytest", "pytest --no-such-plugin", "pytest tests/absent.py"]
+)
 def test_tests_that_cannot_start_are_no_zero(grade, tmp_path, command):
     with pytest.raises(RolloutFault, match="cannot start"):
         grade(write_task(tmp_path / "calc", commands=[command]), {"calc.py": RIGHT})

@@ -28,7 +28,7 @@ _OPEN_CONNECTIONS = 32
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
 # A tool that the provider runs, such as web search, would be a network by another door.
 _OWN_TOOL = re.compile(r"custom|function|local_shell|apply_patch|(bash|text_editor|memory)_\d+")
-_HOSTED = {"mcp_servers", "web_search_options", "plugins", "container", "models"}
+_HOSTED = {"mcp_servers", "web_search_options", "plugins", "container", "models", "background"}
 
 
 class Relay(Models):
@@ -162,7 +162,11 @@ class _Handler(BaseHTTPRequestHandler):
         except (ValueError, RecursionError) as error:
             self._refuse(400, str(error))
             return
-        headers = {name: self.headers[name] for name in _PASSED_HEADERS if name in self.headers}
+        headers = {
+            name: value
+            for name in _PASSED_HEADERS
+            if re.fullmatch("[ -~]+", value := self.headers.get(name, "").strip())
+        }
         try:
             reply = self.server.relay.call(path, headers, body)
         except Refusal as refusal:
@@ -195,6 +199,7 @@ def _checked(content: bytes) -> dict[str, Any]:
     if not isinstance(body, dict) or not isinstance(tools := body.get("tools") or [], list):
         raise ValueError("The body must be a JSON object, and its tools a list.")
     kinds = [str(tool.get("type") or "custom") for tool in tools if isinstance(tool, dict)]
-    if hosted := [*(_HOSTED & body.keys()), *(k for k in kinds if not _OWN_TOOL.fullmatch(k))]:
+    asked = [key for key in sorted(_HOSTED) if body.get(key)]
+    if hosted := asked + [kind for kind in kinds if not _OWN_TOOL.fullmatch(kind)]:
         raise ValueError(f"There is no network here, so `{hosted[0]}` is not available.")
     return body

@@ -42,7 +42,7 @@ class Upstream(Provider):
                 f"A command-line agent cannot reach {spec.name}. Use a model of "
                 f"{', '.join(_ENDPOINTS)}, or give the server's address with --api-base."
             )
-        self._base = base.rstrip("/")
+        self._base = base
         self._key = os.environ.get(spec.api_key_env or f"{self._maker.upper()}_API_KEY", "").strip()
 
     def request(self, messages: list[Message], timeout: float, **options: Any) -> Reply:
@@ -52,13 +52,15 @@ class Upstream(Provider):
             headers["x-api-key"] = self._key
         elif self._key:
             headers["authorization"] = f"Bearer {self._key}"
-        # By custom, only an OpenAI-style address includes the version.
-        base = self._base.removesuffix("/v1") + "/v1" if path == MESSAGES else self._base
-        url, body = base + path.removeprefix("/v1"), self._as_configured(path, messages[0])
+        headers["content-type"] = "application/json"
+        # Not httpx's encoding, which refuses the half characters that cut text can end in.
+        body = json.dumps(self._as_configured(path, messages[0]))
         content, response = bytearray(), None
         limits = httpx.Timeout(timeout, connect=_CONNECT_SECONDS)
         try:
-            with httpx.stream("POST", url, json=body, headers=headers, timeout=limits) as response:
+            with httpx.stream(
+                "POST", self._url(path), content=body, headers=headers, timeout=limits
+            ) as response:
                 for chunk in response.iter_bytes():
                     content += chunk
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -67,6 +69,14 @@ class Upstream(Provider):
                 raise self._failed(Failure(repr(error), no_server=no_server), None) from None
         assert response is not None
         return self._read(response, content.decode(errors="replace"))
+
+    def _url(self, path: str) -> httpx.URL:
+        """By custom, only an OpenAI-style address includes the version."""
+        base = httpx.URL(self._base)
+        start = base.path.rstrip("/")
+        if path == MESSAGES:
+            return base.copy_with(path=start.removesuffix("/v1") + path)
+        return base.copy_with(path=start + path.removeprefix("/v1"))
 
     def _read(self, response: httpx.Response, text: str) -> Reply:
         if not response.is_success:

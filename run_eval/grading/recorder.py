@@ -21,12 +21,15 @@ if TYPE_CHECKING:
 # Taken out of the environment, so that a pytest started by a test records nothing.
 _report = os.environ.pop("PUZZLETUNE_REPORT", None)
 _unclaimed = [open(_report, "a", buffering=1)] if _report else []  # noqa: SIM115
+for _file in _unclaimed:
+    _file.write("\n")  # Says that pytest got this far.
 _SECONDS = float(os.environ.get("PUZZLETUNE_TEST_SECONDS", 0))
 
 
 def pytest_configure(config: Any) -> None:
     if _unclaimed:
-        config.pluginmanager.register(Recorder(_unclaimed.pop(), str(config.rootdir)))
+        root = getattr(config, "rootpath", None) or config.rootdir
+        config.pluginmanager.register(Recorder(_unclaimed.pop(), str(root)))
 
 
 class Recorder:

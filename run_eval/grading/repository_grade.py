@@ -15,10 +15,10 @@ from run_eval.files import write_json
 from run_eval.grading.overlay import RECORDER, left_out
 from run_eval.records import FORMAT_VERSION, Grade, Stored
 from run_eval.rollout import Bench
-from run_eval.sandbox.base import WORKSPACE, Sandbox
+from run_eval.sandbox.base import WORKSPACE, CommandResult, Sandbox
 from run_eval.tasks.base import Attempt
 from run_eval.tasks.repository import Repository, runs_pytest
-from run_eval.workspace import workspace_files
+from run_eval.workspace import lineage, workspace_files
 
 _GRADER = "/tmp/.grader"
 _LARGEST_REPORT = 50 << 20
@@ -116,17 +116,18 @@ def _run(
     # Some commands set the path anew, and must still find the recorder.
     script = re.sub(r"\bPYTHONPATH=", f"PYTHONPATH={_GRADER}:", script)
     result = sandbox.run(script, bench.settings.grading_timeout)
-    outcomes = _outcomes(sandbox.get(report, _LARGEST_REPORT), agents)
-    missing = _NO_PACKAGE.search(result.output) if result.returncode and not outcomes else None
+    recorded = sandbox.get(report, _LARGEST_REPORT)
+    outcomes, missing = _outcomes(recorded, agents), _NO_PACKAGE.search(result.output)
     remedy = "" if bench.settings.grading_network else " It may need --grading-network."
     if runs_pytest(command) and not outcomes:
-        misused = result.returncode == 4 and "unrecognized arguments" in result.output
-        if missing or misused or result.returncode == 127 or not _pytest_works(sandbox):
+        # Once pytest has started, the agent's code may be what prints and exits.
+        unstarted = not recorded and (missing or result.returncode == 127)
+        if unstarted or _is_misused(task, result) or not _pytest_works(sandbox):
             raise GraderFault(
-                f"The tests of {task.name} cannot start: `{command}` said: "
-                f"{result.output.strip()[-300:]}{remedy}"
+                f"The tests of {task.name} cannot start. `{command}` said: "
+                f"{result.output.strip()[-300:]}{remedy if missing else ''}"
             )
-    elif missing:
+    if missing:
         warn(f"Grading {task.name}: pip found no {missing[1]}, so tests may fail.{remedy}")
     return CommandRun(
         command=command,
@@ -134,6 +135,15 @@ def _run(
         timed_out=result.timed_out,
         output=result.output,
         outcomes=outcomes,
+    )
+
+
+def _is_misused(task: Repository, result: CommandResult) -> bool:
+    """The command wants a plugin, or hidden tests, that the sandbox does not have."""
+    absent = re.search(r"^ERROR: file (?:or directory )?not found: (.+?)/?$", result.output, re.M)
+    return result.returncode == 4 and (
+        "error: unrecognized arguments" in result.output
+        or bool(absent and not lineage(absent[1]).isdisjoint(task.test_files))
     )
 
 
