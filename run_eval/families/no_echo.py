@@ -37,6 +37,12 @@ class NoEcho(Family):
             )
         return None
 
+    def _lost_with_echoes(self, piles: int) -> list[bool]:
+        lost: list[bool] = []
+        for pile in range(piles):
+            lost.append(not any(lost[pile - move] for move in self.moves if move <= pile))
+        return lost
+
     def pose(self) -> Posed | None:
         cycle = self._cycle()
         if not cycle or len(cycle[0]) > self.largest:
@@ -48,7 +54,7 @@ class NoEcho(Family):
         count = len(early) + sum(map(len, runs))
         total = sum(early) + sum((run[0] + run[-1]) * len(run) // 2 for run in runs)
         first = sorted([*early, *(pile for run in runs for pile in run[:8])])[:8]
-        if not runs or len(first) < 8:
+        if not runs or len(first) < 8 or lost == self._lost_with_echoes(len(lost)):
             return None
         return Posed(
             statement=f"""
