@@ -109,7 +109,7 @@ class World:
             printed.append(str(value))
         steps = [Step(command="python solve.py", output="\n".join(printed), returncode=0)]
         check = check_answer(task.meta.answer, printed[-1])
-        grade = grade_of(task, check, Attempt(Path(), steps, "submitted"))
+        grade = grade_of(task, check, printed[-1], Attempt(Path(), steps, "submitted"))
         facts = {"task": task.name, "arm": candidate.id, "run": run, "ended": "submitted"}
         done: Future[Trial] = Future()
         done.set_result(Trial(Rollout(**dict(grade), **facts, steps=1, cost_usd=0), lambda: steps))

@@ -49,6 +49,8 @@ def lesson(task: Task, rollout: Rollout, steps: Sequence[Step]) -> str:
     """What went wrong, in one sentence that holds nothing particular to the task."""
     if rollout.expected and rollout.status == "no_answer" and rollout.failure == "format":
         file = task.deliverables[0]
+        if "not written" not in rollout.feedback:
+            return f"The code wrote something other than just the answer to the file {file}."
         if any(appears(rollout.expected, step.output) for step in steps[-3:]):
             return f"The code printed the right answer but did not write it to the file {file}."
         return f"The code did not write the answer to the file {file}."

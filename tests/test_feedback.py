@@ -38,7 +38,7 @@ def ran(output="", command="python solve.py", **rest):
 
 def grade(submitted, *steps, ended="submitted", task=BOARD):
     check = check_answer(task.meta.answer, submitted)
-    return grade_of(task, check, Attempt(Path(), steps, ended))
+    return grade_of(task, check, submitted, Attempt(Path(), steps, ended))
 
 
 @pytest.mark.parametrize(
@@ -69,13 +69,14 @@ def test_credit_grows_with_progress_and_stays_out_of_the_score():
     assert credits == sorted(set(credits))
     assert (credits[0], credits[-1]) == (0, 1)
     assert [each.score for each in ladder] == [0, 0, 0, 0, 0, 1]
+    assert grade("7318452 or 5", ran()).credit == grade("", ran("7318452")).credit
     assert grade("7318400").credit > grade("7300000").credit > grade("1000000").credit
 
 
 @given(st.integers(), st.lists(st.sampled_from(["40320", "0.2718281", "7318452", "x"])))
 def test_every_correct_rollout_outranks_every_incorrect_one(answer, printed):
     each = grade(str(answer), ran(" ".join(printed)))
-    assert each.credit == 1 if each.correct else 0 <= each.credit <= 0.8
+    assert each.credit == 1 if each.correct else 0 <= each.credit <= 0.5
 
 
 @pytest.mark.parametrize(

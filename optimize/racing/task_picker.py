@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from run_eval.tasks.base import Task
 
 _PRIOR_ROLLOUTS = 2
+_PAIRED = 4
+"""A task that others have tried gives a comparison on the same task."""
 _FLOOR = 0.1
 """No task is given up: it may start to tell once the prompts are better."""
 
@@ -69,4 +71,4 @@ class TaskPicker:
         variance = (own.scatter + _PRIOR_ROLLOUTS * usual) / (
             max(own.count - 1, 0) + _PRIOR_ROLLOUTS
         )
-        return variance + _FLOOR * overall
+        return (variance + _FLOOR * overall) * (_PAIRED if own.count else 1)

@@ -21,8 +21,8 @@ FAILURES = {
     "wrong": "The agent's answer was wrong.",
 }
 
-MOST_PARTIAL_CREDIT = 0.8
-"""Below 1, so that any correct rollout outranks every incorrect one."""
+MOST_PARTIAL_CREDIT = 0.5
+"""So that a prompt which passes half the time outranks one that only ever comes close."""
 _WELL_FORMED = 0.1
 _LUCK = 0.2
 """A sighting that luck would give more often than this is no evidence."""
@@ -35,7 +35,9 @@ class Diagnosis:
     milestones: tuple[MilestoneResult, ...]
 
 
-def diagnose(puzzle: Puzzle, check: AnswerCheck, steps: Sequence[Step], ended: Ending) -> Diagnosis:
+def diagnose(
+    puzzle: Puzzle, check: AnswerCheck, submitted: str, steps: Sequence[Step], ended: Ending
+) -> Diagnosis:
     given = f"{puzzle.statement}\n{puzzle.rules}"
     milestones = tuple(
         MilestoneResult(
@@ -51,7 +53,9 @@ def diagnose(puzzle: Puzzle, check: AnswerCheck, steps: Sequence[Step], ended: E
         return Diagnosis(None, 1.0, milestones)
 
     key = puzzle.meta.answer
-    found = not appears(key, given) and computed(key, steps)
+    # A submission that could not be read may still show that the answer was computed.
+    unread = [] if check.status == "wrong" else [Step(output=submitted)]
+    found = not appears(key, given) and computed(key, [*steps, *unread])
     closeness = _leading_digits(key, check.answer) if check.status == "wrong" else 0.0
     reached = [milestone.reached for milestone in milestones if milestone.reached is not None]
     # The answer is the last milestone; once it is found, the way there no longer matters.

@@ -13,7 +13,7 @@ _LARGEST_SOLUTION = 1 << 20
 
 def grade_attempt(puzzle: Puzzle, attempt: Attempt) -> Grade:
     write_atomically(attempt.folder / "grade" / "meta.yaml", puzzle.meta_text)
-    path = attempt.folder / "workspace" / SOLUTION
+    path, submitted = attempt.folder / "workspace" / SOLUTION, ""
     if path.is_symlink() or not path.is_file():
         why = attempt.not_kept.get(SOLUTION)
         problem = f"could not be read: {why}" if why else "was not written"
@@ -24,11 +24,11 @@ def grade_attempt(puzzle: Puzzle, attempt: Attempt) -> Grade:
         submitted = path.read_text(encoding="utf-8", errors="replace")
         write_atomically(attempt.folder / "grade" / SOLUTION, submitted)
         check = check_against(puzzle.meta, submitted)
-    return grade_of(puzzle, check, attempt)
+    return grade_of(puzzle, check, submitted, attempt)
 
 
-def grade_of(puzzle: Puzzle, check: AnswerCheck, attempt: Attempt) -> Grade:
-    diagnosis = diagnose(puzzle, check, attempt.steps, attempt.ended)
+def grade_of(puzzle: Puzzle, check: AnswerCheck, submitted: str, attempt: Attempt) -> Grade:
+    diagnosis = diagnose(puzzle, check, submitted, attempt.steps, attempt.ended)
     return Grade(
         correct=check.correct,
         score=float(check.correct),
