@@ -40,7 +40,7 @@ class Lamplighter(Family):
         answer = total if exact else to_digits(total, 12)
         return Posed(
             statement=f"""
-            A square has {n} lamps, all dark. An absent-minded lamplighter visits one lamp after
+            A village has {n} lamps, all dark. An absent-minded lamplighter visits one lamp after
             another. If the lamp is dark he lights it, which takes {self.to_light} seconds; if it is
             lit he snuffs it, which takes {self.to_snuff} seconds. Walking takes no time.
 

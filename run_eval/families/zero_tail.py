@@ -43,7 +43,7 @@ class ZeroTail(Family):
             place. Her office writes every number in base {base}, with one symbol for each digit.
 
             On which day does the number in the ledger first end in at least {self.zeros} zeros?
-            All the numbers in this puzzle, and your answer, are in base ten.
+            The figures in this statement are in base ten, and so must your answer be.
             """,
             answer=answer,
             explanation=f"""
