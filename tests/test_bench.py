@@ -2,6 +2,9 @@
 
 import pytest
 
+from run_eval.arms import read_prompt
+from run_eval.files import bundled
+from run_eval.loops.benchfile import load_bench
 from tests.conftest import read
 from tests.support.loops import FAIL, mock, write_bench, write_loop
 from tests.support.world import HABIT, learner, write_puzzles
@@ -64,6 +67,22 @@ def test_plain_arms_get_the_paired_verdict_and_resume(cli, server, job, tmp_path
     assert len(server.requests) == 14
 
 
+def test_flags_override_configs_and_configs_override_settings(tmp_path):
+    configs = {"a": {"step_limit": 1, "timeout": 1}, "b": {}}
+    shared = {"model": "openai/x", "step_limit": 2, "timeout": 2}
+    file = write_bench(tmp_path, configs, tasks="warmup-podium", settings=shared)
+    arms = load_bench(file, timeout=3).arms
+    assert [(arm.step_limit, arm.timeout) for arm in arms] == [(1, 3), (2, 3)]
+
+
+def test_two_versions_of_a_command_line_agent_on_repositories(tmp_path):
+    configs = {v: {"agent": "command", "agent_command": f"agent-{v}"} for v in ("v1", "v2")}
+    file = write_bench(tmp_path, configs, tasks=str(bundled("configs") / "repositories"))
+    old, new = load_bench(file, model="openai/x").arms
+    assert old.describe() != new.describe()
+    assert old.prompts == {"prompt": read_prompt(bundled("configs") / "prompts/repository.md")}
+
+
 def test_a_dry_run_spends_nothing(cli, server, tmp_path):
     flags = {"model": "openai/scripted", "api_base": server.url, "only": "engineered"}
     done = cli("bench", "fix-test", "--dry-run", "--json", **flags, out="out")
@@ -84,6 +103,7 @@ def test_a_dry_run_spends_nothing(cli, server, tmp_path):
     ("keys", "flags", "tasks"),
     [
         ({"tasks": ["puzzles/p01", "warmup-podium"]}, {}, ["p01", "warmup-podium"]),
+        ({"tasks": ["puzzles/p01", "puzzles/p02"], "settings": {"smoke": True}}, {}, ["p01"]),
         ({"tasks": "puzzles"}, {"task": "p02"}, ["p02"]),
         ({"settings": {"puzzles": "puzzles", "task": "p00"}}, {}, ["p00"]),
         ({"tasks": "warmup-podium"}, {"puzzles": "puzzles"}, ["p00", "p01", "p02"]),

@@ -90,7 +90,7 @@ def failing(command):
 @pytest.mark.parametrize(
     ("command", "rails", "reason", "iterations", "replans"),
     [
-        ("false", {"max_iterations": 2}, "max_iterations", 2, 0),
+        (False, {"max_iterations": 2}, "max_iterations", 2, 0),
         ("false", {"max_iterations": 9}, "stalled", 3, 0),
         ("echo x >> n; wc -l n; false", {}, "max_iterations", 4, 0),
         ("echo x >> n; wc -l n; false", {"max_iterations": 9, "stall_after": 2}, "stalled", 4, 1),

@@ -1,5 +1,7 @@
 """The command that compares the arms of a benchfile."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +16,7 @@ commands = typer.Typer()
 
 
 @commands.command()
-@flags.with_flags(*flags.SHARED)
+@flags.with_flags(*(flag for flag in flags.SHARED if flag.name != "condition"))
 def bench(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="A benchfile, or the name of a bundled one.")
@@ -38,15 +40,18 @@ def bench(
     plan = load_bench(file, only=only or (), repeat=repeat, **settings)
     from run_eval.loops.bench import RESULT, outline, run_bench
     from run_eval.loops.output import show_bench, show_outline
+    from run_eval.store import new_out_folder
 
     if dry_run:
+        planned = outline(plan, out or new_out_folder())
         if as_json:
-            typer.echo(outline(plan).model_dump_json(indent=2))
+            typer.echo(planned.model_dump_json(indent=2))
         else:
-            show_outline(outline(plan))
+            show_outline(planned)
         return
     with resumable(out) as folder:
-        result = run_bench(plan, folder, verbose=verbose)
+        with redirect_stdout(sys.stderr):
+            result = run_bench(plan, folder, verbose=verbose)
         if as_json:
             typer.echo(result.model_dump_json(indent=2))
         else:

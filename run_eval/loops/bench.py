@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from run_eval.arms import Arm
+from run_eval.dry_run import Estimate, estimate_run
+from run_eval.evaluate import evaluate
 from run_eval.files import write_json
 from run_eval.loops.agent import LoopAgent
 from run_eval.loops.benchfile import BenchPlan
@@ -69,9 +71,10 @@ class BenchOutline(CamelCased):
     tasks: list[str]
     configs: list[ConfigOutline]
     banners: list[str]
+    estimate: Estimate
 
 
-def outline(plan: BenchPlan) -> BenchOutline:
+def outline(plan: BenchPlan, out: Path) -> BenchOutline:
     rollouts = len(plan.tasks) * plan.settings.runs
 
     def config(arm: Arm) -> ConfigOutline:
@@ -93,18 +96,13 @@ def outline(plan: BenchPlan) -> BenchOutline:
         tasks=[task.name for task in plan.tasks],
         configs=[config(arm) for arm in plan.arms],
         banners=_banners(plan),
+        estimate=estimate_run(plan.settings, _as_stored(plan), plan.tasks, out),
     )
 
 
 def run_bench(plan: BenchPlan, out: Path, *, verbose: bool = False) -> BenchResult:
-    from run_eval.evaluate import evaluate
-
-    reference = reference_of([arm.name for arm in plan.arms])
-    # The shared report sets the others against the first arm, and shows names beside all rates.
-    arms = sorted(plan.arms, key=lambda arm: arm.name != reference)
+    summary = evaluate(plan.settings, _as_stored(plan), plan.tasks, out, verbose=verbose)
     mark = "" if plan.checked else _CRITICS_ONLY_MARK
-    marked = [replace(arm, name=arm.name + mark) for arm in arms]
-    summary = evaluate(plan.settings, marked, plan.tasks, out, verbose=verbose)
     asked = {task.name for task in plan.tasks}
     rollouts = [
         rollout.model_copy(update={"arm": rollout.arm.removesuffix(mark)})
@@ -114,6 +112,13 @@ def run_bench(plan: BenchPlan, out: Path, *, verbose: bool = False) -> BenchResu
     result = _result(plan, rollouts, summary.cost_usd)
     write_json(out / RESULT, result)
     return result
+
+
+def _as_stored(plan: BenchPlan) -> list[Arm]:
+    """The shared report sets the others against the first arm, and shows a name by every rate."""
+    reference = reference_of([arm.name for arm in plan.arms])
+    arms = sorted(plan.arms, key=lambda arm: arm.name != reference)
+    return arms if plan.checked else [replace(a, name=a.name + _CRITICS_ONLY_MARK) for a in arms]
 
 
 def _result(plan: BenchPlan, rollouts: Sequence[Rollout], spent: float | None) -> BenchResult:

@@ -1,7 +1,7 @@
 """A benchfile: the arms to compare, how often, and on which tasks."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -73,24 +73,30 @@ def load_bench(
     if repeat is not None and not 1 <= repeat <= _MOST_REPEATS:
         raise InputError(f"--repeat is {repeat}. Give a number from 1 to {_MOST_REPEATS}.")
     own = anchored(file.settings, path.parent)
-    if misplaced := sorted(own.keys() & {"runs", "arms"}):
+    if misplaced := sorted(own.keys() & {"runs", "arms", "condition"}):
         raise InputError(f"{path}: drop `settings.{misplaced[0]}`. Use `repeat` and `configs`.")
     validated(Settings, dict(load_settings(config)) | own, f"{path}, `settings`")
-    settings = load_settings(config, **own | flags | {"runs": repeat or file.repeat})
+    given = own | flags
+    given["runs"] = repeat or (1 if given.get("smoke") else file.repeat)
+    settings = load_settings(config, **given)
 
-    arms = _load_configs(path, _chosen_configs(path, file, only), settings)
-    tasks: Sequence[Task]
+    tasks: Sequence[Task] = []
     if file.tasks and "puzzles" not in flags:
         tasks = _named_tasks(path, file.tasks, settings)
+        # The default prompt depends on the kind of task.
+        prompt = load_settings(config, **given | {"puzzles": tasks[0].source}).prompt
+        settings = settings.model_copy(update={"prompt": prompt})
     elif any(getattr(settings, key) for key in _SELECTING_KEYS):
         tasks = select_tasks(settings)
-    elif plain := [arm.name for arm in arms if not isinstance(arm.agent, LoopAgent)]:
+    # As in `puzzletune run`, a flag also overrides what an arm says for itself.
+    entries = load_settings(arms=_chosen_configs(path, file, only), **flags).arms
+    arms = _load_configs(path, entries, settings)
+    if not tasks and (plain := [a.name for a in arms if not isinstance(a.agent, LoopAgent)]):
         raise InputError(
             f"{path}: `{plain[0]}` has no `loopfile`, so it needs tasks. List task folders or "
             "puzzle names under `tasks`."
         )
-    else:
-        tasks = [GoalTask(path.resolve(), file.task)]
+    tasks = tasks or [GoalTask(path.resolve(), file.task)]
     return BenchPlan(file.name, file.task, settings, arms, tasks)
 
 
@@ -105,7 +111,7 @@ def _find(path: Path) -> Path:
     raise InputError(f"There is no file {path}. Bundled benchfiles: {', '.join(sorted(shipped))}.")
 
 
-def _chosen_configs(path: Path, file: Benchfile, only: Sequence[str]) -> dict[str, dict[str, Any]]:
+def _chosen_configs(path: Path, file: Benchfile, only: Sequence[str]) -> list[dict[str, Any]]:
     configs: dict[str, dict[str, Any]] = {}
     for number, written in enumerate(file.configs, 1):
         entry = anchored(written, path.parent)
@@ -118,17 +124,15 @@ def _chosen_configs(path: Path, file: Benchfile, only: Sequence[str]) -> dict[st
     for name in only:
         if name not in configs:
             raise InputError(f"--only {name} is none of {path}'s configs: {', '.join(configs)}.")
-    return {name: entry for name, entry in configs.items() if not only or name in only}
+    return [entry for name, entry in configs.items() if not only or name in only]
 
 
-def _load_configs(
-    path: Path, configs: Mapping[str, dict[str, Any]], settings: Settings
-) -> list[Arm]:
+def _load_configs(path: Path, entries: Sequence[dict[str, Any]], settings: Settings) -> list[Arm]:
     def beside(value: object) -> Path:
         return path.parent / Path(str(value)).expanduser()
 
     arms, problems = [], []
-    for name, entry in configs.items():
+    for entry in entries:
         try:
             if loopfile := entry.pop("loopfile", None):
                 prompts = beside(entry.pop("prompts")) if "prompts" in entry else None
@@ -136,7 +140,7 @@ def _load_configs(
             else:
                 arms += load_arms(settings.model_copy(update={"arms": [entry]}))
         except InputError as error:
-            problems.append(f"{path}, config `{name}`:\n{error}")
+            problems.append(f"{path}, config `{entry['name']}`:\n{error}")
     if problems:
         raise InputError("\n".join(problems))
     return arms
@@ -167,4 +171,5 @@ def _named_tasks(path: Path, entries: Sequence[str], settings: Settings) -> list
     for name in wanted:
         if name not in tasks:
             raise InputError(f"`{name}` is not among the tasks of {path}.{suggestion(name, tasks)}")
-    return [task for name, task in tasks.items() if not wanted or name in wanted]
+    chosen = [task for name, task in tasks.items() if not wanted or name in wanted]
+    return chosen[:1] if settings.smoke else chosen

@@ -27,6 +27,8 @@ ADAPTERS = (MOCK, "litellm")
 LARGEST_PANEL = 50
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+# YAML reads the commands `true` and `false` as booleans.
+_Command = BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)
 
 
 def _refusal(reason: str) -> PydanticCustomError:
@@ -116,7 +118,7 @@ class Node(_Section):
     rubric: str | None = None
     threshold: Fraction = 0.7
     weight: float = 1.0
-    run: str | None = None
+    run: Annotated[str, _Command] | None = None
     expect: Annotated[str, AfterValidator(_check_expect)] = "exit 0"
     timeout_ms: Annotated[int, Field(gt=0)] | None = None
 

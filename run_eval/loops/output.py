@@ -6,8 +6,10 @@ from rich import box
 from rich.table import Column, Table
 
 from run_eval.console import dollars, duration, show, stdout
+from run_eval.dry_run import show_estimate
 from run_eval.loops.bench import BenchOutline, BenchResult
-from run_eval.report.terminal import percent, show_comparison
+from run_eval.report.terminal import show_comparison
+from run_eval.report.wording import count, percent
 
 _ROWS: Sequence[tuple[str, str, Callable[[float], str]]] = (
     ("Runs", "n", str),
@@ -49,13 +51,14 @@ def show_bench(result: BenchResult) -> None:
 
 
 def show_outline(outline: BenchOutline) -> None:
-    show(f"{outline.name}: {outline.repeat} runs of each of: {', '.join(outline.tasks)}", "bold")
+    show(f"{outline.name}: {count(outline.repeat, 'run')} of {', '.join(outline.tasks)}", "bold")
     _show_banners(outline.banners)
     for config in outline.configs:
         rail = config.cost_rail_usd
         limit = "no cost limit" if rail is None else f"cost limits add up to {dollars(rail)}"
         models = ", ".join(config.models) or "no model"
-        show(f"{config.id} ({config.mode}): {config.rollouts} rollouts, {models}, {limit}")
+        show(f"{config.id} ({config.mode}): {count(config.rollouts, 'rollout')}, {models}, {limit}")
+    show_estimate(outline.estimate)
 
 
 def _show_banners(banners: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ from run_eval.files import read_bytes, read_text, write_json
 from run_eval.records import FORMAT_VERSION, Grade
 from run_eval.sandbox.base import CommandResult
 from run_eval.tasks.base import Attempt
+from run_eval.workspace import workspace_files
 
 if TYPE_CHECKING:
     from run_eval.rollout import Bench
@@ -52,7 +53,7 @@ class CheckedTask:
     def grade(self, attempt: Attempt, bench: "Bench") -> Grade:
         from run_eval.grading.diagnosis import MOST_PARTIAL_CREDIT
 
-        failures = self._failures(self._run_checks(attempt.folder / "workspace", bench))
+        failures = self._failures(self._run_checks(attempt.folder, bench))
         report = {"format_version": FORMAT_VERSION, "checks": self.checks, "failures": failures}
         write_json(attempt.folder / "grade" / "checks.json", report)
         total = len(self.checks)
@@ -68,7 +69,7 @@ class CheckedTask:
             details={"checks_passed": passed, "checks": total},
         )
 
-    def _run_checks(self, workspace: Path, bench: "Bench") -> CommandResult:
+    def _run_checks(self, folder: Path, bench: "Bench") -> CommandResult:
         kit = {"checkkit.py": Path(__file__).with_name("checkkit.py").read_bytes()}
         # With -I the working folder is not on the path, so no submitted file can pose as a module.
         start = (
@@ -76,11 +77,10 @@ class CheckedTask:
             "import checkkit; checkkit.run_checks(sys.argv[1:])"
         )
         with bench.sandbox() as sandbox:
-            for file in workspace.rglob("*"):
-                if file.is_file() and not file.is_symlink():
-                    sandbox.put({file.relative_to(workspace).as_posix(): file.read_bytes()})
-            for folder, files in (("checks", {**self.hidden, **kit}), ("workspace", self.files)):
-                sandbox.put({f"{_INSIDE}/{folder}/{path}": data for path, data in files.items()})
+            for path, file in workspace_files(folder).items():
+                sandbox.put({path: file.read_bytes()})
+            for part, files in (("checks", {**self.hidden, **kit}), ("workspace", self.files)):
+                sandbox.put({f"{_INSIDE}/{part}/{path}": data for path, data in files.items()})
             command = shlex.join(["python3", "-I", "-B", "-c", start, *self.checks])
             return sandbox.run(command, CHECK_SECONDS, _REPORT_BYTES)
 
