@@ -20,6 +20,7 @@ from run_eval.families import easier_relatives
 from run_eval.files import write_atomically, write_json
 from run_eval.job import Job
 from run_eval.records import Rollout
+from run_eval.report.build import write_reports
 from run_eval.report.comparison import compare_arms
 from run_eval.report.search_record import (
     BASELINE,
@@ -56,6 +57,7 @@ def optimize(
         rollouts = _test(job, baseline, search.best, split)
     result = _result(job, search, rollouts)
     write_json(out / RESULT, result)
+    write_reports(out)
     return result
 
 

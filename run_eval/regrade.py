@@ -9,6 +9,7 @@ from run_eval.errors import InputError
 from run_eval.files import read_json, read_record, write_json
 from run_eval.job import Job
 from run_eval.records import FORMAT_VERSION, Grade, Rollout, Stored
+from run_eval.report.build import write_reports
 from run_eval.report.search_record import SEARCH_BATCH, TEST_BATCH
 from run_eval.report.summary import SUMMARY, summarize
 from run_eval.rollout import Bench
@@ -73,6 +74,7 @@ def regrade(folder: Path, settings: Settings) -> Regrading:
             summary = folder / SUMMARY
             stored = read_json(summary).get("settings", {}) if summary.exists() else {}
             write_json(summary, summarize(batches[0], stored, job.ledger.total.cost_usd))
+            write_reports(folder)
     return Regrading(
         kind="optimize" if _is_search(folder) else "run",
         graded=len(rollouts),

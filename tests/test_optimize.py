@@ -39,6 +39,7 @@ def test_end_to_end(cli, search, server, sandbox_kind, strategy):
     assert result["verdict"] == "improved"
     assert result["cost_usd"] == pytest.approx(sum(server.bills))
     assert HABIT in (out / "best_prompt.md").read_text()
+    assert HABIT in (out / "report.html").read_text()
     assert len(list((out / "candidates").iterdir())) == 2
     assert len(list(out.glob("search/*/*/run-*"))) == result["search_rollouts"] <= 18
     assert len(list(out.glob("test/*/*/run-*"))) == 16
