@@ -82,7 +82,7 @@ def compare_all(
             scores[arms[0]],
             scores[arm],
             names=(arms[0], arm),
-            comparisons=len(arms) - 1,
+            comparisons=max(1, sum(other not in mocks for other in arms[1:])),
             mock=arms[0] in mocks or arm in mocks,
         )
         for arm in arms[1:]

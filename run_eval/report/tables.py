@@ -102,7 +102,7 @@ def task_cell(figures: Figures | None, fractions: bool) -> str:
 
 
 def change_tables(result: Comparison) -> list[Table]:
-    """None for a mock, whose tasks have neither improved nor regressed."""
+    """Empty for a mock, whose tasks have neither improved nor regressed."""
     lists = {"Most improved": result.most_improved, "Most regressed": result.most_regressed}
     return [
         Table(
