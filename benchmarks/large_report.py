@@ -1,6 +1,6 @@
 """Builds the reports of 10,000 made-up rollouts, and opens the page if there is a Chromium.
 
-    python -m benchmarks.large_report
+python -m benchmarks.large_report
 """
 
 import os
