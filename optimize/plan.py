@@ -17,7 +17,7 @@ from run_eval.settings import Settings
 from run_eval.store import MANIFEST, Batch, changed, differences
 
 PLAN = "plan.json"
-_STEERING_KEYS = {"strategy", "seed", "reflection_style", "max_prompt_chars", "tune"}
+_STEERING_KEYS = {"strategy", "seed", "reflection_style", "max_prompt_chars", "tune", "judge"}
 
 
 class Plan(Stored):
@@ -42,6 +42,8 @@ def make_plan(out: Path, settings: Settings, baseline: Arm, split: Split) -> Pla
         raise InputError(f"{out} holds the results of `puzzletune run`. Choose a new --out.")
     fixed = baseline.describe() | settings.model_dump(include=_STEERING_KEYS) | split.names()
     fixed["reflection_model"] = settings.reflection_model or baseline.model.name
+    if settings.judge:
+        fixed["judge_model"] = settings.judge_model or baseline.model.name
     stage = Stage(
         max_rollouts=settings.max_rollouts, max_cost=settings.max_cost, parallel=settings.parallel
     )

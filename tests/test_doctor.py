@@ -2,6 +2,8 @@
 
 import pytest
 
+from run_eval import preflight
+from run_eval.sandbox.choose import choose_backend
 from tests.support.server import Run, Say, error
 
 
@@ -63,6 +65,11 @@ def test_a_missing_engine_does_not_hide_the_other_checks(doctor, monkeypatch, tm
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
     checks = doctor(sandbox="docker")
     assert (checks["sandbox"]["status"], checks["call"]["status"]) == ("failed", "ok")
+
+
+def test_the_network_check_sees_an_interface_that_is_up(sandbox_kind):
+    backend = choose_backend(sandbox_kind, None)
+    assert preflight.python_in(backend, preflight._INTERFACES_UP) == "lo\n"
 
 
 def test_a_sandbox_with_a_network_is_refused_before_any_call(cli, job, doctor, server, monkeypatch):

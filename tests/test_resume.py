@@ -76,6 +76,8 @@ def test_a_change_is_refused_by_name(cli, job, search, server, tmp_path, command
     assert "model was openai/scripted, and is now openai/other" in refusal(model="openai/other")
     if command == "optimize":
         assert "reflection_model was" in refusal(reflection_model="openai/other")
+        (tmp_path / "judged.yaml").write_text("judge: true")
+        assert "judge was False" in refusal(config=tmp_path / "judged.yaml")
         assert "can only be raised" in refusal(max_rollouts=3)
     (settings["puzzles"] / "p01" / "PUZZLE.md").write_text("What is 5 times 37?")
     assert "files of p01 changed" in refusal()
