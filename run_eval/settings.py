@@ -178,7 +178,7 @@ def _arms(settings: Settings) -> list[dict[str, Any]]:
                 f"Name a YAML file, or one of: {', '.join(listed | shipped)}."
             )
         arm = anchored(read_yaml(path), path.parent)
-        label = arm.pop("name", re.sub(r"[^\w.+-]+", "-", path.stem))
+        label = arm.pop("name", None) or re.sub(r"[^\w.+-]+", "-", path.stem)
         validated(ArmSettings, settings.shared_by_arms() | arm, str(path))
         arms.append({"name": label, **arm})
     return arms or settings.arms

@@ -117,7 +117,7 @@ def test_journaling_is_the_baseline_and_a_journal():
 
 def test_a_condition_is_a_file_or_an_arm_and_flags_override_it(tmp_path):
     files = {
-        "sets/my own.yaml": "Model: openai/own\nstep-limit: 7\nfiles: {a/b.md: b.md}",
+        "sets/my own.yaml": "name:\nModel: openai/own\nstep-limit: 7\nfiles: {a/b.md: b.md}",
         "sets/b.md": "seeded",
         "job.yaml": "arms: [{name: terse, model: openai/t}, {name: unused}]\n"
         "condition: [sets/my own.yaml, terse]",
@@ -190,14 +190,26 @@ def test_baseline_against_journaling_through_to_the_report(cli, model, server, t
     def grades(arm):
         return [read(out / arm / name / "run-1/grade.json") for name in NAMES]
 
-    def check():
-        assert [grade["score"] for grade in grades("baseline")] == [1, 1, 0.75]
-        assert [grade["score"] for grade in grades("journaling")] == [1, 0.95, 1]
-        kept = [grade["agent_details"]["kept_journal"] for grade in grades("journaling")]
-        assert kept == [False, True, True]
-        assert {grade["details"]["quality"]["overall"] for grade in grades("baseline")} == {6}
+    def report():
+        assert cli("report", out).code == 0
+        return (out / "report.md").read_text()
 
-    check()
+    assert [grade["score"] for grade in grades("baseline")] == [1, 1, 0.75]
+    assert [grade["score"] for grade in grades("journaling")] == [1, 0.95, 1]
+    kept = [grade["agent_details"]["kept_journal"] for grade in grades("journaling")]
+    assert kept == [False, True, True]
+    text = report()
+    assert "| 91.7% ± 11.8 | 98.3% ± 2.4 |" in text
+    assert "| Judge: overall | 6.0 ± 0.0 (n=3) | 6.0 ± 0.0 (n=3) |" in text
+    assert "won 1, tied 1, lost 1" in text
+    sections = dict(part.split("\n", 1) for part in text.split("\n## ")[1:])
+    for title, listed in [
+        ("Most improved", ["stockbook"]),
+        ("Most regressed", ["spanset"]),
+        ("Tasks", NAMES),
+    ]:
+        assert [name for name in NAMES if name in sections[title]] == listed
+
     judged = [r.text for r in server.requests if "architectural_coherence" in r.text]
     assert len(judged) == 6
     assert not any(word in text.lower() for text in judged for word in ("journal", "diary"))
@@ -209,6 +221,7 @@ def test_baseline_against_journaling_through_to_the_report(cli, model, server, t
     regraded = cli("grade", out, "--json", sandbox="namespace").json
     assert [change["after"]["score"] for change in regraded["changes"]] == [0.35]
     assert {grade["details"]["quality"]["overall"] for grade in grades("baseline")} == {6}
+    assert "| stockbook | 35.0% | 100.0% | +65.0 |" in report()
     assert len(server.requests) == 18
 
 
