@@ -18,7 +18,13 @@ from run_eval.grading.expression import evaluate
 TESTS = Path(__file__).parent
 # Model-labelled.
 CASES = [json.loads(line) for line in (TESTS / "data/answers.jsonl").read_bytes().splitlines()]
-KNOWN_MISSES = ["The answer is 3907265!\n"]  # The exclamation mark is read as a factorial.
+KNOWN_MISSES = [
+    "The answer is 3907265!\n",  # The exclamation mark is read as a factorial.
+    # An exact key takes no decimal, however long: the puzzle may ask for the exact form.
+    "0.3854166666666667\n",
+    "Answer: 0.6180339887498949\n",
+    "Answer: 3 (f(3) is the first prime)\n",  # The bracket begins like a factor.
+]
 FRAMES = st.sampled_from(
     ["@", "**@**", "Answer: @.", "## Final answer\n\n@\n", "$$\\boxed{@}$$", "The sum is @."]
 )

@@ -18,6 +18,11 @@ _BREAK = re.compile(
 )
 _LEAD = re.compile(r"(?P<heading>#{1,6} ?)|(?P<item>[-*+•] |\d{1,2}[.)] )|")
 _SET_OFF = re.compile(f"([{BOLD}{BOX}])([^{BOLD}{BOX}{END}]*){END}")
+_LISTING = re.compile(
+    r"^(```(?:(?:python|py|c|cpp|c\+\+|rust|java|javascript|go|bash|sh|console)\r?\n|\w*\r?\n\$ )"
+    r"[^`\n]*+\n[^`]++```)",
+    re.MULTILINE,
+)
 _MOST_TRIES = 6
 
 
@@ -37,6 +42,8 @@ class Sentence:
     text: str
     heading: bool = False
     item: bool = False
+    listing: bool = False
+    """It is a line of a program, or of a terminal session."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +58,10 @@ class Claim:
 
 
 def sentences_of(submitted: str, key: Key) -> list[Sentence]:
+    blocks = enumerate(_LISTING.split(submitted))
+    lines = ((line, index % 2 == 1) for index, text in blocks for line in marked(text).split("\n"))
     sentences: list[Sentence] = []
-    for line in marked(submitted).split("\n"):
+    for line, listing in lines:
         lead = _LEAD.match(line := line.strip())
         assert lead
         line = line if line == key.text else line[lead.end() :]
@@ -60,7 +69,9 @@ def sentences_of(submitted: str, key: Key) -> list[Sentence]:
             line = ": ".join(cell.strip() for cell in line.strip("|").split("|"))
         for part in [line] if _BREAK.search(key.text) else _BREAK.split(line):
             if (text := unmarked(part)).strip("-=*_: ") or text == key.text:
-                sentences.append(Sentence(part, text, bool(lead["heading"]), bool(lead["item"])))
+                sentences.append(
+                    Sentence(part, text, bool(lead["heading"]), bool(lead["item"]), listing)
+                )
     return _joined(sentences, key)
 
 
@@ -197,6 +208,8 @@ def _emphasised(text: str, key: Key) -> Iterator[Claim]:
         inside = read_value(span[2], key)
         if not inside or _is_label(span[2]) or after.startswith(":"):
             continue
+        if re.search(r"\b(?:in|of|for|from)$", before) and re.match(r" (?:is|are)\b", after):
+            continue  # Part of the subject: "The longest word in `text.txt` is".
         if key.kind == "text" and inside.match is not Match.SAME and span[1] != BOX:
             if not _is_short(span[2], key):
                 continue

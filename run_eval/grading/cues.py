@@ -15,12 +15,14 @@ LABEL = _any(
 )
 LINK = _any(
     r"(?<!that )(?<!which )\b(?:is|are|was|equals|be|it's|gives|yields|get|got|takes|needs?|has"
-    r"|have|contains|spells|reads|obtain|found|comes to|requires?)\b(?: equal to)?:?",
+    r"|have|contains|spells|reads|obtain|found|comes to|requires?|leaves|appears|occurs)\b"
+    r"(?: equal to)?:?",
     r":(?= )|\bat(?= \d+:\d)",
 )
 FILLER = _any(
     r"^(?:(?:about|approximately|approx\.?|roughly|exactly|precisely|therefore|thus|hence|so|then"
-    r"|just|simply|indeed|still|actually|probably|i think|i believe|a total of|the word|equal to)"
+    r"|just|simply|indeed|still|actually|probably|i think|i believe|the word|equal to"
+    r"|an? (?:total )?(?:total|length|sum|value|cost|weight|area|distance|score|probability) of)"
     r",? |=> ?|[≈~=→] ?)+"
 )
 NOTE = _any(
@@ -30,11 +32,13 @@ NOTE = _any(
     r" (?=(?:because|since|which|when|where|with|using|after|for|from|by|as|via|or|but|if|that"
     r"|(?:in|on|to) (?:total|all|the|\w+ (?:dec|sig|d\.?p|s\.?f|places))|rounded"
     r"|(?:is|are) (?:the|my|needed|required)|remain|exist)\b)",
+    r"(?<=[a-z]s) (?=(?:below|under|(?:less|smaller) than|up to|between) \d)",
 )
 """Where a remark on a value may begin."""
 PHRASE_NOTE = _any(
     r"\.(?= )|;|—| --? | (?=\()|,(?= (?:which|because|since|as|it|there|found|formed|not|from)\b)",
     r"(?:(?<=^yes)|(?<=^no)),|,(?-i:(?= an? [a-z]))",
+    r",? (?=(?:with|at|having|and (?:it )?has) (?:(?:a )?length|\d+ (?:letters|characters))\b)",
     r" (?=because|is the (?:\w+ )?(?:answer|word|phrase|move)\b)",
 )
 RESTATEMENT = _any(r"^(?:or|i\.e\.|that is|which is|equivalently|exact(?: value| form)?:?),? ")
@@ -46,9 +50,11 @@ QUALIFIED = _any(
     r"|give or take|plus|minus|so far|placeholder|not (?:the|my|it|right|correct|final)|isn't"
     r"|too (?:high|low|big|small|large)|base \d|partial|example|draft|could(?! not)|might"
     r"|(?:less|equally) likely|wait|actually|sorry|correction"
-    r"|rather|instead|i mean|depend\w*|too(?=\W*$))\b",
+    r"|rather|instead|i mean|tied|depend\w*|too(?=\W*$))\b",
     r"(?:[,;]| and) \d[\d.,/]*+ (?:(?:for|with|when|in|under)\b|\()",
-    r"[?±]|^(?:and|then|through|no)\b|^\W?(?:to )?(?:-?\d[\d.,/]*+|not)\W*$",
+    r", and [^,;]{0,60}\b(?:is|are|has) \d|\band \"",
+    r"[?±]|^(?:and|then|through|no(?! such| other))\b",
+    r"^\W?(?:to )?(?:-?\d[\d.,/]*+|not)\W*$",
 )
 """In a remark on a value: the value is not simply the answer."""
 DENIED = _any(
@@ -104,6 +110,14 @@ GAVE_UP = _any(
     r"(?:find (?:it|the)|finish|solve|determine))"
 )
 STILL_TO_DO = _any(r"\b(?:need to|still need|to ?do:|not yet|(?:next|now),? (?:i|we)\b)")
+ONWARD = _any(r"\b(?:divid|multipl|subtract|add|remov|halv|doubl|squar|reduc)(?:e|y|y?ing)?\b")
+"""Before a value: it is worked out from an earlier one."""
+NOTES = _any(
+    r"^[\W\d]*(?:method|approach|derivation|explanation|reasoning|proof|working|details|notes?"
+    r"|verification|(?:sanity )?checks?|how|why)\b"
+)
+"""As a heading or label: what follows supports the answer."""
+DESCRIPTION = _any(r"\banswer is (?:the|an?|\w+ by)\b")
 TOTAL = _any(r"\b(?:total|sum|count|product|value|probability|number)\b")
 CONCLUSION = _any(r"^\W*(?:so|therefore|thus|hence|finally|in total|altogether|overall)\b")
 ASIDE = _any(r"\b(?:verif|check|confirm|runtime|run time|elapsed|simulation|note\b|confidence)")

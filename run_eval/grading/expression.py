@@ -67,6 +67,7 @@ def _tidied(text: str) -> str:
     text = re.sub(r"Sqrt\[([^\[\]]*)\]", r"sqrt(\1)", text)
     text = re.sub(r"\b(?:Pi|PI|Sqrt|Log|Exp)\b", lambda name: name[0].lower(), text)
     text = re.sub(r"\b(?:math|np|sympy)\.", "", text)
+    text = re.sub(r"\b(?:Fraction|Rational)\((-?\d+), ?(\d+)\)", r"(\1/\2)", text)
     text = re.sub(r"(?<=\d) ?x ?(?=10\^)|(?<=\d) x (?=\d)", "*", text)
     mixed = r"(-?)(\d{1,9})(?:(?: and)? (\d{1,9})/(\d{1,9})| ?\\frac\{(\d{1,9})\}\{(\d{1,9})\})"
     if match := re.fullmatch(mixed, text):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from run_eval.grading import cues
@@ -30,9 +31,13 @@ def final_answer(submitted: str, key: Key) -> Reading:
         for index, sentence in enumerate(sentences)
         if (claim := claim_in(sentence, sentences[index - 1] if index else None, key))
         and not cues.PROVISIONAL.search(re.split(r"[,;] but |;", claim.before)[-1])
-        and not (claim.rank is Rank.STATED and cues.ASIDE.search(claim.before))
+        and not (claim.rank is Rank.STATED and _is_aside(claim, key))
     }
+    if _outranks_listings(claims, sentences):
+        claims = {index: claim for index, claim in claims.items() if not sentences[index].listing}
+        sentences = [Sentence("", "") if sentence.listing else sentence for sentence in sentences]
     claims, start = _still_standing(claims, sentences)
+    claims = _in_context(claims, sentences)
     if not claims:
         if start:
             raise NoFinalAnswer("no_answer", "The submission takes back its answer.")
@@ -53,6 +58,60 @@ def final_answer(submitted: str, key: Key) -> Reading:
     ):
         raise NoFinalAnswer("no_answer", "The submission stops before it reaches an answer.")
     return claim.reading
+
+
+def _is_aside(claim: Claim, key: Key) -> bool:
+    """A check, or a count beside a word: "Length: 13"."""
+    count = claim.reading and re.match(r"\d", claim.reading.text)
+    wants_words = key.kind == "text" and not re.search(r"\d", key.text)
+    return bool(cues.ASIDE.search(claim.before) or (count and wants_words))
+
+
+def _outranks_listings(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> bool:
+    """What a program printed counts for more than its source, so it takes a plainer answer."""
+    printed = any(sentence.listing and sentence.text.startswith("$ ") for sentence in sentences)
+    return any(
+        not printed or claim.rank >= Rank.RESULT or claim.alone or _is_named(claim)
+        for index, claim in claims.items()
+        if claim.reading and claim.rank >= Rank.SET_OFF and not sentences[index].listing
+    )
+
+
+def _in_context(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> dict[int, Claim]:
+    """A write-up describes its answer before giving it, and stresses other values afterwards."""
+    named = (
+        index
+        for index, claim in claims.items()
+        if claim.rank and (_is_named(claim) or cues.LABEL.fullmatch(sentences[index - 1].text))
+    )
+    last_named = max(named, default=0)
+    last_box = max((i for i, c in claims.items() if c.boxed), default=0)
+    kept: dict[int, Claim] = {}
+    answered = in_notes = False
+    for index, sentence in enumerate(sentences):
+        if sentence.heading or (":" in sentence.text[:20] and cues.NOTES.match(sentence.text)):
+            in_notes = answered and bool(cues.NOTES.match(sentence.text))
+        if not (claim := claims.get(index)):
+            continue
+        if claim.reading is None:
+            if index < last_named and cues.DESCRIPTION.search(sentence.text):
+                continue
+        elif in_notes and not _is_named(claim):
+            closes = index == last_box if claim.boxed else cues.TOTAL.search(claim.before)
+            if not closes or claim.reading.qualified:
+                claim = replace(claim, rank=Rank.STATED, alone=False)
+        elif claim.rank >= Rank.ANSWER or (claim.alone and _opens(index, sentences)):
+            answered = True
+        kept[index] = claim
+    return kept
+
+
+def _is_named(claim: Claim) -> bool:
+    return bool(cues.CONCLUSION.match(claim.before) or cues.LABEL.search(claim.before))
+
+
+def _opens(index: int, sentences: Sequence[Sentence]) -> bool:
+    return index == 0 or (index == 1 and sentences[0].heading)
 
 
 def _still_standing(
@@ -88,7 +147,7 @@ def _chosen(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> int:
     equals = [index for index in equals if claims[index].reading] or equals
     last = max(claims)
     concludes = bool(cues.CONCLUSION.match(claims[last].before)) and last == len(sentences) - 1
-    opens = equals[0] == 0 or (equals[0] == 1 and sentences[0].heading)
+    opens = _opens(equals[0], sentences)
     if top <= Rank.SET_OFF and concludes and not (opens and claims[equals[0]].alone):
         return last
     *earlier, index = equals
@@ -98,7 +157,8 @@ def _chosen(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> int:
         exact = [i for i in equals if (r := claims[i].reading) and r.match is Match.SAME]
         if any((r := claims[i].reading) and r.qualified for i in equals):
             raise NoFinalAnswer("ambiguous", _SEVERAL)
-        if top is Rank.SET_OFF and not opens and not agree(claim.reading, claims[last].reading):
+        goes_on = not opens or (not claim.alone and cues.ONWARD.search(claims[last].before))
+        if top is Rank.SET_OFF and goes_on and not agree(claim.reading, claims[last].reading):
             raise NoFinalAnswer("ambiguous", _SEVERAL)
         return exact[-1] if exact else index
     steps = all(rival.before.strip() not in ("", claim.before.strip()) for rival in rivals)
@@ -106,8 +166,7 @@ def _chosen(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> int:
     closes = index == len(sentences) - 1 and (not listed or cues.TOTAL.search(claim.before))
     if top is Rank.STATED and steps and closes:
         return index
-    named = cues.CONCLUSION.match(claim.before) or cues.LABEL.search(claim.before)
-    if steps and named and all(rival.boxed for rival in rivals):
+    if steps and _is_named(claim) and all(rival.boxed for rival in rivals):
         return index
     raise NoFinalAnswer("ambiguous", _SEVERAL)
 

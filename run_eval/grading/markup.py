@@ -50,7 +50,7 @@ _REWRITES = [
     for pattern, replacement in [
         (r"~~[^~\n]*~~|<!--[^<>]*-->|^ ?(?:```|~~~)[\w+-]*$|\\(?:begin|end)\{\w+\*?\}", ""),
         (r"<answer>", "Answer: "),
-        (r'^\{"answer": ?([^{}\n]*)\}$', r"Answer: \1"),
+        (r'^\{?"(?:final_)?answer": ?([^{}\n]*?)(?:,(?= ?"\w+":)|[,}]?$)', r"Answer: \1\n"),
         (r"\{([^{}\\]*)\\over\b([^{}]*)\}", r"{{\1}/{\2}}"),
         (r"</?(?:b|strong)>", "**"),
         (r"</answer>|</?(?:p|u|em|code|br)>|^ ?(?:> )+|&(?==|\\approx)", ""),

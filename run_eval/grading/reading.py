@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 
 from run_eval.grading import cues
-from run_eval.grading.arithmetic import TooLarge, Unreadable
+from run_eval.grading.arithmetic import CONSTANTS, FUNCTIONS, TooLarge, Unreadable
 from run_eval.grading.keys import Key, words_of
 from run_eval.grading.quantity import Match
 
 _MOST_CUTS = 8
 _EQUALS = re.compile(r"(?<![<>!=])[=≈](?![=>])")
+_NAMES = "|".join(name for name in (*CONSTANTS, *FUNCTIONS) if name.isalpha() and len(name) > 1)
+_TERM = re.compile(rf"\(?(?:(?:{_NAMES}|gamma|zeta|tau)(?![a-z])|[a-z][\w.]+\()")
+"""After a dash, comma or bracket: the expression goes on, as in `1 - sqrt(2)`."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ def read_value(text: str, key: Key) -> Reading | None:
     splits = [(text[: cut.start()], text[cut.end() :].strip()) for cut in cuts] + [(text, "")]
     if key.kind == "text":
         return _read_phrase(splits, key)
+    splits = [(head, note) for head, note in splits if not _TERM.match(note)]
     # An item of a tuple is no remark, so a tuple is read as far as it goes.
     for head, note in reversed(splits) if key.kind == "tuple" else splits[:_MOST_CUTS]:
         try:
