@@ -71,6 +71,6 @@ def _key_steps(steps: Sequence[Step]) -> list[int]:
 
 def _describe(number: int, step: Step) -> str:
     if step.command is None:
-        return f"Step {number} held no usable command: {shorten(step.thought, 300)}"
+        return f"Step {number} ran no command: {shorten(step.thought, 300)}"
     outcome = "timed out" if step.timed_out else f"exit {step.returncode}"
     return f"Step {number} ({outcome}): $ {shorten(step.command, 400)}\n{shorten(step.output, 240)}"

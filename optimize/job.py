@@ -21,7 +21,8 @@ from run_eval.files import write_atomically, write_json
 from run_eval.job import Job
 from run_eval.records import Rollout
 from run_eval.report.build import write_reports
-from run_eval.report.comparison import compare_arms
+from run_eval.report.comparison import compare_all
+from run_eval.report.summary import MOCK
 from run_eval.report.search_record import (
     BASELINE,
     BEST,
@@ -55,7 +56,7 @@ def optimize(
             warn("There is no test split, so the result will not be held out.")
         search = _search(job, baseline, split)
         rollouts = _test(job, baseline, search.best, split)
-    result = _result(job, search, rollouts)
+    result = _result(job, baseline, search, rollouts)
     write_json(out / RESULT, result)
     write_reports(out)
     return result
@@ -145,9 +146,11 @@ def _test(job: Job, baseline: Arm, best: Candidate, split: Split) -> list[Rollou
     return rollouts
 
 
-def _result(job: Job, search: Search, rollouts: Sequence[Rollout]) -> OptimizeResult:
+def _result(job: Job, baseline: Arm, search: Search, rollouts: Sequence[Rollout]) -> OptimizeResult:
     unchanged = search.best.id == search.baseline.id
-    comparison = compare_arms(rollouts, BASELINE, BEST) if rollouts and not unchanged else None
+    mocks = [BASELINE, BEST] if baseline.describe().get("mode") == MOCK else []
+    tested = rollouts and not unchanged
+    comparison = compare_all(rollouts, [BASELINE, BEST], mocks)[0] if tested else None
     if comparison:
         rates = comparison.baseline_rate, comparison.challenger_rate
         sentence = comparison.sentence

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self
 
@@ -57,11 +58,8 @@ class TrialProgram(dspy.Module):  # type: ignore[misc]
 
         DSPy calls again when an example is slow, and makes a new copy when it wants a new sample.
         """
-        candidate = Candidate(self.prompts, self._agent_settings)
         with never_a_score():
-            trial = self._trials.get(
-                candidate, task, run or self._own_run(candidate, task)
-            ).result()
+            trial = self.start(task, run).result()
         answer = trial.rollout.answer or ""
         # Without an entry in the trace, GEPA never reflects, and does not say so.
         if dspy.settings.trace is not None:
@@ -69,6 +67,10 @@ class TrialProgram(dspy.Module):  # type: ignore[misc]
             for predictor in self.predictors():
                 dspy.settings.trace.append((predictor, inputs, dspy.Prediction(answer=answer)))
         return dspy.Prediction(answer=answer, trial=trial)
+
+    def start(self, task: Task, run: int | None = None) -> Future[Trial]:
+        candidate = Candidate(self.prompts, self._agent_settings)
+        return self._trials.get(candidate, task, run or self._own_run(candidate, task))
 
     def _own_run(self, candidate: Candidate, task: Task) -> int:
         with _claiming:

@@ -7,17 +7,19 @@ reflection model fails.
 import logging
 import random
 from collections.abc import Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from typing import Any
 
 import dspy
 from dspy import lm15
 from dspy.teleprompt.gepa.instruction_proposal import InstructionProposer
+from dspy.utils.callback import BaseCallback
 from gepa.core.state import GEPAState
 from gepa.strategies.eval_policy import FullEvaluationPolicy
 
 from optimize.budget import BudgetSpent
-from optimize.candidate import Candidate
+from optimize.candidate import Candidate, Trial
 from optimize.program import TrialProgram, examples, metric
 from optimize.reflection import Attempt, add_rule, context_too_small
 from optimize.search import Search
@@ -55,10 +57,31 @@ def run_stock(search: Search) -> None:
     )
     logging.getLogger("dspy").setLevel(logging.ERROR)
     program = TrialProgram(search.baseline, search.trials)
-    with only_our_output(), suppress(BudgetSpent):
+    callbacks = [*dspy.settings.callbacks, _InOrder(search.settings.parallel)]
+    with only_our_output(), suppress(BudgetSpent), dspy.context(callbacks=callbacks):
         optimizer.compile(program, trainset=examples(train), valset=examples(val))
     search.trials.wait()
     search.stop_reason = search.budget.why_spent
+
+
+class _InOrder(BaseCallback):  # type: ignore[misc]
+    """Starts an evaluation's rollouts in order, before DSPy's threads ask for them.
+
+    The threads would race for the end of the budget, and a resumed search would pay for others.
+    """
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+
+    @never_a_score()
+    def on_evaluate_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
+        running: set[Future[Trial]] = set()
+        for example in instance.devset:
+            if len(running) >= self._workers:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                for trial in done:
+                    trial.result()
+            running.add(inputs["program"].start(example.task))
 
 
 class _Watcher:

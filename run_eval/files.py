@@ -4,6 +4,8 @@ import json
 import os
 import re
 import uuid
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -155,12 +157,10 @@ def append_line(path: Path, entry: dict[str, Any]) -> None:
             line = line[file.write(line) :]
 
 
-def read_lines(path: Path) -> list[dict[str, Any]]:
+def read_lines(path: Path) -> Iterator[dict[str, Any]]:
     """The whole entries of a JSON-lines file; none if there is no file."""
-    entries = []
-    for line in path.read_bytes().splitlines() if path.exists() else []:
-        try:
-            entries.append(json.loads(line))
-        except ValueError:
-            continue
-    return entries
+    if path.exists():
+        with path.open("rb") as lines:
+            for line in lines:
+                with suppress(ValueError):
+                    yield json.loads(line)

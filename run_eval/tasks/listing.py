@@ -6,7 +6,7 @@ from typing import Any
 
 from run_eval.files import read_json, write_json
 from run_eval.tasks.base import Task
-from run_eval.tasks.suitability import SUITABILITY, _unwrapped, read_suitability
+from run_eval.tasks.suitability import SUITABILITY, unwrapped, read_suitability
 
 FULL_SUITABILITY = "full_suitability.json"
 
@@ -32,7 +32,7 @@ def list_as_suitable(root: Path, tasks: Sequence[Task]) -> None:
     """Add to the suitability files that exist, in their own shape. Earlier entries stand."""
     for path, listed in suitability_files(root).items():
         content = read_json(path)
-        entries = _unwrapped(content)
+        entries = unwrapped(content)
         for task in tasks:
             if task.name not in listed:
                 entry = {"suitable": True} | (describe(task) if path.name != SUITABILITY else {})

@@ -22,7 +22,7 @@ _FLAG = TypeAdapter(bool)
 
 def read_suitability(path: Path) -> dict[str, bool]:
     """From a mapping of folder names to entries, or a list of entries that carry the name."""
-    content = _unwrapped(read_json(path))
+    content = unwrapped(read_json(path))
     if not isinstance(content, dict | list):
         raise InputError(f"{path} holds no entries. {_SHAPE}")
     pairs = content.items() if isinstance(content, dict) else ((_name(e), e) for e in content)
@@ -41,7 +41,7 @@ def read_suitability(path: Path) -> dict[str, bool]:
     return suitable
 
 
-def _unwrapped(content: Any) -> Any:
+def unwrapped(content: Any) -> Any:
     """The entries of `{"version": 1, "puzzles": ...}`."""
     for key, inner in content.items() if isinstance(content, dict) else ():
         named = plain_key(key) in _WRAPPER_KEYS or len(content) == 1
