@@ -18,7 +18,7 @@ lint: .venv/.has-dev
 install: .venv/.has-local
 
 .venv/.has-local: EXTRAS = local
-.venv/.has-dev: EXTRAS = local,dev
+.venv/.has-dev: EXTRAS = local,ray,dev
 .venv/.has-local .venv/.has-dev: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install -c constraints.txt -e '.[$(EXTRAS)]'

@@ -43,6 +43,7 @@ condition: []            # arms to run: names from `arms` or conditions/, or YAM
 runs: 1                  # rollouts per task and arm
 parallel: 1              # rollouts at once
 max_cost: null           # dollars for the whole job, across resumes
+ray: null                # the address of a Ray cluster to hold the sandboxes
 request_timeout: 600     # seconds before a silent model call is tried again
 retries: 8               # further tries of a failing model call
 
@@ -74,6 +75,7 @@ reflection_api_key_env: null
 reflection_prices: null
 reflection_style: auto   # rewrite (the whole prompt) or rule (add one; auto's choice for local/)
 max_prompt_chars: 6000
+loop: null               # a loopfile, whose role prompts are evolved in place of `prompt`
 tune: {}                 # for optuna: {temperature: [0, 0.7], step_limit: [30, 100]}
 
 # --- The optional model judge. Its marks never enter a pass rate. ---

@@ -22,7 +22,6 @@ from run_eval.job import Job
 from run_eval.records import Rollout
 from run_eval.report.build import write_reports
 from run_eval.report.comparison import compare_all
-from run_eval.report.summary import MOCK
 from run_eval.report.search_record import (
     BASELINE,
     BEST,
@@ -31,6 +30,7 @@ from run_eval.report.search_record import (
     TEST_BATCH,
     OptimizeResult,
 )
+from run_eval.report.summary import MOCK
 from run_eval.settings import Settings
 from run_eval.store import Batch
 from run_eval.tasks.base import Task

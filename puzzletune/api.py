@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from run_eval.arms import load_arms
+from run_eval.loops.choose import arms_to_optimize
 from run_eval.settings import load_settings
 from run_eval.store import new_out_folder
 from run_eval.tasks.base import Task
@@ -38,7 +39,7 @@ def optimize(
 ) -> "OptimizeResult":
     """`puzzletune optimize`. Returns what `result.json` holds."""
     chosen = load_settings(config, **settings)
-    arms = load_arms(chosen)
+    arms = arms_to_optimize(chosen)
     from optimize.job import optimize as run_search
 
     return run_search(chosen, arms, Path(out or new_out_folder()), verbose=verbose)

@@ -1,6 +1,7 @@
 """A job: one output folder, its lock and ledger, and the workers that fill it with rollouts."""
 
 import errno
+import importlib.util
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -19,7 +20,8 @@ from run_eval.models.client import Models
 from run_eval.preflight import check_machine, check_no_network
 from run_eval.progress import Progress
 from run_eval.records import Rollout
-from run_eval.rollout import Bench, run_rollout
+from run_eval.rollout import Bench, limits_of, run_rollout
+from run_eval.sandbox.base import Backend
 from run_eval.sandbox.choose import choose_backend
 from run_eval.settings import Settings
 from run_eval.stop import Stop
@@ -91,8 +93,11 @@ class Job:
         """Made when first needed, so that a finished job resumes without a sandbox."""
         settings = self.settings
         check_machine(settings)
-        secret_folders = [tasks_root(settings), self.out]
-        backend = choose_backend(settings.sandbox, settings.image, secret_folders)
+        if settings.ray:
+            backend = _cluster(settings, settings.ray)
+        else:
+            secret_folders = [tasks_root(settings), self.out]
+            backend = choose_backend(settings.sandbox, settings.image, secret_folders)
         check_no_network(backend)
         return Bench(settings, backend, self.models)
 
@@ -170,6 +175,16 @@ def usable_tasks(tasks: Sequence[Task], arms: Iterable[Arm], models: Models) -> 
             raise InputError(message)
         say(message)
     return [task for task in tasks if not (task.images and blind)]
+
+
+def _cluster(settings: Settings, address: str) -> Backend:
+    if not importlib.util.find_spec("ray"):
+        raise InputError("--ray needs the `ray` extra. In the checkout: pip install '.[ray]'")
+    from run_eval.sandbox.cluster import ClusterBackend
+
+    backend = ClusterBackend(address, settings.sandbox, settings.image, limits_of(settings))
+    backend.prepare()
+    return backend
 
 
 def _full_disk(error: BaseException, out: Path) -> JobStopped | None:

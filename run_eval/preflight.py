@@ -6,7 +6,7 @@ import shlex
 
 from run_eval.console import warn
 from run_eval.errors import InputError, SandboxError
-from run_eval.sandbox.base import Backend, SandboxSpec
+from run_eval.sandbox.base import SMALLEST, Backend
 from run_eval.settings import Settings
 from run_eval.stop import Stop
 
@@ -35,7 +35,7 @@ def check_machine(settings: Settings) -> None:
             )
         resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
     cores = os.cpu_count() or 1
-    if settings.parallel > 1 and settings.parallel * settings.cpus > cores:
+    if not settings.ray and settings.parallel > 1 and settings.parallel * settings.cpus > cores:
         warn(
             f"--parallel {settings.parallel} with {settings.cpus:g} CPUs each is more than "
             f"this machine's {cores}. Starved commands time out, which skews the result."
@@ -54,7 +54,7 @@ def check_no_network(backend: Backend) -> None:
 
 def python_in(backend: Backend, program: str) -> str:
     """What a program of ours prints in a fresh sandbox."""
-    with backend.open(SandboxSpec(cpus=1, memory_mb=256, pids=16, disk_mb=1), Stop()) as sandbox:
+    with backend.open(SMALLEST, Stop()) as sandbox:
         result = sandbox.run(f"python3 -I -c {shlex.quote(program)}", 120)
     if result.returncode:
         raise SandboxError(

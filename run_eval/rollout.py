@@ -27,6 +27,10 @@ _SANDBOX_TRIES = 2
 """A second try is nearly free, since the model's replies come from the journal."""
 
 
+def limits_of(settings: Settings) -> SandboxSpec:
+    return SandboxSpec(settings.cpus, settings.memory_mb, settings.pids, settings.disk_mb)
+
+
 @dataclass(frozen=True)
 class Bench:
     """What rollouts and graders work with."""
@@ -38,9 +42,8 @@ class Bench:
     @contextmanager
     def sandbox(self, **changes: Any) -> Iterator[Sandbox]:
         """A fresh sandbox with the job's limits, and with `changes` to its SandboxSpec."""
-        limits = self.settings
-        spec = SandboxSpec(limits.cpus, limits.memory_mb, limits.pids, limits.disk_mb)
-        with self.backend.open(replace(spec, **changes), self.models.stop) as sandbox:
+        spec = replace(limits_of(self.settings), **changes)
+        with self.backend.open(spec, self.models.stop) as sandbox:
             yield sandbox
 
 

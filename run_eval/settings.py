@@ -22,7 +22,16 @@ Money = Annotated[float, Field(ge=0), _Dollars]
 Url = Annotated[str, Field(pattern=r"^https?://")]
 Names = Annotated[list[str], _Listed]
 
-_PATH_KEYS = {"puzzles", "tasks_from", "prompt", "train", "test", "agent_path", "jarvis_checkout"}
+_PATH_KEYS = {
+    "puzzles",
+    "tasks_from",
+    "prompt",
+    "train",
+    "test",
+    "agent_path",
+    "jarvis_checkout",
+    "loop",
+}
 _LEVELS = ("easy", "medium", "hard")
 _YAML = (".yaml", ".yml")
 
@@ -86,6 +95,7 @@ class Settings(ArmSettings):
     runs: Annotated[int, Field(ge=1, le=10_000)]
     parallel: Annotated[int, Field(ge=1, le=1024)]
     max_cost: Money | None
+    ray: str | None
     request_timeout: Positive
     retries: Annotated[int, Field(ge=0, le=100)]
 
@@ -114,6 +124,7 @@ class Settings(ArmSettings):
     reflection_prices: Prices | None
     reflection_style: Annotated[Literal["auto", "rewrite", "rule"], _Lower]
     max_prompt_chars: Count
+    loop: Path | None
     tune: dict[Literal["temperature", "step_limit"], list[Annotated[int | float, Field(ge=0)]]]
 
     judge: bool
@@ -136,9 +147,11 @@ class Settings(ArmSettings):
         }
 
 
-def load_settings(config: Path | str | None = None, **overrides: Any) -> Settings:
-    """An override of None is one that was not given."""
-    defaults, own = _read_config(bundled("configs") / "default.yaml"), {}
+def load_settings(
+    config: Path | str | None = None, earlier: Mapping[str, Any] | None = None, **overrides: Any
+) -> Settings:
+    """`earlier` takes the place of defaults. An override of None is one that was not given."""
+    defaults, own = _read_config(bundled("configs") / "default.yaml") | dict(earlier or {}), {}
     if config:
         path = find_config(Path(config))
         own = _read_config(path)

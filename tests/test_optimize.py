@@ -8,6 +8,7 @@ import pytest
 
 import puzzletune
 from optimize.split import random_split
+from run_eval.files import bundled
 from run_eval.settings import load_settings
 from tests.conftest import read
 from tests.support.server import SUBMIT, Run, Say
@@ -170,3 +171,18 @@ def test_hopeless_puzzles_bring_in_easier_ones_of_their_families(search, server)
         for level in ("easy", "hard")
     }
     assert set() < families["easy"] <= families["hard"]
+
+
+def test_loop_flag_evolves_a_loopfile_on_a_checked_task(cli, server):
+    server.script = lambda r: (
+        Say("```\nRead the failing test first.\n```") if r.model == "reflector" else Run(SUBMIT)
+    )
+    loop = bundled("configs") / "bench/fix-test/naive.yaml"
+    task = bundled("configs") / "bench/tasks/room-agenda"
+    models = {"model": "openai/agent", "reflection_model": REFLECTION_MODEL, "api_base": server.url}
+    done = cli(
+        "optimize", loop=loop, puzzles=task, **models, sandbox="namespace", max_rollouts=2, out="o"
+    )
+    assert done.code == 0, done.stderr
+    assert "Search (racing): 2 rollouts" in done.stdout
+    assert len(read("o/search.json")["candidates"][0]["prompts"]) == 2  # Executor and critic.

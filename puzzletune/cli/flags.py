@@ -71,7 +71,9 @@ JOB = [
     flag("max_cost", float, "USD", "Cap on the whole job, across resumes."),
 ]
 RUNS = [flag("runs", int, "N", "Rollouts per task and arm. [1]")]
+CLUSTER = [flag("ray", str, "ADDRESS", "Put the sandboxes on this Ray cluster.")]
 SEARCH = [
+    flag("loop", Path, "FILE", "Evolve the role prompts of this loopfile."),
     flag("strategy", str, "racing|stock|optuna", "How to search. [racing]"),
     flag("max_rollouts", int, "N", "Ceiling for the search; the test is extra. [200]"),
     flag("test_runs", int, "N", "Rollouts per test task and prompt. [3]"),
@@ -87,7 +89,7 @@ JUDGE = [
     flag("judge_model", str, "NAME", "The judge. [--model]"),
     flag("judge_api_base", str, "URL", "Its server."),
 ]
-SHARED = [*CONFIG, *SELECTION, *MODEL, *AGENT, *SANDBOX, *GRADING, *JOB, *JUDGE]
+SHARED = [*CONFIG, *SELECTION, *MODEL, *AGENT, *SANDBOX, *GRADING, *JOB, *CLUSTER, *JUDGE]
 
 
 def with_flags(*flags: inspect.Parameter) -> Callable[[Command], Command]:

@@ -29,11 +29,10 @@ def grade(
     **settings: Any,
 ) -> None:
     """Grade stored rollouts again, after a key is corrected. No agent runs."""
-    from run_eval.regrade import regrade
+    from run_eval.regrade import regrade, settings_for
     from run_eval.report.wording import count
-    from run_eval.settings import load_settings
 
-    result = regrade(folder, load_settings(**settings))
+    result = regrade(folder, settings_for(folder, settings))
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
     else:

@@ -94,16 +94,16 @@ def _dry_run(given: dict[str, Any], out: Path | None, as_json: bool, *, search: 
     from optimize.dry_run import estimate_search
     from run_eval.arms import load_arms
     from run_eval.dry_run import estimate_run, show_estimate
+    from run_eval.loops.choose import arms_to_optimize
     from run_eval.settings import load_settings
     from run_eval.store import new_out_folder
     from run_eval.tasks.select import select_tasks
 
     settings, folder = load_settings(**given), out or new_out_folder()
-    arms = load_arms(settings)
     if search:
-        estimate = estimate_search(settings, arms, folder)
+        estimate = estimate_search(settings, arms_to_optimize(settings), folder)
     else:
-        estimate = estimate_run(settings, arms, select_tasks(settings), folder)
+        estimate = estimate_run(settings, load_arms(settings), select_tasks(settings), folder)
     if as_json:
         typer.echo(estimate.model_dump_json(indent=2))
     else:

@@ -1,18 +1,16 @@
 """What every sandbox does. A backend only starts the init process and connects to it."""
 
 import base64
-import json
 import re
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any, Protocol
+from typing import Protocol
 
 from run_eval.errors import SandboxFault
-from run_eval.stop import POLL_SECONDS, Stop
+from run_eval.sandbox.link import Link
+from run_eval.stop import Stop
 
 WORKSPACE = "/workspace"
 NOBODY = 65534
@@ -24,8 +22,6 @@ KEPT_BYTES = 100 << 20
 KEPT_FILE_BYTES = 20 << 20
 _NOT_KEPT = ["__pycache__", ".venv", "node_modules", ".pytest_cache"]
 _CHUNK = 1 << 20
-_LONGEST_MESSAGE = 8 << 20
-_ANSWER_SECONDS = 120
 _OUT_OF_MEMORY = re.compile(r"MemoryError|bad_alloc|Cannot allocate memory")
 
 
@@ -45,6 +41,10 @@ class SandboxSpec:
     """Docker only, and never for an agent."""
 
 
+SMALLEST = SandboxSpec(cpus=1, memory_mb=256, pids=16, disk_mb=1)
+"""Enough for a check of ours."""
+
+
 @dataclass(frozen=True)
 class CommandResult:
     output: str
@@ -54,22 +54,9 @@ class CommandResult:
     """What the sandbox did to the command, in words for the agent; empty if nothing."""
 
 
-class Channel(Protocol):
-    """The init process's stdin and stdout."""
-
-    def write(self, data: bytes) -> None: ...
-
-    def read(self, timeout: float) -> bytes | None:
-        """Some bytes, None if none came in time, or no bytes once the sandbox has ended."""
-
-    def last_words(self) -> str:
-        """What the sandbox wrote to stderr."""
-
-
 class Sandbox:
-    def __init__(self, channel: Channel, spec: SandboxSpec, stop: Stop) -> None:
-        self._channel, self._spec, self._stop = channel, spec, stop
-        self._inbox = bytearray()
+    def __init__(self, link: Link, spec: SandboxSpec) -> None:
+        self.link, self._spec = link, spec
         threads = str(max(1, int(spec.cpus)))
         self._env = {
             "HOME": "/tmp",
@@ -80,20 +67,19 @@ class Sandbox:
             "OPENBLAS_NUM_THREADS": threads,
             **spec.env,
         }
-        self._ask(_init_source())
 
     def put(self, files: Mapping[str, bytes]) -> None:
         """Write files, by their path from the workspace. Those that begin with #! can be run."""
         for path, content in files.items():
             for start in range(0, len(content) or 1, _CHUNK):
                 data = base64.b64encode(content[start : start + _CHUNK]).decode()
-                self._ask({"do": "put", "path": path, "data": data, "append": start > 0})
+                self.link.ask({"do": "put", "path": path, "data": data, "append": start > 0})
 
     def get(self, path: str, limit: int) -> bytes:
         """The first `limit` bytes of a regular file; none if there is no such file."""
         content = bytearray()
         while (size := min(_CHUNK, limit - len(content))) > 0:
-            reply = self._ask({"do": "get", "path": path, "start": len(content), "size": size})
+            reply = self.link.ask({"do": "get", "path": path, "start": len(content), "size": size})
             if not reply["data"]:
                 break
             content += base64.b64decode(reply["data"])
@@ -102,7 +88,7 @@ class Sandbox:
     def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
         """Run bash in the workspace. Past `limit` bytes, the middle of the output is dropped."""
         request = {"do": "run", "command": command, "env": self._env, "timeout": timeout}
-        reply = self._ask({**request, "limit": limit}, timeout)
+        reply = self.link.ask({**request, "limit": limit}, timeout)
         output, code = reply["output"], reply["returncode"]
         notes = []
         if reply["crowded"]:
@@ -123,7 +109,7 @@ class Sandbox:
         """
         target.mkdir(parents=True)
         limits = {"files": KEPT_FILES, "total": KEPT_BYTES, "largest": KEPT_FILE_BYTES}
-        reply = self._ask({"do": "collect", "first": first, "ignored": _NOT_KEPT, **limits})
+        reply = self.link.ask({"do": "collect", "first": first, "ignored": _NOT_KEPT, **limits})
         skipped = {}
         while "done" not in reply:
             name = reply["path"].encode(errors="replace").decode()
@@ -138,38 +124,8 @@ class Sandbox:
                 (target / path).parent.mkdir(parents=True, exist_ok=True)
                 with (target / path).open("ab") as file:
                     file.write(base64.b64decode(reply["data"]))
-            reply = self._receive(0)
+            reply = self.link.receive()
         return skipped
-
-    def _ask(self, request: object, working_time: float = 0) -> dict[str, Any]:
-        try:
-            self._channel.write(json.dumps(request).encode() + b"\n")
-        except OSError:
-            raise self._death() from None
-        return self._receive(working_time)
-
-    def _receive(self, working_time: float) -> dict[str, Any]:
-        deadline = time.monotonic() + working_time + _ANSWER_SECONDS
-        searched = 0
-        while (end := self._inbox.find(b"\n", searched)) < 0:
-            searched = len(self._inbox)
-            self._stop.check()
-            if time.monotonic() > deadline or searched > _LONGEST_MESSAGE:
-                raise SandboxFault("The sandbox stopped answering.")
-            try:
-                data = self._channel.read(POLL_SECONDS)
-            except OSError:
-                data = b""
-            if data == b"":
-                raise self._death()
-            self._inbox += data or b""
-        message: dict[str, Any] = json.loads(self._inbox[:end])
-        del self._inbox[: end + 1]
-        return message
-
-    def _death(self) -> SandboxFault:
-        last_line = self._channel.last_words().strip().rpartition("\n")[2]
-        return SandboxFault(f"The sandbox died. {last_line}".strip())
 
 
 class Backend(Protocol):
@@ -183,8 +139,3 @@ class Backend(Protocol):
 
     def open(self, spec: SandboxSpec, stop: Stop) -> AbstractContextManager[Sandbox]:
         """A fresh sandbox, gone when the context ends. Raises SandboxFault."""
-
-
-@cache
-def _init_source() -> str:
-    return Path(__file__).with_name("init_process.py").read_text(encoding="utf-8")

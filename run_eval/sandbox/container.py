@@ -16,7 +16,8 @@ from docker.types import LogConfig
 
 from run_eval.console import say, stderr
 from run_eval.errors import SandboxError, SandboxFault
-from run_eval.sandbox.base import INIT_ARGUMENTS, NOBODY, WORKSPACE, Sandbox, SandboxSpec
+from run_eval.sandbox.base import INIT_ARGUMENTS, NOBODY, SMALLEST, WORKSPACE, Sandbox, SandboxSpec
+from run_eval.sandbox.link import ChannelLink
 from run_eval.stop import Stop
 
 LABEL = "puzzletune.sandbox"
@@ -52,7 +53,7 @@ class DockerBackend:
                 self._client.images.get(self.image)
             except ImageNotFound:
                 self._build() if self._own_image else self._pull(self.image)
-            with self.open(SandboxSpec(cpus=1, memory_mb=256, pids=16, disk_mb=1), Stop()) as box:
+            with self.open(SMALLEST, Stop()) as box:
                 box.run("true", 10)
         except BuildError as error:
             log = "".join(line.get("stream", "") for line in error.build_log)[-1000:]
@@ -112,7 +113,7 @@ class DockerBackend:
                 api.start(container)
             except _ENGINE_ERRORS as error:
                 raise SandboxFault(f"The container did not start: {_explain(error)}") from None
-            yield Sandbox(_AttachedChannel(stream), spec, stop)
+            yield Sandbox(ChannelLink(_AttachedChannel(stream), stop), spec)
         finally:
             if container:
                 with suppress(*_ENGINE_ERRORS):  # It may have removed itself.

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from run_eval.errors import SandboxError, SandboxFault
-from run_eval.sandbox.base import INIT_ARGUMENTS, WORKSPACE, Sandbox, SandboxSpec
+from run_eval.sandbox.base import INIT_ARGUMENTS, SMALLEST, WORKSPACE, Sandbox, SandboxSpec
+from run_eval.sandbox.link import ChannelLink
 from run_eval.stop import Stop
 
 _PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
@@ -47,7 +48,7 @@ class NamespaceBackend:
         self._tools = {name: _find_tool(name) for name in ("unshare", "setpriv", "prlimit")}
         self._layout = _file_system(self._secret_folders)
         try:
-            with self.open(SandboxSpec(cpus=1, memory_mb=256, pids=16, disk_mb=1), Stop()):
+            with self.open(SMALLEST, Stop()):
                 pass
         except SandboxFault as fault:
             raise SandboxError(
@@ -88,7 +89,7 @@ class NamespaceBackend:
             with process:
                 assert process.stderr
                 try:
-                    yield Sandbox(_SocketChannel(ours, process.stderr), spec, stop)
+                    yield Sandbox(ChannelLink(_SocketChannel(ours, process.stderr), stop), spec)
                 finally:
                     ours.close()  # The init process exits on this, and the kernel ends the rest.
                     try:

@@ -12,7 +12,7 @@ from run_eval.settings import suggestion
 from run_eval.tasks.kinds import load_task
 from run_eval.tasks.puzzle import Puzzle
 from run_eval.tasks.scaffold import PLACEHOLDER
-from run_eval.tasks.select import _task_folders
+from run_eval.tasks.select import existing_task_folders
 from run_eval.tasks.suitability import SUITABILITY, read_suitability
 
 _LUCK = 0.02
@@ -34,7 +34,7 @@ class Findings:
 
 def check_tasks(root: Path) -> Findings:
     """Every folder, suitable or not. A task that is no puzzle only has to load."""
-    folders = _task_folders(root)
+    folders = existing_task_folders(root)
     findings = Findings(len(folders))
     if not folders:
         findings.problems.append(f"{root} holds no task folder. Check --puzzles.")

@@ -4,6 +4,8 @@ from pathlib import Path
 
 COUNT, COMMANDS, TEST_FILES = "test_case_count.txt", "test_commands.json", "test_files.json"
 SPECIFICATION = "start.md"
+_MARKS = ("meta.yaml", "checks/checks.py")
+"""Of a puzzle, and of a checked task."""
 
 
 def is_repository(folder: Path) -> bool:
@@ -14,7 +16,7 @@ def task_folders(root: Path) -> dict[str, Path]:
     """`root` is one task, a folder of tasks, or a checkout of NL2Repo-Bench."""
     if (root / "test_files").is_dir() and any(map(is_repository, (root / "test_files").iterdir())):
         root = root / "test_files"
-    elif (root / "meta.yaml").is_file() or is_repository(root):
+    elif any((root / name).is_file() for name in _MARKS) or is_repository(root):
         return {root.resolve().name: root.resolve()}
     return {
         folder.name: folder

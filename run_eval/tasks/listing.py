@@ -6,7 +6,7 @@ from typing import Any
 
 from run_eval.files import read_json, write_json
 from run_eval.tasks.base import Task
-from run_eval.tasks.suitability import SUITABILITY, unwrapped, read_suitability
+from run_eval.tasks.suitability import SUITABILITY, read_suitability, unwrapped
 
 FULL_SUITABILITY = "full_suitability.json"
 

@@ -25,7 +25,7 @@ def tasks_root(settings: Settings) -> Path:
 def select_tasks(settings: Settings, names: Sequence[str] = ()) -> list[Task]:
     """Tasks asked for by name, here or in the settings, are taken whether suitable or not."""
     root = tasks_root(settings)
-    folders = _task_folders(root)
+    folders = existing_task_folders(root)
     names = list(names) or [
         *settings.task,
         *(read_names(settings.tasks_from) if settings.tasks_from else []),
@@ -66,7 +66,7 @@ def select_tasks(settings: Settings, names: Sequence[str] = ()) -> list[Task]:
     return tasks
 
 
-def _task_folders(root: Path) -> dict[str, Path]:
+def existing_task_folders(root: Path) -> dict[str, Path]:
     if not root.is_dir():
         raise InputError(f"There is no folder {root}. Check --puzzles.")
     return task_folders(root)

@@ -45,7 +45,7 @@ class OnDisk:
         ]
         journals = [*unfinished, *out.rglob("reflections.jsonl")]
         replies = sum(json.loads(grade)["steps"] for grade in grades.values())
-        replies += sum(len(read_lines(path)) for path in journals)
+        replies += sum(len(list(read_lines(path))) for path in journals)
         return cls(grades, replies, {path.name for path in out.glob("candidates/*.md")})
 
 

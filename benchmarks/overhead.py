@@ -1,0 +1,165 @@
+"""What the harness itself costs, beside stock mini-swe-agent, on one scripted server.
+
+    python -m benchmarks.overhead [step] [batch] [growth] [crowd] [resume]
+
+The first two need a Docker engine. The server runs in a process of its own.
+"""
+
+import json
+import multiprocessing
+import os
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import puzzletune
+import run_eval.agents.mini  # noqa: F401 - sets up LiteLLM and mini-swe-agent, for both sides
+from run_eval.console import stderr
+from run_eval.sandbox.container import DockerBackend
+from run_eval.store import Batch
+from tests.support.server import SUBMIT, Run, ScriptedServer
+from tests.support.world import write_puzzles
+
+MODEL = "openai/scripted"
+
+
+@contextmanager
+def scripted(steps: int, delay: float = 0) -> Iterator[tuple[str, Any]]:
+    """Gives the address, and a queue of (step, arrival time, request bytes)."""
+    arrivals = multiprocessing.Queue()
+
+    def script(request: Any) -> Run:
+        arrivals.put((request.step, time.monotonic(), int(request.headers["content-length"])))
+        server.requests.clear()
+        time.sleep(delay)
+        return Run(SUBMIT if request.step >= steps - 1 else f"echo step {request.step}")
+
+    server = ScriptedServer(script)
+    process = multiprocessing.get_context("fork").Process(target=server.serve_forever)
+    process.start()
+    try:
+        yield server.url, arrivals
+    finally:
+        process.kill()
+        server.server_close()
+
+
+def ours(url: str, rollouts: int, out: Path | None = None, **settings: Any) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        puzzles = write_puzzles(Path(folder, "puzzles"), rollouts)
+        began = time.monotonic()
+        summary = puzzletune.evaluate(
+            puzzles=puzzles, model=MODEL, api_base=url, out=out or Path(folder, "out"), **settings
+        )
+        assert summary.rollouts == rollouts * settings.get("runs", 1)
+        return time.monotonic() - began
+
+
+def stock(url: str, rollouts: int, parallel: int = 1) -> float:
+    """mini-swe-agent's own agent, model and Docker environment, on our image."""
+    import yaml
+    from minisweagent import package_dir
+    from minisweagent.agents.default import DefaultAgent
+    from minisweagent.environments.docker import DockerEnvironment
+    from minisweagent.models.litellm_model import LitellmModel
+
+    config = yaml.safe_load((package_dir / "config" / "mini.yaml").read_text())
+    image, containers = DockerBackend().image, []
+
+    def one(path: Path) -> None:
+        env = DockerEnvironment(image=image, run_args=["--rm", "--network", "none"])
+        containers.append(env.container_id)
+        model = LitellmModel(model_name=MODEL, model_kwargs={"api_base": url, "api_key": "dummy"})
+        templates = {key: config["agent"][key] for key in ("system_template", "instance_template")}
+        result = DefaultAgent(model, env, **templates, cost_limit=0, output_path=path).run("Count.")
+        assert result["exit_status"] == "Submitted"
+        env.cleanup()  # In the background, and so not timed.
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(parallel) as pool:
+        began = time.monotonic()
+        list(pool.map(one, (Path(folder, f"{n}.json") for n in range(rollouts))))
+        seconds = time.monotonic() - began
+    os.system(f"docker rm -f {' '.join(map(str, containers))} >/dev/null 2>&1")
+    return seconds
+
+
+def gaps(arrivals: Any, steps: int) -> list[tuple[float, int]]:
+    """Milliseconds from each request to the next, and the next one's size."""
+    seen = [arrivals.get() for _ in range(steps)]
+    return [((b[1] - a[1]) * 1000, b[2]) for a, b in pairwise(seen)]
+
+
+def step() -> str:
+    """From one request to the next, the scripted server's own time included."""
+    with scripted(30) as (url, arrivals):
+        stock(url, 1)
+        theirs = median(ms for ms, _ in gaps(arrivals, 30))
+        ours(url, 1, sandbox="docker")
+        own = median(ms for ms, _ in gaps(arrivals, 30))
+    return f"{own:.1f} ms a step, stock {theirs:.1f} ms: 1/{theirs / own:.1f}"
+
+
+def batch() -> str:
+    with scripted(10) as (url, _):
+        own, theirs = ours(url, 100, sandbox="docker", parallel=4), stock(url, 100, 4)
+    return f"100 ten-step rollouts in {own:.0f} s, stock {theirs:.0f} s: {theirs / own:.1f} times"
+
+
+def growth() -> str:
+    with scripted(510) as (url, arrivals):
+        ours(url, 1, sandbox="namespace", step_limit=0)
+        measured = gaps(arrivals, 510)
+    return "; ".join(
+        f"step {n}: {median(ms for ms, _ in measured[n - 5 : n + 5]):.1f} ms, "
+        f"request {measured[n][1] / 1000:.0f} kB"
+        for n in (10, 250, 500)
+    )
+
+
+def crowd() -> str:
+    steps, delay = 5, 60
+    with scripted(steps, delay) as (url, _):
+        seconds = ours(url, 200, sandbox="namespace", parallel=200)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return (
+        f"200 rollouts at once, {steps} replies of {delay} s each: "
+        f"{steps * delay / seconds:.0%} of ideal throughput, peak {peak:.0f} MB"
+    )
+
+
+def resume() -> str:
+    figures = []
+    with scripted(1) as (url, _), tempfile.TemporaryDirectory() as folder:
+        out = Path(folder)
+        ours(url, 20, out, sandbox="namespace")
+        for runs in (50, 500):
+            for first in out.glob("*/run-1/grade.json"):
+                grade = json.loads(first.read_text())
+                for run in range(2, runs + 1):
+                    first.parent.with_name(f"run-{run}").mkdir(exist_ok=True)
+                    copy = first.parent.with_name(f"run-{run}") / first.name
+                    copy.write_text(json.dumps(grade | {"run": run}))
+            resuming, began = ours(url, 20, out, sandbox="namespace", runs=runs), time.monotonic()
+            count = sum(1 for _ in Batch.read(out).rollouts())
+            figures.append(
+                f"{count}: resume {resuming:.1f} s, list {time.monotonic() - began:.2f} s"
+            )
+    return "; ".join(figures)
+
+
+MEASURES: dict[str, Callable[[], str]] = {
+    f.__name__: f for f in (step, batch, growth, crowd, resume)
+}
+
+if __name__ == "__main__":
+    stderr.quiet = True
+    for name in sys.argv[1:] or MEASURES:
+        print(f"{name}: {MEASURES[name]()} (scripted model)", flush=True)

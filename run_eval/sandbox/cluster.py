@@ -1,0 +1,171 @@
+"""Sandboxes on the nodes of a Ray cluster.
+
+Only the sandbox is remote. The agent's loop, its model calls and the store stay on the driver,
+so no key leaves it, the cost cap is one ledger, and a dead node is just a dead sandbox.
+"""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from run_eval.console import say, warn
+from run_eval.errors import InputError, JobStopped, SandboxError, SandboxFault
+from run_eval.sandbox.base import SMALLEST, Sandbox, SandboxSpec
+from run_eval.sandbox.choose import choose_backend
+from run_eval.stop import POLL_SECONDS, Stop
+
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+
+import ray
+from ray.exceptions import GetTimeoutError, RayError
+
+_LONG_WAIT_SECONDS = 300
+_PLACEMENTS, _PLACEMENT_PAUSE_SECONDS = 20, 3
+
+
+class _NodeLost(SandboxFault):
+    pass
+
+
+class _Host:
+    """A Ray actor that holds one sandbox. It ends with the driver, and the sandbox with it."""
+
+    def __init__(self) -> None:
+        self._open = ExitStack()
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """Ray would take a JobStopped, which is no Exception, for the end of the worker."""
+        try:
+            return getattr(self, method)(*arguments)
+        except (JobStopped, InputError) as error:
+            return error
+
+    def open(self, kind: str, image: str | None, spec: SandboxSpec, drivers_version: str) -> str:
+        if version("puzzletune") != drivers_version:
+            raise SandboxError(
+                f"A node has puzzletune {version('puzzletune')}, and the driver {drivers_version}. "
+                "Install the same version on every node."
+            )
+        # The first sandbox on a node builds the image, and the others wait for it.
+        with FileLock(user_cache_path("puzzletune", ensure_exists=True) / "image.lock"):
+            backend = choose_backend(kind, image)
+            if spec.image:
+                backend.fetch(spec.image)
+        self._link = self._open.enter_context(backend.open(spec, Stop())).link
+        return backend.name
+
+    def ask(self, request: object, working_time: float) -> dict[str, Any]:
+        return self._link.ask(request, working_time)
+
+    def receive(self) -> dict[str, Any]:
+        return self._link.receive()
+
+
+class _RemoteLink:
+    def __init__(self, host: Any, stop: Stop) -> None:
+        self._host, self._stop = host, stop
+
+    def ask(self, request: object, working_time: float = 0) -> dict[str, Any]:
+        reply: dict[str, Any] = self.call("ask", request, working_time)
+        return reply
+
+    def receive(self) -> dict[str, Any]:
+        reply: dict[str, Any] = self.call("receive")
+        return reply
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        complain_at = time.monotonic() + _LONG_WAIT_SECONDS if method == "open" else float("inf")
+        pending = self._host.call.remote(method, *arguments)
+        while True:
+            self._stop.check()
+            try:
+                result = ray.get(pending, timeout=POLL_SECONDS)
+            except GetTimeoutError:
+                if time.monotonic() > complain_at:
+                    complain_at = float("inf")
+                    warn("A sandbox still waits for room on the cluster, or for its image.")
+                continue
+            except RayError as error:
+                if "No module named" in str(error):
+                    raise SandboxError(
+                        "A node lacks puzzletune. Install it on every node."
+                    ) from None
+                raise _NodeLost(f"The sandbox's node was lost ({type(error).__name__}).") from None
+            if isinstance(result, BaseException):
+                raise result
+            return result
+
+
+class ClusterBackend:
+    def __init__(self, address: str, kind: str, image: str | None, wanted: SandboxSpec) -> None:
+        self._address, self._image, self._wanted = address, image, wanted
+        self.name = kind
+        """After `prepare`, the first node's choice, which every other node then has to follow."""
+
+    def prepare(self) -> None:
+        try:
+            ray.init(
+                self._address,
+                ignore_reinit_error=True,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+            )
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise SandboxError(
+                f"No Ray cluster answers at {self._address}: {error} Check it with `ray status`."
+            ) from None
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        cpus, memory = self._wanted.cpus, self._wanted.memory_mb << 20
+        room = int(sum(min(n.get("CPU", 0) // cpus, n.get("memory", 0) // memory) for n in nodes))
+        if not room:
+            warn(
+                f"No node has {cpus:g} CPUs and {memory >> 20} MB for a sandbox. Waiting for one; "
+                "or lower `cpus` and `memory_mb`."
+            )
+        with self.open(replace(SMALLEST, cpus=min(cpus, 1)), Stop()):
+            say(f"Sandbox: {self.name}, on {len(nodes)} Ray nodes with room for {room} at once")
+
+    def fetch(self, image: str) -> None:
+        """Each node fetches it when a sandbox there first needs it."""
+        if self.name != "docker":
+            raise SandboxFault(f"The image {image} needs Docker on the nodes.")
+
+    @contextmanager
+    def open(self, spec: SandboxSpec, stop: Stop) -> Iterator[Sandbox]:
+        if spec.mounts:
+            raise InputError(
+                "A command-line agent cannot run on Ray, because its program and its relay are "
+                "mounted from this machine. Drop --ray."
+            )
+        with ExitStack() as hosts:
+            # Ray takes a while to notice a dead node, and until then still sends it work.
+            for tries_left in reversed(range(_PLACEMENTS)):
+                host = _HostActor.options(num_cpus=spec.cpus, memory=spec.memory_mb << 20).remote()
+                hosts.callback(_dismiss, host)
+                link = _RemoteLink(host, stop)
+                try:
+                    self.name = link.call(
+                        "open", self.name, self._image, spec, version("puzzletune")
+                    )
+                    break
+                except _NodeLost:
+                    if not tries_left:
+                        raise
+                    stop.sleep(_PLACEMENT_PAUSE_SECONDS)
+            yield Sandbox(link, spec)
+
+
+def _dismiss(host: Any) -> None:
+    with suppress(RayError):
+        ray.kill(host)
+
+
+_HostActor: Any = ray.remote(_Host)

@@ -1,0 +1,73 @@
+"""Runs a batch on a real Ray cluster of three nodes, kills one, and prints what happened.
+
+tests/test_ray.py starts this in a network namespace of its own, which has only loopback.
+"""
+
+import fcntl
+import json
+import socket
+import struct
+import sys
+import threading
+from pathlib import Path
+
+import ray
+from ray.cluster_utils import Cluster
+
+import puzzletune
+from tests.support.server import Run, ScriptedServer
+from tests.support.world import solve, write_puzzles
+
+
+def main(folder):
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, 0x8914, struct.pack("16sH14x", b"lo", 1))  # Brings loopback up.
+    small = {"object_store_memory": 80 << 20, "memory": 2 << 30, "node_ip_address": "127.0.0.1"}
+    cluster = Cluster()
+    cluster.add_node(num_cpus=0, include_dashboard=False, **small)
+    doomed, _ = (cluster.add_node(num_cpus=1, **small) for _ in range(2))
+    both_nodes_busy, killed = threading.Barrier(2), threading.Event()
+
+    def script(request):
+        if request.step == 0:
+            return Run("echo kept > note; env")
+        if not killed.is_set():
+            # Each node has room for one sandbox, so with two rollouts here both hold one.
+            if both_nodes_busy.wait(300) == 0:
+                cluster.remove_node(doomed, allow_graceful=False)
+                killed.set()
+            killed.wait(300)
+        return Run(f"test -f note && {solve(request).command}")
+
+    try:
+        with ScriptedServer(script) as server:
+            job = {
+                "puzzles": write_puzzles(folder / "puzzles", 4),
+                "model": "openai/scripted",
+                "api_base": server.url,
+                "ray": cluster.address,
+                "sandbox": "namespace",
+                "cpus": 1,
+                "memory_mb": 512,
+                "parallel": 2,
+                "out": folder / "out",
+            }
+            summary = puzzletune.evaluate(**job)
+            seen = {
+                "rollouts": [summary.passed, summary.unscored],
+                "calls": len(server.requests),
+                "dead_nodes": sum(not node["Alive"] for node in ray.nodes()),
+                "keys_sent": list({r.headers["authorization"] for r in server.requests}),
+            }
+            try:
+                puzzletune.evaluate(**job, runs=5, max_cost=0.1)
+            except puzzletune.JobStopped as stopped:
+                seen |= {"stopped": str(stopped), "billed": sum(server.bills)}
+    finally:
+        ray.shutdown()
+        cluster.shutdown()
+    (folder / "seen.json").write_text(json.dumps(seen))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,43 @@
+"""`--ray`, on a real cluster that can reach nothing outside its own network namespace."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import ROOT, read
+
+KEY = "dummy-key-for-the-cluster-test"
+
+
+@pytest.mark.cluster
+def test_a_dead_node_costs_neither_a_score_nor_a_call(tmp_path):
+    assert importlib.util.find_spec("ray"), "install the `ray` extra"
+    as_user = [] if os.getuid() == 0 else ["--user", "--map-root-user"]
+    # The process namespace ends whatever Ray leaves behind.
+    alone = ["unshare", *as_user, "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    with tempfile.TemporaryDirectory() as logs:  # Short, since Ray keeps its sockets there.
+        settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": logs, "OPENAI_API_KEY": KEY}
+        done = subprocess.run(
+            [*alone, sys.executable, "-m", "tests.support.ray_scenario", tmp_path],
+            cwd=ROOT,
+            env=os.environ | settings,
+            capture_output=True,
+            text=True,
+            timeout=900,
+        )
+        assert done.returncode == 0, done.stderr[-3000:]
+        files = [p for p in (*tmp_path.glob("out/**/*"), *Path(logs).rglob("*")) if p.is_file()]
+        assert not [path for path in files if KEY.encode() in path.read_bytes()]
+
+    seen = read(tmp_path / "seen.json")
+    assert seen["keys_sent"] == [f"Bearer {KEY}"]
+    assert "on 3 Ray nodes with room for 2 at once" in done.stderr
+    assert (seen["dead_nodes"], seen["rollouts"], seen["calls"]) == (1, [4, 0], 8)
+    assert (tmp_path / "out/p00/run-1/workspace/note").read_text() == "kept\n"
+    assert "cost cap of $0.10 is reached" in seen["stopped"]
+    assert 0.1 - 1e-9 <= seen["billed"] <= 0.11 + 1e-9
