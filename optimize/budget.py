@@ -19,6 +19,8 @@ class Stage(Stored):
     max_rollouts: int
     max_cost: float | None
     parallel: int
+    parallel_from: dict[int, int] = {}
+    """A resume may change --parallel. It applies from a rollout that no earlier try had reached."""
     out_of_money_at: int | None = None
     """The number of rollouts at which the rest of the money was kept for the final test."""
     funded: tuple[int, int] = (0, 0)
@@ -41,6 +43,12 @@ class Budget:
     @property
     def stage(self) -> Stage:
         return self._stages[self._index]
+
+    @property
+    def parallel(self) -> int:
+        changes = self.stage.parallel_from
+        reached = [start for start in changes if start <= self.used]
+        return changes[max(reached)] if reached else self.stage.parallel
 
     @property
     def left(self) -> int:

@@ -38,10 +38,10 @@ def digest_of_trial(task: Task, trial: Trial) -> str:
         )
     if judged := rollout.details.get("judge_reason"):
         lines.append(f"Judge: {shorten(judged, 400)}")
-    lines.append(f"The agent took {rollout.steps} steps, and ended by: {rollout.ended}.")
-    lines += [_describe(number, steps[number - 1]) for number in _key_steps(steps)]
     if task.explanation:
         lines.append(f"Worked solution: {shorten(task.explanation, 1200)}")
+    lines.append(f"The agent took {rollout.steps} steps, and ended by: {rollout.ended}.")
+    lines += [_describe(number, steps[number - 1]) for number in _key_steps(steps)]
     return "\n".join(lines)
 
 

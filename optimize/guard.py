@@ -12,9 +12,11 @@ _COPIED_WORDS = 10
 """So many words in a row from an explanation are a copy."""
 _TELLING_DIGITS = 3
 """A number with fewer significant digits is ordinary, unless it is offered as an answer."""
-_ANSWER_CUE = (
-    r"(?:answer|solution|result|submit|output|write|guess|echo)\W+"
-    r"(?:(?:is|be|the|always|word|number|of)\W+){0,3}"
+_OFFERED = re.compile(
+    r"(?<!if the )(?<!if your )(?<!whether the )\b"
+    r"(?:(?:answer|solution)\b[^.\n]{0,60}?(?:\bis\b|\bbe\b|[=:])|answer|submit|guess|echo)"
+    r"""(?: always| the word| the number|[ *"'`$])+([^\s,;]++)"""
+    r"(?! (?:digit|decimal|place|significant|line|word|character|time))"
 )
 _UNITS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
@@ -82,9 +84,7 @@ class Guard:
         for secret, task in self._texts.items():
             if appears(secret, text) or _spread_out(secret, text):
                 return task
-        offered = " ".join(
-            re.findall(_ANSWER_CUE + r"([^\s,;]+)(?=[\"'`*]*\s*(?:[.,;>)]|$))", text, re.M)
-        )
+        offered = " ".join(_OFFERED.findall(text))
         fresh = (s for s in self._ordinary if not appears(s, self._baseline))
         return next((self._ordinary[s] for s in fresh if appears(s, offered)), None)
 
@@ -96,7 +96,7 @@ def _is_ordinary(secret: str, number: Number | None) -> bool:
     digits = re.sub(r"\D", "", secret.partition("e")[0]).strip("0")
     whole = number.size.numerator if number.size.denominator == 1 else 0
     is_power_of_two = 0 < whole <= 1 << 16 and whole.bit_count() == 1
-    return len(digits) < _TELLING_DIGITS or is_power_of_two
+    return len(digits) < _TELLING_DIGITS - (whole >= 10_000) or is_power_of_two
 
 
 def _plain(text: str) -> str:
@@ -115,7 +115,8 @@ def _respelt(prompt: str) -> str:
     versions = [
         text,
         _SPELT.sub(lambda match: _read_aloud(match[0]), text),
-        re.sub(r"(?<=\d)(?:[ '\u2019_-]|\\[,; ]|, )(?=\d)", "", text),
+        re.sub(r"(?<=\d)(?:[ '\u2019_]|\\[,; ])(?=\d{3}\b)", "", text),
+        re.sub(r"\b\d+(?:(?:[ _-]|, )\d+){3,}", lambda run: re.sub(r"\D", "", run[0]), text),
         re.sub(r"(?<=\d)\.(?=\d{3}\b)", "", text),
         re.sub(r"(?<=\d),(?=\d)", ".", text),
         *(f"{match}e-2" for match in re.findall(r"(\d[\d.]*) ?(?:%|percent)", text)),

@@ -17,7 +17,7 @@ from run_eval.arms import Arm
 from run_eval.console import say, warn
 from run_eval.errors import InputError, JobStopped
 from run_eval.families import easier_relatives
-from run_eval.files import write_atomically, write_json
+from run_eval.files import read_json, write_atomically, write_json
 from run_eval.job import Job
 from run_eval.records import Rollout
 from run_eval.report.build import write_reports
@@ -45,6 +45,8 @@ def optimize(
 ) -> OptimizeResult:
     if len(arms) != 1:
         raise InputError("`optimize` improves one arm. Leave one in the config's `arms`.")
+    if settings.tune and settings.strategy != "optuna":
+        raise InputError("`tune` is for --strategy optuna. Choose that, or remove `tune`.")
     baseline = arms[0]
     listed = listed_split(settings)
     tasks = [*listed.train, *listed.test] if listed else select_tasks(settings)
@@ -116,6 +118,9 @@ def _search(job: Job, baseline: Arm, split: Split) -> Search:
             search.on_change(search)
         raise
     _save(search, out)
+    if (out / RESULT).exists() and read_json(out / RESULT).get("best_prompt") != search.best.text:
+        for stale in (out / RESULT, *out.glob("report.*")):  # They speak of another prompt.
+            stale.unlink()
     write_atomically(out / "best_prompt.md", f"{search.best.text}\n")
     say(f"The search is over. {search.stop_reason}")
     return search

@@ -17,6 +17,7 @@ from run_eval.settings import Settings
 from run_eval.store import MANIFEST, Batch, changed, differences
 
 PLAN = "plan.json"
+_STARTED_AT_ONCE = 4
 _STEERING_KEYS = {"strategy", "seed", "reflection_style", "max_prompt_chars", "tune", "judge"}
 
 
@@ -57,12 +58,20 @@ def make_plan(out: Path, settings: Settings, baseline: Arm, split: Split) -> Pla
     # A reflection model may be replaced for as long as nothing rests on its replies.
     if not (batch.folder / REFLECTIONS).exists() or not (len(tried) > 1 or (out / RESULT).exists()):
         before.pop("reflection_model", None)
+        before.pop("reflection_style", None)
     changes = list(differences(before, fixed))
     *earlier, last = stored.stages
     if stage.max_rollouts < last.max_rollouts:
         changes.append(f"--max-rollouts was {last.max_rollouts}, and can only be raised")
     if changes:
         raise changed(out, changes)
+    widths = [last.parallel, *last.parallel_from.values()]
+    if stage.parallel != widths[-1]:
+        started = sum(1 for _ in batch.scored()) + 2 * max(widths) + _STARTED_AT_ONCE
+        start = max([started, *(each + 1 for each in last.parallel_from)])
+        last = last.model_copy(
+            update={"parallel_from": last.parallel_from | {start: stage.parallel}}
+        )
     if last.out_of_money_at is None:
         extended = stage.max_rollouts > last.max_rollouts
         last = last.model_copy(update={"max_cost": stage.max_cost})  # The cap that may now bind.

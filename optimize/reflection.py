@@ -32,7 +32,8 @@ value or any one task, and do not copy from a worked solution: such a proposal i
 The submission rules and the format of actions are given to the agent separately. Stay under \
 {longest} characters.
 
-End your reply with the whole of the new instructions in one fenced block."""
+End your reply with the whole of the new instructions in one block, fenced with four \
+backticks."""
 
 _RULE = """\
 An assistant solves puzzles by writing Python code. Its attempts failed for these reasons:
@@ -40,7 +41,8 @@ An assistant solves puzzles by writing Python code. Its attempts failed for thes
 
 Write one short rule that tells the assistant what its code must do to avoid this."""
 _RULE_OPENING = "Rule: Always"
-_ATTEMPTS_CHARS = 30_000
+_ATTEMPTS_CHARS = 48_000
+_REFUSAL = re.compile(r"(?:I\W?m |I am )?sorry\b|I (?:can\W?t|cannot|won\W?t)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def rewrite(
 ) -> Proposal:
     """`setbacks` are earlier edits that did not pay. The attempts shrink until they fit."""
     avoid = "".join(f"- {shorten(setback, 400)}\n" for setback in setbacks)
-    for room in (_ATTEMPTS_CHARS, _ATTEMPTS_CHARS // 4, _ATTEMPTS_CHARS // 16):
+    for room in (_ATTEMPTS_CHARS, _ATTEMPTS_CHARS // 4, _ATTEMPTS_CHARS // 24):
         each = room // len(attempts)
         request = _REWRITE.format(
             role=f" The agent has several prompts, of which this is `{role}`." if role else "",
@@ -139,7 +141,12 @@ def _new_instructions(reply: str) -> tuple[str, bool]:
             if not fences:
                 blocks.append([])
             fences.append(fence[1])
-    text = "\n".join(blocks[-1]) if blocks else reply.strip().strip("`")
+    if not blocks:
+        text = "" if _REFUSAL.match(reply.strip()) else reply.strip().strip("`")
+    elif len(blocks) > 1 and re.fullmatch(r"(?s)```\w*\n.*\n```", reply.strip()):
+        text = reply.strip().partition("\n")[2].removesuffix("```")  # It holds blocks of its own.
+    else:
+        text = "\n".join(blocks[-1])
     try:
         return str(json.loads(text)["new_instruction"]), not fences
     except (ValueError, KeyError, TypeError, RecursionError):

@@ -6,15 +6,18 @@ them, and agent settings, and prunes the trials that start badly.
 
 import re
 from collections.abc import Hashable
+from math import sqrt
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
 from optimize.candidate import Candidate
+from optimize.guard import Guard
 from optimize.racing.field import Entrant, Field
 from optimize.racing.hooks import run_racing
 from optimize.search import Search
 from run_eval.arms import clean_prompt
+from run_eval.console import warn
 
 Rule = tuple[str, str]
 """The name of a prompt, and one of its lines."""
@@ -22,15 +25,17 @@ Rule = tuple[str, str]
 RACING_SHARE = 0.5
 _MOST_RULES = 24
 _RUNG, _RUNGS = 4, 3
-_COST_OF_A_RULE = 0.003
-"""Of two prompts that do as well, the shorter wins."""
+_COST_OF_A_RULE = 0.15
+"""In deviations of a rule's effect: of two prompts that do about as well, the shorter wins."""
 _REPEATS_IN_A_ROW = 30
 
 
 def run_optuna(search: Search) -> None:
-    raced = run_racing(search, RACING_SHARE).field
+    race = run_racing(search, RACING_SHARE)
+    if search.budget.stage.out_of_money_at is not None:
+        warn("--max-cost ran out while rules were collected, so Optuna gets no rollouts.")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    _Tuning(search, raced).run()
+    _Tuning(search, race.field, race.guard).run()
 
 
 def _rules(candidate: Candidate) -> list[Rule]:
@@ -49,8 +54,8 @@ def _parts(candidate: Candidate) -> list[Hashable]:
 
 
 class _Tuning:
-    def __init__(self, search: Search, raced: Field) -> None:
-        self.search = search
+    def __init__(self, search: Search, raced: Field, guard: Guard) -> None:
+        self.search, self.guard = search, guard
         self.field = Field(search, _parts(search.baseline))
         self.field.picker.add(raced.picker.tasks[len(search.tasks) :])
         self.entrants = {search.baseline.id: self.field.baseline}
@@ -92,10 +97,15 @@ class _Tuning:
         running: list[tuple[optuna.Trial, Entrant, int]] = []
         repeats = 0
         while repeats < _REPEATS_IN_A_ROW and (search.budget.left or search.budget.next_stage()):
-            at_once = max(1, search.budget.stage.parallel * 3 // 2 // _RUNG)
+            at_once = max(1, search.budget.parallel * 3 // 2 // _RUNG)
             while len(running) < at_once and repeats < _REPEATS_IN_A_ROW:
                 trial = self.study.ask(self.space)
-                entrant = self._entrant(self._candidate(trial))
+                candidate = self._candidate(trial)
+                if any(map(self.guard.objection, candidate.prompts.values())):
+                    repeats += 1
+                    self.study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+                    continue
+                entrant = self._entrant(candidate)
                 if len(entrant.results) >= _RUNG * _RUNGS:
                     repeats += 1
                     self.study.tell(trial, self._value(entrant))
@@ -146,7 +156,8 @@ class _Tuning:
         return self.entrants[candidate.id]
 
     def _handicap(self, entrant: Entrant) -> float:
-        return _COST_OF_A_RULE * len(_rules(entrant.candidate))
+        usual_effect = sqrt(self.field.evidence.beliefs.part_variance)
+        return _COST_OF_A_RULE * usual_effect * len(entrant.parts)
 
     def _value(self, entrant: Entrant) -> float:
         return float(self.field.evidence.beliefs.mean[entrant.index]) - self._handicap(entrant)

@@ -66,6 +66,7 @@ class Search:
     history: list[Checkpoint] = field(default_factory=list)
     reflections: Spend = field(default_factory=Spend)
     stop_reason: str | None = None
+    reflection_failure: str | None = None
     _unreadable: int = 0
 
     def __post_init__(self) -> None:
@@ -82,7 +83,7 @@ class Search:
     def reject(
         self, proposal: Candidate, parent: Candidate, reflection: str, reason: str, *, read: bool
     ) -> None:
-        """`read` is False if the reply held no whole prompt. Too many of those stop the job."""
+        """`read` is False if the reply held no whole prompt. Too many of those end the search."""
         self.rejected.append(
             RejectedProposal(
                 parent=parent.id,
@@ -94,10 +95,12 @@ class Search:
         self.on_change(self)
         self._unreadable = 0 if read else self._unreadable + 1
         if self._unreadable >= _UNREADABLE_IN_A_ROW:
-            raise ProviderError(
-                f"The reflection model gave no usable prompt {self._unreadable} times in a row. "
-                f"{reason} Choose another --reflection-model."
+            failure = (
+                f"The reflection model gave no usable prompt {self._unreadable} times in a row."
             )
+            if len(self.entries) == 1:
+                raise ProviderError(f"{failure} {reason} Choose another --reflection-model.")
+            self.reflection_failure = failure  # What was found before it still gets its test.
 
     def reflect(self, messages: list[Message], draw: int, **options: Any) -> Reply:
         reply = self.lab.reflect(messages, draw, **options)

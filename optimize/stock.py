@@ -61,7 +61,7 @@ def run_stock(search: Search) -> None:
     with only_our_output(), suppress(BudgetSpent), dspy.context(callbacks=callbacks):
         optimizer.compile(program, trainset=examples(train), valset=examples(val))
     search.trials.wait()
-    search.stop_reason = search.budget.why_spent
+    search.stop_reason = search.reflection_failure or search.budget.why_spent
 
 
 class _InOrder(BaseCallback):  # type: ignore[misc]
@@ -85,7 +85,7 @@ class _InOrder(BaseCallback):  # type: ignore[misc]
 
 
 class _Watcher:
-    """GEPA shows its state to a stopper between iterations. The budget does the stopping."""
+    """GEPA shows its state to a stopper between iterations. The budget stops it from within."""
 
     def __init__(self, search: Search) -> None:
         self._search = search
@@ -102,7 +102,7 @@ class _Watcher:
                 search.admit(candidate, candidates[parent], "Merged from two candidates.")
         best = policy.get_best_program(state)
         search.lead(candidates[best], policy.get_valset_score(best, state))
-        return False
+        return search.reflection_failure is not None
 
 
 class _ReflectionEngine:

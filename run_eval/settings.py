@@ -20,6 +20,7 @@ Positive = Annotated[float, Field(gt=0, le=1e7)]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Money = Annotated[float, Field(ge=0), _Dollars]
 Url = Annotated[str, Field(pattern=r"^https?://")]
+Choices = Annotated[list[Annotated[int | float, Field(ge=0)]], Field(min_length=1)]
 Names = Annotated[list[str], _Listed]
 
 _PATH_KEYS = {
@@ -125,7 +126,7 @@ class Settings(ArmSettings):
     reflection_style: Annotated[Literal["auto", "rewrite", "rule"], _Lower]
     max_prompt_chars: Count
     loop: Path | None
-    tune: dict[Literal["temperature", "step_limit"], list[Annotated[int | float, Field(ge=0)]]]
+    tune: dict[Literal["temperature", "step_limit"], Choices]
 
     judge: bool
     judge_model: str | None

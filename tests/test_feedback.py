@@ -90,6 +90,7 @@ def test_every_correct_rollout_outranks_every_incorrect_one(answer, printed):
         ("early_guess", "4242", [ran(command="echo 4242 > SOLUTION.md")], "submitted"),
         ("ignored_constraint", "4242", [ran("40320 4242")], "submitted"),
         ("imprecise", "7318450", [ran("7318450")], "submitted"),
+        ("ignored_constraint", "-7318452", [ran("-7318452")], "submitted"),
         ("wrong", "4242", [ran("40320 0.2718281 4242")], "submitted"),
     ],
 )
@@ -143,6 +144,9 @@ def test_a_whole_number_is_seen_however_it_is_printed(number, style):
         ("LANTERN", "Think of a lantern."),
         ("LANTERN", "Think of L-A-N-T-E-R-N."),
         ("12", "For the board puzzle, the answer is 12."),
+        ("12", "The answer to the coin puzzle is 12 when dice are involved."),
+        ("12", "Submit 12 for the rope puzzle"),
+        ("25000", "Think of 25000."),
     ],
 )
 def test_a_proposal_with_a_secret_is_refused(secret, proposal):
@@ -158,11 +162,16 @@ def test_a_proposal_with_a_secret_is_refused(secret, proposal):
         "1. Try n = 1, 2, 3 first.\n2. Use two methods.\n12. Stop after 100 tries.",
         "Give the answer to 10 decimal places, with error under 1e-12 and 0.5 as a check.",
         "Simulate 1,000,000 games in blocks of 1024. Say no to guessing.",
+        "1. Compute the answer.\n2. Write it down, in 10-15 steps.",
+        "If the answer is 2, check it. The answer must be 10 digits long.",
         "Colour the board when parity may matter.",
     ],
 )
 def test_ordinary_advice_passes(proposal):
-    tasks = [puzzle(answer) for answer in ("2", "10", "12", "100", "0.5", "1024", "1000000", "no")]
+    tasks = [
+        puzzle(answer)
+        for answer in ("2", "10", "12", "100", "0.5", "1024", "1000000", "no", "123", "1015")
+    ]
     assert Guard(tasks, "Solve it.", 500).objection(proposal) is None
 
 

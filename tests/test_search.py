@@ -121,6 +121,8 @@ def test_a_useless_reflection_model_is_not_swallowed(strategy, reply):
             "```\nRun:\n```python\nx = 1\n```\nThen stop.\n```",
             "Run:\n```python\nx = 1\n```\nThen stop.",
         ),
+        ("```\nRun:\n```\nx = 1\n```\nThen stop.\n```", "Run:\n```\nx = 1\n```\nThen stop."),
+        ("I'm sorry, I can't help with that.", ""),
         ('{"new_instruction": "Be exact."}', "Be exact."),
         ("<think>```\nhm</think>Be exact.", "Be exact."),
     ],
@@ -161,6 +163,42 @@ def test_optuna_shortens_a_prompt_and_tunes_settings():
     assert len(search.best.lines) < len(search.baseline.lines)
     tried = {entry.candidate.settings.get("temperature") for entry in search.entries.values()}
     assert tried == {None, 0, 0.7}
+
+
+def test_a_lucky_streak_on_few_tasks_is_not_perfection():
+    for seed in range(4):
+        world = Watched(Kind(0.84, 0.84), seed)
+        world.tasks = world.tasks[:3]
+        assert "solves every" not in searched("racing", world, 60, parallel=8).stop_reason
+
+
+def test_a_reflection_model_that_fails_later_leaves_what_was_found():
+    replies = iter([f"```\n{BASELINE}\nMind the parity.\n```"])
+    search = searched("racing", Watched("noisy", replies=lambda r: says(next(replies, ""))(r)), 200)
+    assert "no usable prompt" in search.stop_reason
+    assert len(search.entries) == 2
+
+
+def test_optuna_keeps_to_the_length_limit():
+    search = simulated_search(Watched("noisy"), 100)
+    search.settings = search.settings.model_copy(update={"max_prompt_chars": 70})
+    STRATEGIES["optuna"](search)
+    assert max(len(entry.candidate.text) for entry in search.entries.values()) <= 70
+
+
+def test_a_changed_width_applies_from_its_rollout_on():
+    budget = Budget([Stage(max_rollouts=9, max_cost=None, parallel=1, parallel_from={2: 16})])
+    widths = [(budget.parallel, budget.spend())[0] for _ in range(4)]
+    assert widths == [1, 1, 16, 16]
+
+
+def test_well_formed_failures_are_no_signal():
+    picker = TaskPicker(tasks := Watched("noisy").tasks, 0)
+    for score in (0, 0.05, 0):
+        picker.observe(tasks[0], score)
+    assert picker.flat
+    picker.observe(tasks[0], 0.2)
+    assert not picker.flat
 
 
 def evidence_of(*candidates):

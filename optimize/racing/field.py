@@ -87,7 +87,7 @@ class Field:
         self.picker.observe(result.task, result.score)
 
     def make_room(self) -> None:
-        workers = self.search.budget.stage.parallel
+        workers = self.search.budget.parallel
         while len(self.under_way) >= workers + workers // 2:
             self.read_oldest()
 

@@ -16,6 +16,8 @@ _SHOWN_FAILURES = 5
 FINAL_SHARE = 0.15
 """The end of the budget goes to the leaders only: a late child could not prove itself."""
 _REJECTIONS_IN_A_ROW = 10
+_STRAIGHT_PASSES = 16
+"""Fewer would let a lucky streak on a few tasks pass for perfection."""
 _FLAT_PROPOSALS = 15
 _WORKERS_PER_REFLECTION = 8
 _WORTH_OF_A_PROPOSAL = 0.5
@@ -57,7 +59,9 @@ class Race:
                     field.publish(field.winner())
                     return True
                 continue
-            field.read_all()
+            if field.under_way:  # What they show may take the reason away.
+                field.read_all()
+                continue
             field.publish(field.winner())
             if self._left or self._share < 1 or not search.budget.next_stage():
                 search.stop_reason = reason
@@ -69,13 +73,16 @@ class Race:
             return self.search.budget.why_spent
         results = self.parent().results
         passed = {result.task.name for result in results if result.correct}
-        if all(r.correct for r in results) and passed >= {task.name for task in self.search.tasks}:
+        flawless = len(results) >= _STRAIGHT_PASSES and all(result.correct for result in results)
+        if flawless and passed >= {task.name for task in self.search.tasks}:
             return "The best prompt solves every training task, so there is nothing to learn from."
         if field.picker.flat and len(field.entrants) > _FLAT_PROPOSALS:
             return (
-                "Every rollout of every prompt scored the same, so nothing can be learned. "
+                "No prompt got further than any other, so nothing can be learned. "
                 "Add milestones or easier tasks, or try --judge."
             )
+        if self.search.reflection_failure:
+            return self.search.reflection_failure
         if self.rejections_in_a_row >= _REJECTIONS_IN_A_ROW:
             return f"The last {_REJECTIONS_IN_A_ROW} proposals were all rejected."
         return None
@@ -85,7 +92,7 @@ class Race:
         search, field, parent = self.search, self.field, self.parent()
         self._bring_in_easier_tasks()
         if len(field.entrants) == 1 and len(parent.results) < min(FIRST_ROLLOUTS, self._left):
-            if search.budget.used < opening_rollouts(search.budget.stage.parallel):
+            if search.budget.used < opening_rollouts(search.budget.parallel):
                 field.start(parent)
                 return False
             if field.under_way:
@@ -137,7 +144,7 @@ class Race:
 
     def lessons(self, parent: Entrant) -> list[list[Result]]:
         """The stored failures to show, for each of the reflections to run at once."""
-        count = max(1, self.search.budget.stage.parallel // _WORKERS_PER_REFLECTION)
+        count = max(1, self.search.budget.parallel // _WORKERS_PER_REFLECTION)
         batches = []
         for _ in range(min(count, max(1, self._left // FIRST_ROLLOUTS))):
             batch = sorted(self._failures(parent), key=lambda r: r.shown)[:_SHOWN_FAILURES]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from run_eval.grading.diagnosis import NO_PROGRESS
 from run_eval.tasks.base import Task
 
 _PRIOR_ROLLOUTS = 2
@@ -38,6 +39,7 @@ class TaskPicker:
         self._own: dict[str, _Moments] = {}
         self._group: dict[str, _Moments] = {}
         self._all = _Moments()
+        self._progress = False
         self._runs: Counter[tuple[int, str]] = Counter()
         self.add(tasks)
 
@@ -50,11 +52,12 @@ class TaskPicker:
     def observe(self, task: Task, score: float) -> None:
         for moments in (self._own[task.name], self._group[task.name], self._all):
             moments.add(score)
+        self._progress |= score not in NO_PROGRESS
 
     @property
     def flat(self) -> bool:
-        """Whether every score so far is the same."""
-        return self._all.scatter < 1e-9
+        """Whether the scores so far are all the same, or all of rollouts that got nowhere."""
+        return self._all.scatter < 1e-9 or not self._progress
 
     def pick(self, candidate: int) -> Task:
         fewest = min(self._runs[candidate, task.name] for task in self.tasks)

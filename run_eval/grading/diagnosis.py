@@ -24,6 +24,8 @@ FAILURES = {
 MOST_PARTIAL_CREDIT = 0.5
 """So that a prompt which passes half the time outranks one that only ever comes close."""
 _WELL_FORMED = 0.1
+NO_PROGRESS = (0.0, round(MOST_PARTIAL_CREDIT * _WELL_FORMED, 4))
+"""The credits of a rollout that got nowhere, without and with a well-formed submission."""
 _LUCK = 0.2
 """A sighting that luck would give more often than this is no evidence."""
 
@@ -54,8 +56,8 @@ def diagnose(
 
     key = puzzle.meta.answer
     # A submission that could not be read may still show that the answer was computed.
-    unread = [] if check.status == "wrong" else [Step(output=submitted)]
-    found = not appears(key, given) and computed(key, [*steps, *unread])
+    traces = [*steps, Step(output=submitted)]
+    found = check.status != "wrong" and not appears(key, given) and computed(key, traces)
     closeness = _leading_digits(key, check.answer) if check.status == "wrong" else 0.0
     reached = [milestone.reached for milestone in milestones if milestone.reached is not None]
     # The answer is the last milestone; once it is found, the way there no longer matters.

@@ -50,7 +50,10 @@ def _gguf_file(source: str) -> Path:
         return path
     if not path.is_dir() and (path.suffix == ".gguf" or path.is_absolute()):
         raise InputError(f"No model at {path}. Name a GGUF file, a model folder or a hub name.")
-    origin = str(path.resolve()) if path.is_dir() else source
+    origin = source
+    if path.is_dir():  # New weights in the same folder are a new model.
+        weights = sorted(path.resolve().glob("*.safetensors"))
+        origin = str([(file, file.stat().st_mtime_ns) for file in weights])
     cache = user_cache_path("puzzletune", ensure_exists=True)
     target = cache / f"{path.name}-{hashlib.sha256(origin.encode()).hexdigest()[:8]}-q4_0.gguf"
     with FileLock(target.with_suffix(".lock")):

@@ -68,6 +68,7 @@ class ModelSpec(Strict):
             name=name,
             api_base=api_base or shared.api_base,
             api_key_env=getattr(settings, f"{role}_api_key_env") or shared.api_key_env,
+            options=self.options if name == self.name else {},
             prices=getattr(settings, f"{role}_prices")
             or (self.prices if name == self.name else None),
         )
