@@ -7,8 +7,8 @@ The first two need a Docker engine. The server runs in a process of its own.
 
 import json
 import multiprocessing
-import os
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -65,12 +65,15 @@ def ours(url: str, rollouts: int, out: Path | None = None, **settings: Any) -> f
 
 def stock(url: str, rollouts: int, parallel: int = 1) -> float:
     """mini-swe-agent's own agent, model and Docker environment, on our image."""
+    import logging
+
     import yaml
     from minisweagent import package_dir
     from minisweagent.agents.default import DefaultAgent
     from minisweagent.environments.docker import DockerEnvironment
     from minisweagent.models.litellm_model import LitellmModel
 
+    logging.getLogger("minisweagent").setLevel(logging.ERROR)
     config = yaml.safe_load((package_dir / "config" / "mini.yaml").read_text())
     image, containers = DockerBackend().image, []
 
@@ -87,7 +90,7 @@ def stock(url: str, rollouts: int, parallel: int = 1) -> float:
         began = time.monotonic()
         list(pool.map(one, (Path(folder, f"{n}.json") for n in range(rollouts))))
         seconds = time.monotonic() - began
-    os.system(f"docker rm -f {' '.join(map(str, containers))} >/dev/null 2>&1")
+    subprocess.run(["docker", "rm", "-f", *containers], capture_output=True)
     return seconds
 
 

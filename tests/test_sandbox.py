@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -51,23 +52,21 @@ def test_a_script_can_be_run_and_a_file_read_back(box):
     assert [box.get(path, 4) for path in ("/tmp/numbers", "fifo", "none")] == [b"1\n2\n", b"", b""]
 
 
-def test_containers_that_never_started_are_swept_once_stale(docker_backend, monkeypatch):
-    # A label of its own, so that no other process's container is taken for stale.
-    label = f"puzzletune.test-{os.getpid()}"
-    monkeypatch.setattr("run_eval.sandbox.container.LABEL", label)
-
-    def ours():
-        found = docker_backend._client.api.containers(all=True, filters={"label": label})
-        return {container["Id"] for container in found}
-
-    with docker_backend.open(SPEC, Stop()) as running:
-        abandoned = docker_backend._create(SPEC)
-        docker_backend.prepare()
-        assert abandoned in ours()
-        monkeypatch.setattr("run_eval.sandbox.container._STALE_SECONDS", -1)
-        docker_backend.prepare()
-        assert abandoned not in ours()
-        assert output(running, "echo alive") == "alive"
+def test_a_container_that_never_started_does_not_outlive_a_killed_harness(docker_backend):
+    script = """if True:
+        import os
+        from run_eval.sandbox.container import SMALLEST, DockerBackend
+        print(DockerBackend()._create(SMALLEST), flush=True)
+        os.kill(os.getpid(), 9)
+    """
+    created = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True
+    )
+    assert len(created.stdout.strip()) == 64, created.stderr
+    deadline = time.monotonic() + 60
+    while docker_backend._client.api.containers(all=True, filters={"id": created.stdout.strip()}):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
 
 
 @pytest.mark.parametrize(("network", "mode"), [(False, "none"), (True, "bridge")])

@@ -4,9 +4,12 @@ import hashlib
 import io
 import os
 import struct
-import time
+import subprocess
+import sys
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +26,6 @@ from run_eval.stop import Stop
 LABEL = "puzzletune.sandbox"
 _DOCKERFILE = Path(__file__).parents[1] / "Dockerfile"
 _ENGINE_ERRORS = (DockerException, OSError)  # The errors of `requests` are OSErrors.
-_STALE_SECONDS = 300
 _FILE_RIGHTS = ["CHOWN", "DAC_OVERRIDE", "FOWNER"]  # An image's files may be any user's.
 _FRAME_HEADER = struct.Struct(">BxxxI")
 
@@ -41,13 +43,13 @@ class DockerBackend:
                 "No Docker engine answers. Start one, and check with `docker info` that this user "
                 "may use it."
             ) from None
+        self._label, _ = _janitor(os.getpid())
         self._own_image = image is None
         self._base_image = os.environ.get("PUZZLETUNE_BASE_IMAGE")
         recipe = _DOCKERFILE.read_bytes() + (self._base_image or "").encode()
         self.image = image or f"puzzletune:{hashlib.sha256(recipe).hexdigest()[:12]}"
 
     def prepare(self) -> None:
-        self._sweep()
         try:
             try:
                 self._client.images.get(self.image)
@@ -75,16 +77,6 @@ class DockerBackend:
                 self._pull(image, "linux/amd64")  # NL2Repo-Bench publishes no other.
         except _ENGINE_ERRORS as error:
             raise SandboxFault(f"Cannot get the image {image}: {_explain(error)}") from None
-
-    def _sweep(self) -> None:
-        """A container removes itself only once started, and a harness can be killed before."""
-        api = self._client.api
-        with suppress(*_ENGINE_ERRORS):  # Another process may be sweeping too.
-            for container in api.containers(
-                all=True, filters={"label": LABEL, "status": "created"}
-            ):
-                if time.time() - container["Created"] > _STALE_SECONDS:
-                    api.remove_container(container["Id"], v=True)
 
     def _build(self) -> None:
         say(f"Building the sandbox image {self.image} (first use only, a few minutes).")
@@ -147,13 +139,24 @@ class DockerBackend:
             user="0:0" if spec.image else f"{NOBODY}:{NOBODY}",
             working_dir=WORKSPACE,
             hostname="sandbox",
-            labels={LABEL: str(os.getpid())},
+            labels={LABEL: str(os.getpid()), self._label: ""},
             stdin_open=True,  # Closes with our connection, even if we are killed.
             host_config=host_config,
             healthcheck={"test": ["NONE"]},
             use_config_proxy=False,
         )
         return str(created["Id"])
+
+
+@cache
+def _janitor(harness: int) -> tuple[str, subprocess.Popen[bytes]]:
+    """One for each process. Gives the label that it looks for."""
+    label = f"{LABEL}.{uuid.uuid4().hex}"
+    command = [sys.executable, "-P", Path(__file__).with_name("janitor.py"), label]
+    quiet = subprocess.DEVNULL
+    return label, subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    )
 
 
 class _AttachedChannel:
