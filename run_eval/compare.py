@@ -47,7 +47,7 @@ def _run_prompts(
     settings = load_settings(**overrides)
     if settings.arms or overrides.get("prompt"):
         raise InputError(
-            "The two prompt files are the arms. Drop --prompt and the config's `arms`, "
+            "The two prompt files are the arms. Drop `prompt`, `condition` and `arms`, "
             "or use `puzzletune run`."
         )
     first, second = (re.sub(r"\W+", "-", path.stem).strip("-")[:60] or "prompt" for path in prompts)

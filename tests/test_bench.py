@@ -12,7 +12,11 @@ from tests.support.world import HABIT, learner, write_puzzles
 LOOPS = {"baseline": {"loopfile": "a.yaml"}, "other": {"loopfile": "a.yaml"}}
 
 
-@pytest.mark.parametrize("name", ["fix-test", "cited-report", "data-pipeline"])
+@pytest.mark.parametrize(
+    ("name", "sandbox_kind"),
+    [("fix-test", "docker"), ("cited-report", "namespace"), ("data-pipeline", "namespace")],
+    indirect=["sandbox_kind"],
+)
 def test_the_fixtures_run_with_no_key(cli, tmp_path, sandbox_kind, name):
     done = cli("bench", name, "--json", repeat=1, sandbox=sandbox_kind, out=tmp_path / "out")
 
@@ -40,6 +44,7 @@ def test_a_plain_looprail_bench_is_verified_by_critics_only(cli, tmp_path):
     assert "MOCK" in done.stdout
     assert '[verified by critics only] "other" beat "baseline": verified rate +100' in done.stdout
     assert "True pass rate" not in done.stdout
+    assert "| Verified rate |" in (tmp_path / "out/report.md").read_text()
     result = read(tmp_path / "out/bench.json")
     assert result["verifiedBy"] == "critics only"
     assert [config["stats"]["truePassRate"] for config in result["configs"]] == [None, None]
@@ -104,7 +109,7 @@ def test_a_dry_run_spends_nothing(cli, server, tmp_path):
     [
         ({"tasks": ["puzzles/p01", "warmup-podium"]}, {}, ["p01", "warmup-podium"]),
         ({"tasks": ["puzzles/p01", "puzzles/p02"], "settings": {"smoke": True}}, {}, ["p01"]),
-        ({"tasks": "puzzles"}, {"task": "p02"}, ["p02"]),
+        ({"tasks": "puzzles"}, {"task": "P02"}, ["p02"]),
         ({"settings": {"puzzles": "puzzles", "task": "p00"}}, {}, ["p00"]),
         ({"tasks": "warmup-podium"}, {"puzzles": "puzzles"}, ["p00", "p01", "p02"]),
     ],
@@ -121,6 +126,7 @@ def test_ways_to_name_tasks(cli, puzzles, tmp_path, keys, flags, tasks):
         ({"baseline": {}}, {}, {}, "at least 2"),
         (LOOPS | {"Other": {}}, {}, {}, "two configs have the id `Other`"),
         (LOOPS | {"../up": {}}, {}, {}, "config 3 needs an `id`"),
+        (LOOPS | {None: {}}, {}, {}, "config 3 needs an `id`"),
         (LOOPS | {"c": {"loopfile": "gone.yaml"}}, {}, {}, "Cannot read"),
         (LOOPS | {"c": {"model": "openai/x"}}, {}, {}, "`c` has no `loopfile`, so it needs tasks"),
         (LOOPS, {"repeat": 0}, {}, "`repeat` is 0"),

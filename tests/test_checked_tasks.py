@@ -45,7 +45,7 @@ COPY_BOOKS = 'echo "def daily_totals(rows): return $(cat data/books.json)" > tra
 @pytest.mark.parametrize(
     ("name", "steps", "then", "looks_right", "failure"),
     [
-        *((name, 2, "", True, None) for name in FIXTURES),
+        ("room-agenda", 2, "", True, None),  # The bench's own tests solve the other two.
         *((name, 0, "true", False, "check_only") for name in FIXTURES),
         ("room-agenda", 1, "", False, "check_merge"),
         ("room-agenda", 0, SPECIAL_CASE, True, "check_merge"),

@@ -8,13 +8,16 @@ import pytest
 
 import puzzletune
 from run_eval.agents.upstream import Meter
+from run_eval.arms import load_arms
 from run_eval.errors import CostCapReached, InputError, ProviderError
 from run_eval.files import read_lines
+from run_eval.settings import load_settings
 from run_eval.trace import read_steps
 from tests.conftest import read
 from tests.support.anthropic import MODEL, PRICE, Broken, anthropic_server
 from tests.support.repositories import RIGHT, write_files, write_task, writing
 from tests.support.server import Run, Say, error
+from tests.support.world import write_puzzle
 
 KEY = "dummy-key-that-stays-outside"
 
@@ -45,22 +48,23 @@ def provider(monkeypatch):
 
 @pytest.fixture
 def run(provider, tmp_path):
-    """Runs one rollout, and gives its grade.json."""
+    """Runs one rollout, and gives its grade.json. A puzzle is graded without another sandbox."""
     program = write_files(tmp_path / "program", {"agent": AGENT})
     (program / "agent").chmod(0o755)
-    task = write_task(tmp_path / "calc")
+    puzzle = write_puzzle(tmp_path / "puzzles", "calc", "What is 6 times 7?", "answer: 42")
 
     def call(*requests, then="true", **settings):
         command = "agent " + " ".join(f"'{json.dumps(request)}'" for request in requests)
         usual = {
             "agent": "command",
-            "agent_command": f"{writing({'calc.py': RIGHT})}; {command}; {then}",
+            "agent_command": f"echo 42 > SOLUTION.md; {command}; {then}",
+            "puzzles": puzzle,
             "agent_path": program,
             "model": f"anthropic/{MODEL}",
             "api_base": provider.url,
             "sandbox": "namespace",
         }
-        puzzletune.evaluate(puzzles=task, out=tmp_path / "out", **usual | settings)
+        puzzletune.evaluate(out=tmp_path / "out", **usual | settings)
         return read(call.folder / "grade.json")
 
     call.folder = tmp_path / "out/calc/run-1"
@@ -84,7 +88,7 @@ def test_the_relay_adds_the_key_pins_the_model_and_meters(run, provider, sandbox
     assert [*spent(tmp_path), grade["cost_usd"]] == pytest.approx([PRICE, PRICE, 2 * PRICE])
     seen = {(r.path, r.model, r.headers["x-api-key"]) for r in provider.requests}
     assert seen == {("/v1/messages", MODEL, KEY)}
-    assert "start.md" in provider.requests[0].text
+    assert "6 times 7" in provider.requests[0].text
     assert (run.folder / "workspace/home").read_text() == ""
     assert (run.folder / "workspace/interfaces").read_text().split() == ["lo"]
     assert KEY not in stored_text(tmp_path)
@@ -93,7 +97,9 @@ def test_the_relay_adds_the_key_pins_the_model_and_meters(run, provider, sandbox
 def test_an_openai_style_agent_is_metered_too(run, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     server.script = lambda request: Say("Hello.")
-    grade = run({"path": "/v1/chat/completions"}, model="openai/scripted", api_base=server.url)
+    request = {"path": "/v1/chat/completions", "max_completion_tokens": 900}
+    grade = run(request, model="openai/scripted", api_base=server.url, max_tokens=50)
+    assert server.requests[0].body["max_completion_tokens"] == 50
     assert (grade["cost_usd"], grade["input_tokens"]) == (0.01, 100)
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
@@ -183,14 +189,32 @@ def test_an_agent_that_cannot_start_is_no_score(run):
         run(agent_command=None)
 
 
+def test_an_edit_that_keeps_a_programs_size_makes_another_arm(tmp_path):
+    settings = load_settings(
+        agent="command", agent_command="agent", agent_path=tmp_path, model="openai/m"
+    )
+
+    def described(text):
+        write_files(tmp_path, {"agent": text})
+        return load_arms(settings)[0].describe()
+
+    assert described("retries = 1") == described("retries = 1") != described("retries = 5")
+
+
 @pytest.fixture
-def claude(provider):
+def claude(provider, tmp_path):
     """The real program. It is only ever run inside a sandbox."""
     if not (path := os.environ.get("PUZZLETUNE_TEST_CLAUDE")):
         pytest.skip("set PUZZLETUNE_TEST_CLAUDE to Claude Code's Linux binary, from npm")
     work = writing({"calc.py": RIGHT, ".journal/01.md": "Done."}) + " && env > env && echo saved"
     provider.script = lambda request: Say("Done.") if request.step else Run(work)
-    return {"agent": "claude-code", "agent_path": Path(path), "agent_command": None, "model": MODEL}
+    return {
+        "agent": "claude-code",
+        "agent_path": Path(path),
+        "agent_command": None,
+        "model": MODEL,
+        "puzzles": write_task(tmp_path / "calc"),
+    }
 
 
 def test_claude_code_writes_a_repository(run, claude, provider, sandbox_kind, tmp_path):

@@ -141,7 +141,7 @@ def test_only_what_failed_is_done_again(run):
     assert "Be neat." in done.asked("other-crit")[0]
 
 
-def test_critics_see_the_real_changes_within_bounds(run, tmp_path, sandbox_kind):
+def test_critics_see_the_real_changes_within_bounds(run, tmp_path):
     (tmp_path / "seed").mkdir()
     for name in ("edited", "removed", "same"):
         (tmp_path / "seed" / name).write_text("old line\n")
@@ -150,7 +150,7 @@ def test_critics_see_the_real_changes_within_bounds(run, tmp_path, sandbox_kind)
         r" touch $'odd\xff'; seq 99999"
     )
     done = run(
-        {"files": {"s": tmp_path / "seed"}, "sandbox": sandbox_kind},
+        {"files": {"s": tmp_path / "seed"}},
         agents={"worker": mock({"output": "I changed nothing.", "run": command})},
     )
     (request,) = done.asked("crit")

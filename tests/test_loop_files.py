@@ -183,3 +183,9 @@ def test_evidence_is_bounded_and_a_long_part_crowds_out_no_short_one(sizes):
     text = share(["short", *("x" * size for size in sizes)], 1000)
     assert text.startswith("short")
     assert len(text) < 2100
+
+
+@pytest.mark.parametrize(("written", "score"), [("0,9", 0.9), ("0..1", None), ("1, as all is", 1)])
+def test_a_score_is_not_misread_as_zero(written, score):
+    verdict = parse_verdict(f"VERDICT: pass\nSCORE: {written}", 0.7)
+    assert (verdict.passed, verdict.score) == (True, score)

@@ -9,7 +9,9 @@ from markdown_it import MarkdownIt
 import puzzletune
 from run_eval.report import explorer
 from run_eval.report.build import write_reports
+from run_eval.report.terminal import show_result
 from tests.conftest import read
+from tests.support.repositories import REPOSITORIES
 from tests.support.stored import duel, write_batch, write_ledger, write_optimization, write_search
 from tests.support.world import HABIT, REFLECTION_MODEL, learner, write_puzzles
 
@@ -90,7 +92,7 @@ def test_a_mock_is_labelled_everywhere_and_gets_no_verdict(cli, tmp_path):
     done = cli("report", folder)
     texts = outputs(folder)
     for text in (done.stdout, texts["report.md"], texts["report.html"]):
-        assert "MOCK: no real model ran in best" in text
+        assert "MOCK: a script stands in for a model in best" in text
         assert "best (mock)" in text
         assert "baseline (real)" in text
         assert "Improved" not in text
@@ -102,8 +104,19 @@ def test_a_mock_is_labelled_everywhere_and_gets_no_verdict(cli, tmp_path):
     }
 
 
+def test_what_only_critics_approved_is_called_no_pass_rate(cli, tmp_path):
+    folder = write_batch(tmp_path, {"loop": {"x": [1]}}, details={"verified_by": "critics only"})
+    printed, texts = cli("report", folder).stdout, outputs(folder)
+    for text in (printed, texts["report.md"], texts["report.html"]):
+        assert "Verified rate" in text
+        assert "loop has a verified rate of 100.0%" in text
+        assert "Verified by critics only" in text
+        assert "Pass rate" not in text
+
+
 def test_redaction_leaves_the_figures_and_no_text(cli, tmp_path):
-    folder = write_optimization(tmp_path / "tuned", duel(8, 0, 0), text="PRIVATE")
+    loop = {"best": {"loop_goal": "PRIVATE", "loop_graph": [{"rubric": "PRIVATE"}]}}
+    folder = write_optimization(tmp_path / "tuned", duel(8, 0, 0), text="PRIVATE", settings=loop)
     done = cli("report", folder, "--redact", out=tmp_path / "shared")
     assert "Improved" in done.stdout
     assert not any("PRIVATE" in text for text in outputs(tmp_path / "shared").values())
@@ -242,12 +255,16 @@ def test_compare_runs_two_prompts_in_turns_and_once(cli, job, server, tmp_path):
     assert "SOLUTION.md" in outputs(job["out"])["report.html"]
 
 
-def test_a_real_optimization_gets_the_verdict_of_its_result(job, server, tmp_path):
+def test_a_real_optimization_gets_the_verdict_of_its_result(job, server, tmp_path, capsys):
     server.script = learner
     job["puzzles"] = write_puzzles(tmp_path / "six", 6)
     result = puzzletune.optimize(
         **job, reflection_model=REFLECTION_MODEL, strategy="stock", test_runs=1, max_rollouts=16
     )
+    show_result(result)
+    assert "Held-out pass rate: baseline 0.0%, best 100.0%" in capsys.readouterr().out
+    show_result(result.model_copy(update={"settings": {"puzzles": str(REPOSITORIES)}}))
+    assert "Held-out mean score" in capsys.readouterr().out
     report = write_reports(job["out"].rename(tmp_path / "moved"))
     assert (report.sentence, report.cost_usd) == (result.sentence, result.cost_usd)
     assert report.complete

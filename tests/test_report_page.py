@@ -29,10 +29,16 @@ def browser():
         launched.close()
 
 
+@pytest.fixture(scope="module")
+def context(browser):
+    with browser.new_context() as shared:
+        yield shared
+
+
 @pytest.fixture
-def show(browser):
+def show(context):
     """Opens a folder's page. Any error, and any request for another file, fails the test."""
-    page = browser.new_page()
+    page = context.new_page()
     problems = []
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: problems.append(message.text))
@@ -108,13 +114,13 @@ def test_markup_stays_text(show, tmp_path):
     assert page.title() != "ran"
 
 
-def test_the_policy_stops_any_other_script(browser, tmp_path):
+def test_the_policy_stops_any_other_script(context, tmp_path):
     write_reports(write_batch(tmp_path, duel(1, 0, 0)))
     file = tmp_path / "report.html"
     file.write_text(
         file.read_text().replace("<main>", "<script>document.title='ran'</script><main>")
     )
-    with browser.new_page() as page:
+    with context.new_page() as page:
         page.goto(file.as_uri())
         expect(page.locator("#grid .run")).to_have_count(2)
         assert page.title() != "ran"

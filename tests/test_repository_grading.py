@@ -3,6 +3,9 @@
 import io
 import json
 import tarfile
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache
 
 import pytest
 
@@ -36,12 +39,28 @@ def pytest_runtest_makereport():
 """
 
 
+@pytest.fixture(scope="module")
+def bench_for(tmp_path_factory):
+    """Making a backend ready starts sandboxes of its own, so the tests share one of each kind."""
+    with ExitStack() as jobs:
+
+        @cache
+        def ready(sandbox):
+            job = Job(load_settings(sandbox=sandbox), tmp_path_factory.mktemp(sandbox))
+            return jobs.enter_context(job).bench
+
+        yield ready
+
+
 @pytest.fixture
-def grade(tmp_path):
-    def call(task, files, **settings):
+def grade(tmp_path, bench_for):
+    def call(task, files, *, shared=True, **given):
         write_files(tmp_path / "rollout/workspace", files)
-        with Job(load_settings(**{"sandbox": "namespace"} | settings), tmp_path / "out") as job:
-            return load_task(task).grade(Attempt(tmp_path / "rollout", [], "submitted"), job.bench)
+        settings = load_settings(**{"sandbox": "namespace"} | given)
+        with Job(settings, tmp_path / "out") as job:
+            ready = bench_for(settings.sandbox) if shared else job.bench
+            bench = replace(ready, settings=settings, models=job.models)
+            return load_task(task).grade(Attempt(tmp_path / "rollout", [], "submitted"), bench)
 
     return call
 
@@ -51,7 +70,11 @@ def calc(tmp_path):
     return write_task(tmp_path / "calc")
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "sandbox_kind"),
+    [*((name, "namespace") for name in NAMES), (NAMES[0], "docker")],
+    indirect=["sandbox_kind"],
+)
 def test_each_reference_solution_passes_exactly_its_count(grade, name, sandbox_kind):
     result = grade(REPOSITORIES / name, reference(name), sandbox=sandbox_kind)
     assert (result.correct, result.score) == (True, 1), result.feedback
@@ -139,7 +162,7 @@ def test_tests_that_cannot_start_are_no_zero(grade, tmp_path, command):
 def test_a_broken_pytest_is_no_zero(grade, calc, monkeypatch):
     monkeypatch.setattr("run_eval.sandbox.namespace._LENT_PACKAGES", ("pytest", "_pytest"))
     with pytest.raises(RolloutFault, match="No module named"):
-        grade(calc, {"calc.py": RIGHT})
+        grade(calc, {"calc.py": RIGHT}, shared=False)
 
 
 def test_an_image_or_a_network_needs_docker(grade, calc, tmp_path):
@@ -210,6 +233,12 @@ def test_a_judge_that_fails_gives_no_marks(grade, calc, judge, server, reply):
 )
 def test_marks_out_of_range_are_unreadable(change):
     assert read_marks(json.dumps(MARKS | change)) is None
+
+
+@pytest.mark.parametrize("reasons", [{"completeness": "Thin."}, ["Thin."], None])
+def test_marks_stand_whatever_the_form_of_the_reasons(reasons):
+    marks = read_marks(json.dumps(MARKS | {"rationale": reasons}))
+    assert (marks["overall"], "Thin." in marks["rationale"]) == (6, bool(reasons))
 
 
 def test_marks_are_found_among_prose():

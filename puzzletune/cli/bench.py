@@ -40,6 +40,7 @@ def bench(
     plan = load_bench(file, only=only or (), repeat=repeat, **settings)
     from run_eval.loops.bench import RESULT, outline, run_bench
     from run_eval.loops.output import show_bench, show_outline
+    from run_eval.report.build import PAGE
     from run_eval.store import new_out_folder
 
     if dry_run:
@@ -56,6 +57,6 @@ def bench(
             typer.echo(result.model_dump_json(indent=2))
         else:
             show_bench(result)
-        say(f"Results: {folder} ({RESULT})")
+        say(f"Results: {folder} ({RESULT}, {PAGE})")
         if unscored := sum(config.stats.unscored for config in result.configs):
             raise JobStopped(f"{unscored} rollouts got no score, and will be run again.")

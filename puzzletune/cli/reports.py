@@ -1,5 +1,7 @@
 """The commands that give verdicts and reports."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from run_eval.report.findings import Report
 
 commands = typer.Typer()
+
+_ARM_FLAGS = ("prompt", "condition")
 
 Redact = Annotated[
     bool,
@@ -42,7 +46,7 @@ def report(
 
 
 @commands.command()
-@flags.with_flags(*(flag for flag in flags.SHARED if flag.name != "prompt"), *flags.RUNS)
+@flags.with_flags(*(flag for flag in flags.SHARED if flag.name not in _ARM_FLAGS), *flags.RUNS)
 def compare(
     baseline: Annotated[Path, typer.Argument(metavar="A", help="The baseline.")],
     challenger: Annotated[Path, typer.Argument(metavar="B", help="What is tested against it.")],
@@ -55,9 +59,10 @@ def compare(
 ) -> None:
     """Say whether B is better than A: two run folders, or two prompt files to run first."""
     with resumable(out) as folder:
-        found = puzzletune.compare(
-            baseline, challenger, out=folder, redact=redact, verbose=verbose, **settings
-        )
+        with redirect_stdout(sys.stderr):
+            found = puzzletune.compare(
+                baseline, challenger, out=folder, redact=redact, verbose=verbose, **settings
+            )
         _present(found, folder, as_json)
         unscored = sum(arm.unscored for arm in found.arms.values())
         if unscored and not baseline.is_dir():

@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from run_eval.agents.command import CommandAgent, Transcript, action, observation
+from run_eval.agents.command import CommandAgent, Transcript, observation
+from run_eval.agents.trajectory import action
 from run_eval.arms import Arm
 from run_eval.sandbox.base import CommandResult
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from run_eval.agents.base import Agent, AgentRun
+from run_eval.agents.trajectory import action, trajectory_of
 from run_eval.arms import PROMPT, Arm, digest
 from run_eval.errors import InputError, RolloutFault, SandboxFault
+from run_eval.files import read_bytes
 from run_eval.records import Ending
 from run_eval.sandbox.base import CommandResult, Sandbox
 from run_eval.settings import ArmSettings
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 _PROGRAM, _SOCKET, _FOLDER = "/opt/agent", "/opt/relay.sock", "/tmp/.agent"
 _PORT = 18417
 _LARGEST_STDOUT = 50 << 20
+_LARGEST_HASHED = 8 << 20
 _SHOWN_STDOUT = 20_000
 _NO_KEY = "added-by-the-relay"
 
@@ -42,6 +45,7 @@ class CommandAgent(Agent):
     command: str
     program: Path | None
     """A file or folder of the host, shown read-only in /opt/agent."""
+    program_digest: str
 
     @classmethod
     def of(cls, settings: ArmSettings) -> Self:
@@ -49,19 +53,14 @@ class CommandAgent(Agent):
         if program and not program.exists():
             raise InputError(f"There is no {program}. Check --agent-path.")
         command = settings.agent_command or cls.usual_command(program)
-        return cls(command, program and program.absolute())
+        return cls(command, program and program.absolute(), _digest_of(program))
 
     @staticmethod
     def usual_command(program: Path | None) -> str:
         raise InputError("--agent command needs the command to run. Pass --agent-command.")
 
     def describe(self) -> dict[str, Any]:
-        """Sizes tell one version of a program from another without reading hundreds of MB."""
-        program, sizes = self.program, {}
-        if program:
-            files = [program, *program.rglob("*")]
-            sizes = {str(f.relative_to(program)): f.stat().st_size for f in files if f.is_file()}
-        return {"agent": "command", "agent_command": self.command, "program": digest(sizes)}
+        return {"agent": "command", "agent_command": self.command, "program": self.program_digest}
 
     def environment(self, arm: Arm, model: str) -> dict[str, str]:
         url = f"http://127.0.0.1:{_PORT}"
@@ -107,17 +106,15 @@ class CommandAgent(Agent):
                 "Check --agent-path and --agent-command."
             )
         ending: Ending = ended or ("crashed" if transcript.failed else "submitted")
-        trajectory = {
-            "trajectory_format": "mini-swe-agent-1.1",
-            "info": {
-                "exit_status": "Submitted" if ending == "submitted" else ending,
-                "submission": "",
-                "model_stats": {"instance_cost": session.spend.known_usd, "api_calls": relay.calls},
-                "config": {"model": {"model_name": arm.model.name}},
-                "stderr": result.output,
-            },
-            "messages": [{"role": "user", "content": prompt}, *transcript.messages],
-        }
+        messages = [{"role": "user", "content": prompt}, *transcript.messages]
+        trajectory = trajectory_of(
+            messages,
+            ending,
+            arm.model.name,
+            session.spend.known_usd,
+            relay.calls,
+            stderr=result.output,
+        )
         details = {"exit_code": result.returncode, **transcript.details}
         return AgentRun(ending, session.spend.calls, trajectory, details)
 
@@ -142,9 +139,17 @@ class CommandAgent(Agent):
         return Transcript(messages, {}, failed=result.returncode != 0)
 
 
-def action(thought: str, command: str | None) -> dict[str, Any]:
-    actions = [] if command is None else [{"command": command}]
-    return {"role": "assistant", "content": thought, "extra": {"actions": actions}}
+def _digest_of(program: Path | None) -> str:
+    """A large binary goes by its size, which tells versions apart without reading it."""
+
+    def mark(file: Path) -> int | str:
+        size = file.stat().st_size
+        return size if size > _LARGEST_HASHED else digest(read_bytes(file))
+
+    if not program:
+        return ""
+    files = [file for file in (program, *program.rglob("*")) if file.is_file()]
+    return digest({str(file.relative_to(program)): mark(file) for file in files})
 
 
 def observation(output: str, returncode: int) -> dict[str, Any]:

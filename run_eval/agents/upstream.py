@@ -98,6 +98,8 @@ class Upstream(Provider):
         """The arm chooses the model, whatever the agent asks for."""
         spec = self.spec
         limit = "max_output_tokens" if path == RESPONSES else "max_tokens"
+        if "max_completion_tokens" in body:  # OpenAI refuses a request that has both names.
+            limit = "max_completion_tokens"
         ours: Message = {
             "model": self.model,
             "temperature": spec.temperature,

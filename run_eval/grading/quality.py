@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from statistics import fmean
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from run_eval.arms import model_of
 from run_eval.console import warn
@@ -43,11 +43,16 @@ Reply with one JSON object: {"rationale": "your reasons, in a few sentences", \
 Mark = Annotated[float, Field(ge=0, le=10)]
 
 
+def _as_text(reasons: object) -> str:
+    """A judge may give one reason for each mark, or none."""
+    return json.dumps(reasons) if isinstance(reasons, dict | list) else str(reasons or "")
+
+
 class _Marks(BaseModel):
     architectural_coherence: Mark
     code_quality: Mark
     completeness: Mark
-    rationale: str = ""
+    rationale: Annotated[str, BeforeValidator(_as_text)] = ""
 
 
 def judge_of(settings: Settings) -> ModelSpec:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from run_eval.agents.mini import observation, run_mini, with_images
+from run_eval.agents.trajectory import action
 from run_eval.arms import PROMPT, Arm, digest
 from run_eval.loops import verdicts
 from run_eval.loops.graph import Seat
@@ -105,5 +106,4 @@ def run_command(
 ) -> tuple[CommandResult, list[Message]]:
     """Run a command that no model chose, and give the messages that record it."""
     result = sandbox.run(command, max(0.0, min(timeout, session.seconds_left)))
-    asked = {"role": "assistant", "content": words, "extra": {"actions": [{"command": command}]}}
-    return result, [asked, {"role": "user"} | observation(vars(result))]
+    return result, [action(words, command), {"role": "user"} | observation(vars(result))]

@@ -11,7 +11,6 @@ from run_eval.evaluate import evaluate
 from run_eval.files import write_json
 from run_eval.loops.agent import LoopAgent
 from run_eval.loops.benchfile import BenchPlan
-from run_eval.loops.goal import CRITICS_ONLY
 from run_eval.loops.metrics import (
     CamelCased,
     Stats,
@@ -22,7 +21,9 @@ from run_eval.loops.metrics import (
 )
 from run_eval.loops.record import Mode
 from run_eval.records import FORMAT_VERSION, Rollout
+from run_eval.report.cautions import mock_banner
 from run_eval.report.comparison import Comparison, compare_all
+from run_eval.report.wording import CRITICS_ONLY
 from run_eval.store import Batch
 
 RESULT = "bench.json"
@@ -159,9 +160,5 @@ def _mode(arm: Arm) -> Mode:
 def _banners(plan: BenchPlan) -> list[str]:
     banners = [] if plan.checked else [CRITICS_ONLY]
     if mocks := [arm.name for arm in plan.arms if _mode(arm) == "mock"]:
-        banners.insert(
-            0,
-            f"MOCK: replies and costs in {', '.join(mocks)} are scripted. These figures show that "
-            "the set-up runs, and are not a result. Pass --model for a real one.",
-        )
+        banners.insert(0, f"{mock_banner(mocks)} Pass --model for a real one.")
     return banners

@@ -115,7 +115,7 @@ def _chosen_configs(path: Path, file: Benchfile, only: Sequence[str]) -> list[di
     configs: dict[str, dict[str, Any]] = {}
     for number, written in enumerate(file.configs, 1):
         entry = anchored(written, path.parent)
-        name = str(entry.pop("id", ""))
+        name = "" if (given := entry.pop("id", None)) is None else str(given)
         if not re.fullmatch(r"\w[\w.+-]{0,80}", name):
             raise InputError(f"{path}: config {number} needs an `id` of letters, digits, - and _.")
         if name.lower() in map(str.lower, configs):
@@ -135,7 +135,7 @@ def _load_configs(path: Path, entries: Sequence[dict[str, Any]], settings: Setti
     for entry in entries:
         try:
             if loopfile := entry.pop("loopfile", None):
-                prompts = beside(entry.pop("prompts")) if "prompts" in entry else None
+                prompts = beside(evolved) if (evolved := entry.pop("prompts", None)) else None
                 arms.append(load_loop_arm(beside(loopfile), settings, entry, prompts))
             else:
                 arms += load_arms(settings.model_copy(update={"arms": [entry]}))
@@ -168,6 +168,8 @@ def _named_tasks(path: Path, entries: Sequence[str], settings: Settings) -> list
         if tasks.setdefault(task.name, task).source != task.source:
             raise InputError(f"{path}: two tasks are named `{task.name}`. Rename one folder.")
     wanted = [*settings.task, *(read_names(settings.tasks_from) if settings.tasks_from else [])]
+    spelt = {name.casefold(): name for name in tasks}
+    wanted = [name if name in tasks else spelt.get(name.casefold(), name) for name in wanted]
     for name in wanted:
         if name not in tasks:
             raise InputError(f"`{name}` is not among the tasks of {path}.{suggestion(name, tasks)}")

@@ -6,17 +6,20 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from run_eval.agents.base import AgentRun
+from run_eval.agents.trajectory import exit_fields, trajectory_of
 from run_eval.arms import Arm
 from run_eval.loops import verdicts
 from run_eval.loops.adapters import Adapter, ModelAdapter, Request, run_command
 from run_eval.loops.board import LOCAL_ROOM, ROOM, Board
-from run_eval.loops.evidence import clip, last_steps
+from run_eval.loops.evidence import last_steps
 from run_eval.loops.graph import Graph, Layers, Seat
 from run_eval.loops.mock import MockAdapter
 from run_eval.loops.record import DETAILS_KEY, LoopRecord, Turn, Verdict
 from run_eval.models.client import OutOfTime, Session
 from run_eval.models.provider import Message
 from run_eval.records import Ending
+from run_eval.report.figures import total_cost
+from run_eval.report.wording import clip
 from run_eval.sandbox.base import Sandbox
 from run_eval.tasks.base import Task
 from run_eval.trace import steps_of
@@ -163,8 +166,7 @@ class LoopRun:
                 break
         else:
             verdict = Verdict(passed=False, evidence=f"No verdict: {clip(answer.text, 300)}")
-        cost = None if None in costs else sum(filter(None, costs))
-        self._cache[key] = _Outcome(answer.text, cost, messages, verdict)
+        self._cache[key] = _Outcome(answer.text, total_cost(costs), messages, verdict)
         return self._cache[key]
 
     def _execute(self, seat: Seat) -> _Outcome:
@@ -184,7 +186,7 @@ class LoopRun:
         result, messages = run_command(
             self._sandbox, self._session, f"(tester `{seat.id}`)", node.run or "", timeout
         )
-        printed = clip(f"{result.output}{result.note}", verdicts.EVIDENCE_CHARS)
+        printed = clip(f"{result.output}{result.note}".strip(), verdicts.EVIDENCE_CHARS)
         evidence = f"`{clip(node.run or '', 200)}` exited {result.returncode}. {printed}".strip()
         verdict = Verdict(passed=result.returncode == 0, evidence=evidence)
         return _Outcome(evidence, 0.0, messages, verdict)
@@ -223,19 +225,14 @@ class LoopRun:
             raise _Halt("the cost limit is reached", "cost_limit")
 
     def _trajectory(self, record: LoopRecord, ending: Ending) -> dict[str, Any]:
-        end = {"exit_status": "Submitted" if record.verified else ending, "submission": ""}
-        last = {"role": "exit", "content": f"{record.status}: {record.reason}", "extra": end}
-        spend = self._session.spend
-        return {
-            "info": {
-                **end,
-                "mode": record.mode,
-                "model_stats": {"instance_cost": spend.known_usd, "api_calls": spend.calls},
-                "config": {"model": {"model_name": self._arm.model.name}},
-            },
-            "messages": [*self._messages, last],
-            "trajectory_format": "mini-swe-agent-1.1",
-        }
+        said, spend = f"{record.status}: {record.reason}", self._session.spend
+        messages = [
+            *self._messages,
+            {"role": "exit", "content": said, "extra": exit_fields(ending)},
+        ]
+        return trajectory_of(
+            messages, ending, self._arm.model.name, spend.known_usd, spend.calls, mode=record.mode
+        )
 
 
 def _again(outcome: _Outcome) -> _Outcome:

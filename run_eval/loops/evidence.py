@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from run_eval.records import Step
+from run_eval.report.wording import clip
 from run_eval.sandbox.base import Sandbox
 
 _PROBE_SECONDS = 60
@@ -17,17 +18,9 @@ _LAST_STEPS = 3
 _SMALLEST_SHARE = 200
 
 
-def clip(text: str, limit: int) -> str:
-    """Both ends, with a mark where the middle was."""
-    text = text.strip()
-    if len(text) <= limit:
-        return text
-    half = max(limit // 2, 1)
-    return f"{text[:half]}\n[... {len(text) - 2 * half} characters left out ...]\n{text[-half:]}"
-
-
 def share(texts: Sequence[str], room: int) -> str:
     """Long texts are cut first, so that one of them cannot crowd out the others."""
+    texts = [text.strip() for text in texts]
     left, each = room, room
     for done, size in enumerate(sorted(map(len, texts))):
         each = left // (len(texts) - done)

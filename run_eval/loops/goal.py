@@ -6,14 +6,11 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from run_eval.records import Grade
+from run_eval.report.wording import BY_CRITICS, CRITICS_ONLY
 from run_eval.tasks.base import Attempt
 
 if TYPE_CHECKING:
     from run_eval.rollout import Bench
-
-CRITICS_ONLY = (
-    "Verified by critics only: no check was run on the work, so this is not a true pass rate."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,5 +34,5 @@ class GoalTask:
             score=float(verified),
             status="correct" if verified else "wrong",
             feedback=f"The loop {'was verified' if verified else 'halted'}. {CRITICS_ONLY}",
-            details={"verified_by": "critics only"},
+            details={"verified_by": BY_CRITICS},
         )

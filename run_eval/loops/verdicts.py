@@ -19,7 +19,8 @@ EVIDENCE_CHARS = 1000
 _FIELD = re.compile(r"[\s>#*_`+.)\d-]*(verdict|evidence|score)[\s*_`]*:[\s*_`]*(.*)", re.I)
 # A copy of the format's own line, `pass|fail`, is no verdict.
 _STATUS = re.compile(r"(pass|fail)(?:ed)?(?![a-z])(?![\s*_`]*(?:[|/]|or\s+(?:pass|fail)))", re.I)
-_SCORE = re.compile(r"(\d*\.?\d+)\s*(?:(%)|(?:/|out of)\s*(\d+))?")
+# Nor is a copy of its range, `0..1`, a score.
+_SCORE = re.compile(r"(?!0\.\.1)(\d*[.,]?\d+)\s*(?:(%)|(?:/|out of)\s*(\d+))?")
 
 
 def parse_verdict(reply: str, threshold: float) -> Verdict | None:
@@ -51,7 +52,7 @@ def parse_verdict(reply: str, threshold: float) -> Verdict | None:
 def _read_score(value: str) -> float | None:
     if not (found := _SCORE.match(value[:40])):
         return None
-    score = float(found[1]) / (100 if found[2] else int(found[3] or 1) or 1)
+    score = float(found[1].replace(",", ".")) / (100 if found[2] else int(found[3] or 1) or 1)
     return score if score <= 1 else None
 
 

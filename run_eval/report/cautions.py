@@ -5,19 +5,21 @@ from typing import Any
 
 from run_eval.report.comparison import Comparison
 from run_eval.report.summary import ArmSummary
-from run_eval.report.wording import clip, count
+from run_eval.report.wording import CRITICS_ONLY, clip, count
 
 
 def mock_banner(mocks: Sequence[str]) -> str | None:
     if not mocks:
         return None
     return (
-        f"MOCK: no real model ran in {', '.join(mocks)}. Mock scores and costs are scripted, "
-        "and are not results."
+        f"MOCK: a script stands in for a model in {', '.join(mocks)}. Its scores and costs are "
+        "not results."
     )
 
 
 def cautions(arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]) -> Iterator[str]:
+    if any(arm.critics_only for arm in arms.values()):
+        yield CRITICS_ONLY
     for name, arm in arms.items():
         if arm.unscored:
             yield (
@@ -52,6 +54,8 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(before, dict) and isinstance(after, dict):
             names = sorted(name for name in before | after if before.get(name) != after.get(name))
             yield f"{key} ({clip(', '.join(names), 160)})"
+        elif any(isinstance(value, dict | list) for value in (before, after)):
+            yield key
         else:
             shown = (
                 "unset" if value is None else clip(str(value), 80) for value in (before, after)

@@ -214,7 +214,10 @@ def _brief(rollout: Rollout, arm: str, redact: bool) -> Rollout:
             "expected": text(rollout.expected),
             "feedback": text(rollout.feedback) or "",
             "milestones": (),
-            "details": {"quality": marks_of(rollout)},
+            "details": {
+                "quality": marks_of(rollout),
+                "verified_by": rollout.details.get("verified_by"),
+            },
             "agent_details": {"kept_journal": rollout.agent_details.get("kept_journal")},
             "not_kept": {},
             "earlier_grades": (),

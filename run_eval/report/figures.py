@@ -8,6 +8,7 @@ from typing import Any
 
 from run_eval.records import Rollout, Stored
 from run_eval.report.inference import Interval, mean_interval, pass_all_k, pass_at_k
+from run_eval.report.wording import BY_CRITICS
 
 MARKS = ("overall", "architectural_coherence", "code_quality", "completeness")
 _USUAL_K = (1, 2, 3, 5, 10)
@@ -50,6 +51,8 @@ class ArmFigures(Figures):
     mean_output_tokens: float | None = None
     kept_journal: float | None = None
     """The share of the rollouts that say whether they did."""
+    critics_only: bool = False
+    """No check graded the work: a pass means that a loop's own critics approved it."""
     failures: dict[str, int] = {}
     tasks: dict[str, Figures]
 
@@ -109,6 +112,7 @@ def arm_figures(rollouts: Sequence[Rollout]) -> ArmFigures:
         mean_input_tokens=_mean([rollout.input_tokens for rollout in scored]),
         mean_output_tokens=_mean([rollout.output_tokens for rollout in scored]),
         kept_journal=_mean([kept for kept in journals if isinstance(kept, bool)]),
+        critics_only=any(r.details.get("verified_by") == BY_CRITICS for r in scored),
         failures=dict(Counter(outcome(r) for r in scored if not r.correct).most_common()),
         tasks=tasks,
     )

@@ -1,15 +1,19 @@
 """`report.json`: all that a report says, before it is laid out."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
+from run_eval.arms import digest
 from run_eval.records import FORMAT_VERSION, Stored
 from run_eval.report.cautions import cautions, mock_banner
 from run_eval.report.comparison import Comparison, Verdict, compare_all
 from run_eval.report.evidence import Evidence
 from run_eval.report.search_record import SearchRecord
-from run_eval.report.summary import MOCK, ArmSummary, has_fractions, mock_arms, summarize_arms
+from run_eval.report.summary import MOCK, ArmSummary, measure_name, mock_arms, summarize_arms
 from run_eval.report.wording import between, count, percent
+
+_LOOP_TEXTS = ("loop_goal", "loop_graph")
+"""Settings that hold a statement, rubrics and test commands."""
 
 
 class Report(Stored):
@@ -33,7 +37,10 @@ class Report(Stored):
 
 def assemble(evidence: Evidence) -> Report:
     measured, search = evidence.measured, evidence.search
-    arms = summarize_arms({n: arm.settings for n, arm in measured.arms.items()}, measured.rollouts)
+    settings = {name: arm.settings for name, arm in measured.arms.items()}
+    if evidence.redacted:  # Before the notes are written, which quote settings that differ.
+        settings = {name: _without_loop_texts(own) for name, own in settings.items()}
+    arms = summarize_arms(settings, measured.rollouts)
     comparisons = compare_all(measured.rollouts, list(arms), mock_arms(arms))
     mocks = mock_arms(arms)
     searched = evidence.searched.arms.values() if evidence.searched else ()
@@ -99,12 +106,16 @@ def _headline(
 def _single_arm(arms: Mapping[str, ArmSummary]) -> str:
     for name, arm in arms.items():
         if arm.rollouts:
-            measure = "mean score" if has_fractions(arms) else "pass rate"
+            measure = measure_name(arms).lower()
             return (
                 f"{name} has a {measure} of {percent(arm.mean_score)} on "
                 f"{count(arm.tasks_scored, 'task')} (95% interval {between(arm.score_interval)})."
             )
     return "No rollout has been scored."
+
+
+def _without_loop_texts(settings: dict[str, Any]) -> dict[str, Any]:
+    return settings | {key: digest(str(settings[key])) for key in _LOOP_TEXTS if key in settings}
 
 
 def _without_texts(search: SearchRecord) -> SearchRecord:

@@ -14,7 +14,7 @@ from run_eval.report import charts, prompts, tables, wording
 from run_eval.report.evidence import Evidence
 from run_eval.report.explorer import grid_data, read_traces
 from run_eval.report.findings import Report, leading
-from run_eval.report.summary import MOCK, has_fractions, labels
+from run_eval.report.summary import MOCK, labels, measure_name
 
 _ASSETS = Path(__file__).with_name("assets")
 
@@ -37,7 +37,7 @@ def as_html(report: Report, evidence: Evidence) -> str:
         report=report,
         lead=leading(report.comparisons) if report.comparisons else None,
         labels=labels(report.arms),
-        measure="Mean score" if has_fractions(report.arms) else "Pass rate",
+        measure=measure_name(report.arms),
         rollouts=sum(len(phase.rollouts) for phase in evidence.phases),
         traced=len(traces.rollouts),
         grids=_embedded({"redacted": report.redacted, "grids": _grids(report, evidence)}),

@@ -74,3 +74,12 @@ def labels(arms: Mapping[str, ArmSummary]) -> dict[str, str]:
 def has_fractions(arms: Mapping[str, ArmSummary]) -> bool:
     """Whether a score says more than pass or fail, as a share of tests does."""
     return any(arm.mean_score != arm.pass_rate for arm in arms.values())
+
+
+def rate_name(arms: Mapping[str, ArmSummary]) -> str:
+    return "Verified rate" if any(arm.critics_only for arm in arms.values()) else "Pass rate"
+
+
+def measure_name(arms: Mapping[str, ArmSummary]) -> str:
+    """What `mean_score` is, for these arms."""
+    return "Mean score" if has_fractions(arms) else rate_name(arms)

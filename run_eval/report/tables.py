@@ -8,7 +8,7 @@ from run_eval.report.comparison import Comparison
 from run_eval.report.figures import MARKS, Figures, Spread
 from run_eval.report.findings import Report
 from run_eval.report.search_record import SearchRecord
-from run_eval.report.summary import ArmSummary, has_fractions, labels
+from run_eval.report.summary import ArmSummary, has_fractions, labels, rate_name
 from run_eval.report.wording import between, count, p_text, percent, points, points_between
 
 Arms = Mapping[str, ArmSummary]
@@ -32,7 +32,7 @@ def arms_table(summaries: Arms) -> Table:
 
 def _measures(summaries: Arms) -> Iterator[tuple[str, list[str]]]:
     arms = summaries.values()
-    yield "Pass rate", [f"{percent(a.pass_rate)} ({a.passed}/{a.rollouts})" for a in arms]
+    yield rate_name(summaries), [f"{percent(a.pass_rate)} ({a.passed}/{a.rollouts})" for a in arms]
     yield "95% interval", [between(a.pass_interval) for a in arms]
     yield "Score, mean ± SD", [_score(a) for a in arms]
     if has_fractions(summaries):

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import rich.table
 from rich import box
@@ -14,6 +15,7 @@ from run_eval.report.findings import Report
 from run_eval.report.search_record import OptimizeResult
 from run_eval.report.summary import Summary, mock_arms
 from run_eval.report.wording import percent
+from run_eval.tasks.layout import holds_repositories
 
 _MOST_ROWS = 120
 
@@ -68,8 +70,10 @@ def show_result(result: OptimizeResult) -> None:
     )
     show(f"Total cost: {dollars(result.cost_usd)}")
     if result.held_out:
+        tasks = result.settings.get("puzzles")
+        measure = "mean score" if tasks and holds_repositories(Path(tasks)) else "pass rate"
         show(
-            f"Held-out score: baseline {percent(result.baseline_rate)}, "
+            f"Held-out {measure}: baseline {percent(result.baseline_rate)}, "
             f"best {percent(result.best_rate)}"
         )
     if result.comparison:

@@ -1,5 +1,10 @@
 """How figures are written, the same in every output."""
 
+BY_CRITICS = "critics only"
+CRITICS_ONLY = (
+    "Verified by critics only: no check was run on the work, so this is not a true pass rate."
+)
+
 
 def percent(rate: float | None) -> str:
     return "n/a" if rate is None else f"{rate:.1%}"
