@@ -84,7 +84,8 @@ def load_bench(
     if file.tasks and "puzzles" not in flags:
         tasks = _named_tasks(path, file.tasks, settings)
         # The default prompt depends on the kind of task.
-        prompt = load_settings(config, **given | {"puzzles": tasks[0].source}).prompt
+        given["puzzles"] = tasks[0].source
+        prompt = load_settings(config, **given).prompt
         settings = settings.model_copy(update={"prompt": prompt})
     elif any(getattr(settings, key) for key in _SELECTING_KEYS):
         tasks = select_tasks(settings)
