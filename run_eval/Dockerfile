@@ -10,5 +10,10 @@ RUN python3 -m venv /opt/tools \
  && /opt/tools/bin/pip install --no-cache-dir \
     numpy scipy sympy mpmath networkx ortools z3-solver pillow pytest
 
+# Resolves `localhost` in a container that Docker has given no /etc/hosts.
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends libnss-myhostname \
+ && rm -rf /var/lib/apt/lists/*
+
 ENV PATH=/opt/tools/bin:/usr/local/bin:/usr/bin:/bin
 WORKDIR /workspace

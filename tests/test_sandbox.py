@@ -89,7 +89,7 @@ def test_it_has_the_mathematical_tools(box, sandbox_kind):
 
 def test_it_has_no_network(box, server):
     assert output(box, "tail -n +3 /proc/net/dev | cut -d: -f1").split() == ["lo"]
-    connect = f"import socket; socket.create_connection(('127.0.0.1', {server.server_port}))"
+    connect = f"import socket; socket.create_connection(('localhost', {server.server_port}))"
     assert "ConnectionRefusedError" in output(box, f'python -c "{connect}"')
 
 

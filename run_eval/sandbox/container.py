@@ -142,6 +142,8 @@ class DockerBackend:
             labels={LABEL: str(os.getpid()), self._label: ""},
             stdin_open=True,  # Closes with our connection, even if we are killed.
             host_config=host_config,
+            # Halves the start-up time, but leaves /etc/hosts empty, which only our image can bear.
+            network_disabled=self._own_image and not (spec.image or spec.network),
             healthcheck={"test": ["NONE"]},
             use_config_proxy=False,
         )
