@@ -16,7 +16,7 @@ _BREAK = re.compile(
     rf"(?:(?<=[.?!])|(?<=[.?!]{END}))(?<!\d\.(?= [A-Z][a-h]?x?[a-h]\d)) (?={BOLD}?[A-Z])"
     r"|(?<=[,;]) (?=(?:so|therefore|thus|hence) )"
 )
-_LEAD = re.compile(r"(?P<heading>#{1,6} ?)|(?P<item>[-*+•] |\d{1,2}[.)] )|")
+_LEAD = re.compile(r"(?P<heading>#{1,6} ?(?:\d{1,2}[.)] )?)|(?P<item>[-*+•] |\d{1,2}[.)] )|")
 _SET_OFF = re.compile(f"([{BOLD}{BOX}])([^{BOLD}{BOX}{END}]*){END}")
 _LISTING = re.compile(
     r"^(```(?:(?:python|py|c|cpp|c\+\+|rust|java|javascript|go|bash|sh|console)\r?\n|\w*\r?\n\$ )"

@@ -7,6 +7,8 @@ def _any(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
+_WRONG = r"wrong|incorrect|rejected|ruled out|refuted|disprove[dn]|mistaken|erroneous|buggy"
+
 LABEL = _any(
     r"\b(?P<final>(?:final|corrected|revised|correct|actual) (?:\w+ )?)?"
     r"(?:(?P<answer>answer|ans)|result|solution|conclusion|(?<=^)final|(?<=correct )value)\b"
@@ -22,12 +24,14 @@ LINK = _any(
 FILLER = _any(
     r"^(?:(?:about|approximately|approx\.?|roughly|exactly|precisely|therefore|thus|hence|so|then"
     r"|just|simply|indeed|still|actually|probably|i think|i believe|the word|equal to"
+    r"|(?:rounded )?to \w+ (?:decimal places|decimals|places|significant \w+)"
     r"|an? (?:total )?(?:total|length|sum|value|cost|weight|area|distance|score|probability) of)"
     r",? |=> ?|[≈~=→] ?)+"
 )
 NOTE = _any(
     r"(?<!\.[a-z])\.(?= )|;|—| (?:--?|#|//) (?=[a-z]{3})",
     r" (?=\((?:[a-z]{2}|[≈~=]|[-\d.,/%]+\)|[\w.,]+ [a-z][a-z.]|[a-z] ?=))",
+    r" (?=\[\w+ [a-z][a-z.])",
     r",(?= (?:[a-z]{2}|i\b|[≈~]))",
     r" (?=(?:because|since|which|when|where|with|using|after|for|from|by|as|via|or|but|if|that"
     r"|(?:in|on|to) (?:total|all|the|\w+ (?:dec|sig|d\.?p|s\.?f|places))|rounded"
@@ -45,35 +49,41 @@ RESTATEMENT = _any(r"^(?:or|i\.e\.|that is|which is|equivalently|exact(?: value|
 
 QUALIFIED = _any(
     r"\b(?:or|but(?! (?:i )?(?:not |un|have not |haven't |did not |didn't )(?:\w+ )?(?:verif|prov))"
-    r"|unless|if|otherwise|else|maybe|perhaps|possibly|though|although|however|either|also|versus|vs"
-    r"|alternativ\w+|wrong|incorrect|invalid|rejected|ruled out|fails?|bound|at (?:least|most)"
+    r"|unless|if|otherwise|else|maybe|perhaps|possibly|though|although|however|either|versus|vs"
+    rf"|also(?! by| \w+ed by)|alternativ\w+|{_WRONG}|invalid|fails?|bound|at (?:least|most)"
+    r"|to the (?:\w+ )?power"
     r"|give or take|plus|minus|so far|placeholder|not (?:the|my|it|right|correct|final)|isn't"
     r"|too (?:high|low|big|small|large)|base \d|partial|example|draft|could(?! not)|might"
     r"|(?:less|equally) likely|wait|actually|sorry|correction"
     r"|rather|instead|i mean|tied|depend\w*|too(?=\W*$))\b",
     r"(?:[,;]| and) \d[\d.,/]*+ (?:(?:for|with|when|in|under)\b|\()",
     r", and [^,;]{0,60}\b(?:is|are|has) \d|\band \"",
-    r"[?±]|^(?:and|then|through|no(?! such| other))\b",
+    r"[?±]|^(?:and|then|through|no(?! such| other| \w+ (?:needed|required|used)))\b",
     r"^\W?(?:to )?(?:-?\d[\d.,/]*+|not)\W*$",
 )
 """In a remark on a value: the value is not simply the answer."""
 DENIED = _any(
     r"(?:\b(?:not|never|than|least|most|or|nor|between|and|under|over|above|below|to|except|minus"
     r"|anything but|negative|plus|times|twice|of|out|rejected|eliminated"
-    r"|tried|considered|cannot be)"
+    r"|tried|considered|cannot be|from|unlike|exceeds|(?:answer|word) \w+s with)"
     r"(?<!equal to)(?<!total of)(?<!comes to)|n't|\bnot \w+|n't \w+"
     r"|[-+*/^<>≤≥≠±√×\d]|[!<>]=|\\[a-z]+)"
     r" ?[\"$]?$"
 )
 """Just before a value: it is not what is asserted."""
 PROVISIONAL = _any(
-    r"\b(?:wrong|incorrect|draft|tentative|preliminary|naive|partial|intermediate|placeholder"
-    r"|rejected|ruled out|eliminated|excluded|discarded|(?:some|you|one) (?:might|may|would) \w+"
+    rf"\b(?:{_WRONG}|draft|tentative|preliminary|naive|partial|intermediate|placeholder"
+    r"|(?:false|untrue) that|not (?:the|my) (?:final )?answer"
+    r"|eliminated|excluded|discarded|(?:some|you|one) (?:might|may|would) \w+"
     r"|example|decoy|tempting|doubt|suppose|assume|whether|bound|so far|initially|at first|hoped?"
     r"|(?:first|initial|earlier|previous|old|original) (?:pass|run|try|attempt|guess|answer|result)"
     r"|(?:not|\w+n't|never|cannot) (?:think|believe|true|say|claim|confirm|show|the case))\b"
 )
 """Before a value: it was only on the way."""
+MOVED_ON = _any(
+    r"[,;] but |;|^(?:after|having) (?:fix|correct|rul|refut|reject|eliminat|exclud)\w+ [^,]*,"
+)
+"""What was provisional ends here."""
 HEDGE = _any(
     r"\b(?:maybe|perhaps|possibly|alternative(?:ly)?|equally|second (?:guess|choice)|backup"
     r"|(?:could|might|may|can)(?: also| well| instead)+ be|(?:could|might|may) be|runner-up"
@@ -81,7 +91,8 @@ HEDGE = _any(
     r"|(?:is|are|seems?) also|also (?:possible|plausible|works?|fits?|valid)"
     r"|(?:other|another|second|one) (?:possib|candidate|option|answer)\w*|possible answers?"
     r"|candidates?(?=:| remain| are)|(?:cannot|can't|could not|couldn't) (?:tell|decide|choose))\b",
-    r"^\W*or\b",
+    r"^\W*(?:or|failing that|fall-?back(?: \w+)?(?=:)|if not(?=[,:] (?:try |then )?\W?\d))\b",
+    rf"^\W*if (?:that|this|it)(?: is|'s) (?:{_WRONG}|not (?:right|correct|accepted|it))\b",
 )
 CONTRAST = _any(
     r"\b(?:if|unless|either|otherwise|however|but|now|instead|should|might|may|could|would|really"
@@ -99,7 +110,7 @@ CORRECTION = _any(
 )
 REFUTED = (
     r"(?: \w+)?(?: above)? (?:(?:is|was|seems|looks|turns out|turned out|must be)(?: \w+){0,2}? "
-    r"(?:wrong|incorrect|invalid|a mistake|too (?:high|low|big|small|large)|ruled out)"
+    rf"(?:{_WRONG}|invalid|a mistake|too (?:high|low|big|small|large)|before \w+ing)"
     r"|(?:is not|isn't|was not|can't be|cannot be) (?:right|correct|it|the answer|valid)"
     r"|fails|violates|breaks|double-counts|(?:does not|doesn't) (?:work|fit|hold|satisfy))\b"
 )
@@ -107,7 +118,9 @@ REFUTED = (
 GAVE_UP = _any(
     r"\b(?:out of time|gave up|give up|unfinished|incomplete|no (?:final )?answer|not finished"
     r"|(?:could not|couldn't|did not|didn't|cannot|can't|unable to|failed to) "
-    r"(?:find (?:it|the)|finish|solve|determine))"
+    r"(?:find (?:it|the)|finish|solve|determine|handle|complete)|unsolved"
+    r"|(?:true|real|actual|exact) \w+ (?:is|remains) (?:still )?unknown"
+    r"|(?:do not|don't) (?:have|know) the (?:true|real|actual|answer))"
 )
 STILL_TO_DO = _any(r"\b(?:need to|still need|to ?do:|not yet|(?:next|now),? (?:i|we)\b)")
 ONWARD = _any(r"\b(?:divid|multipl|subtract|add|remov|halv|doubl|squar|reduc)(?:e|y|y?ing)?\b")

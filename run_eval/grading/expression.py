@@ -69,6 +69,10 @@ def _tidied(text: str) -> str:
     text = re.sub(r"\b(?:math|np|sympy)\.", "", text)
     text = re.sub(r"\b(?:Fraction|Rational)\((-?\d+), ?(\d+)\)", r"(\1/\2)", text)
     text = re.sub(r"(?<=\d) ?x ?(?=10\^)|(?<=\d) x (?=\d)", "*", text)
+    text = re.sub(r"^(\d+) (?:over|in|out of) (\d+)$", r"\1/\2", text)
+    if recurring := re.fullmatch(r"(-?)(\d*\.(\d*))\\(?:overline|bar)\{(\d+)\}", text):
+        sign, start, places, period = recurring.groups()
+        return f"{sign}({start}0+{period}/{'9' * len(period)}/10^{len(places)})"
     mixed = r"(-?)(\d{1,9})(?:(?: and)? (\d{1,9})/(\d{1,9})| ?\\frac\{(\d{1,9})\}\{(\d{1,9})\})"
     if match := re.fullmatch(mixed, text):
         top, bottom = match[3] or match[5], match[4] or match[6]

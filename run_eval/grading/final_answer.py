@@ -13,7 +13,7 @@ from run_eval.grading.reading import Reading
 
 MOST_SENTENCES = 2000
 _SEVERAL = "The submission gives more than one answer, or hedges the one that it gives."
-_POINTER = r"\b(?:this|that|it|which|the above|(?:the|my) (?:answer|result))"
+_POINTER = r"(?<!; if )(?<!, if )\b(?:this|that|it|which|the above|(?:the|my) (?:answer|result))"
 
 
 class NoFinalAnswer(Exception):
@@ -30,7 +30,7 @@ def final_answer(submitted: str, key: Key) -> Reading:
         index: claim
         for index, sentence in enumerate(sentences)
         if (claim := claim_in(sentence, sentences[index - 1] if index else None, key))
-        and not cues.PROVISIONAL.search(re.split(r"[,;] but |;", claim.before)[-1])
+        and not cues.PROVISIONAL.search(cues.MOVED_ON.split(claim.before)[-1])
         and not (claim.rank is Rank.STATED and _is_aside(claim, key))
     }
     if _outranks_listings(claims, sentences):

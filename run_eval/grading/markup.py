@@ -40,6 +40,7 @@ _COMMANDS = {
 }
 _WRAPPERS = {
     **dict.fromkeys(["text", "mathrm", "textrm", "texttt", "textit", "operatorname", "mbox"], ""),
+    "num": "",
     **dict.fromkeys(["textbf", "mathbf", "boldsymbol"], BOLD),
     **dict.fromkeys(["boxed", "fbox"], BOX),
 }
@@ -49,12 +50,12 @@ _REWRITES = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in [
         (r"~~[^~\n]*~~|<!--[^<>]*-->|^ ?(?:```|~~~)[\w+-]*$|\\(?:begin|end)\{\w+\*?\}", ""),
-        (r"<answer>", "Answer: "),
+        (r"<answer>|^\*\*Answer\*\* (?=[\d$\\])", "Answer: "),
         (r'^\{?"(?:final_)?answer": ?([^{}\n]*?)(?:,(?= ?"\w+":)|[,}]?$)', r"Answer: \1\n"),
         (r"\{([^{}\\]*)\\over\b([^{}]*)\}", r"{{\1}/{\2}}"),
         (r"</?(?:b|strong)>", "**"),
         (r"</answer>|</?(?:p|u|em|code|br)>|^ ?(?:> )+|&(?==|\\approx)", ""),
-        (r"\{,\}", ","),
+        (r"\{,\}|(?<=\d)~(?=\d{3}\b)", ","),
         (r"(?<!\\)\$(?=[^$\n]*\$)([^$\n]*)(?<!\\)\$(?!\d)", r"\1"),
         (r"`{1,3}([^`\n]++)`{1,3}", r"**\1**"),
         (rf"{_OPENS_BOLD}((?:(?!{_OPENS_BOLD}).)+?)"
@@ -67,7 +68,7 @@ _REWRITES = [
 
 def marked(text: str) -> str:
     text = re.sub(r"[⁰¹²³⁴-⁹⁺⁻ⁿ]+", r"^(\g<0>)", text.translate(_SIGNS))
-    text = re.sub(r"[¼-¾⅐-⅞](?=[(√π])", r"(\g<0>)", text)
+    text = re.sub(r"(?<!\d)[¼-¾⅐-⅞](?=[(√πa-z])", r"(\g<0>)", text)
     text = re.sub(r"(?<=\d)[¼-¾⅐-⅞]", r" \g<0>", text)  # Or 3½ would become 31/2.
     text = re.sub(r"[₀-₉]+", r"_\g<0>", text)
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS)

@@ -34,7 +34,8 @@ _UNITS = {
     )
     for spelling in spellings.split()
 }  # fmt: skip
-_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_POWERS = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9}
+_SCALES = {word: 10**power for word, power in _POWERS.items()}
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen"
@@ -47,6 +48,7 @@ _NO_UNIT = re.compile(
     r"(?:or|and|not|no|is|to|at|plus|minus|over|under|more|less|fewer|above|below|than|divided"
     r"|multiplied|squared|cubed|factorial|doubled?|halved?|half|third|quarter|dozen|mod|base|root"
     r"|\w+illion|\w+th|negative|maybe|perhaps|possibly|ish|wrong|incorrect|fail|too|off|bn|pm|am"
+    r"|reversed|inverted|negated|tripled|(?:up|down|on|back)ward|hexadecimal|octal"
     r"|tau|gamma|theta|alpha|zeta|isn|can|cannot|might|may|could|was|doe|would|if|unless)s?"
 )
 _WORD = re.compile(r"[A-Za-z]+(?:[-/][A-Za-z]+)?(?:\^[({]?[23][)}]?)?")
@@ -61,6 +63,7 @@ class Quantity:
 def read_quantity(text: str, digits: int) -> Quantity:
     """Raises Unreadable or TooLarge."""
     text = re.sub(r"(?i)^(?:minus|negative) ", "-", text.replace("per cent", "percent"))
+    text = re.sub(r"^([$€£][\d.]+)M$", r"\1 million", text.replace("US dollar", "dollar"))
     words = re.sub(r"(?i)^[a-z]+(?:[- ][a-z]+)?\b", _in_digits, text).split(" ")
     units: list[str] = []
     while len(words) > 1 and _is_unit(words[-1]) and len(units) < 6:

@@ -11,7 +11,7 @@ from run_eval.grading.keys import Key, words_of
 from run_eval.grading.quantity import Match
 
 _MOST_CUTS = 8
-_EQUALS = re.compile(r"(?<![<>!=])[=≈](?![=>])")
+_EQUALS = re.compile(r"(?<![<>!=])[=≈](?![=>])|(?<=[\d)}] )~(?= ?\d*\.\d)")
 _NAMES = "|".join(name for name in (*CONSTANTS, *FUNCTIONS) if name.isalpha() and len(name) > 1)
 _TERM = re.compile(rf"\(?(?:(?:{_NAMES}|gamma|zeta|tau)(?![a-z])|[a-z][\w.]+\()")
 """After a dash, comma or bracket: the expression goes on, as in `1 - sqrt(2)`."""
