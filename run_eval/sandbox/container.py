@@ -154,7 +154,7 @@ class DockerBackend:
 def _janitor(harness: int) -> tuple[str, subprocess.Popen[bytes]]:
     """One for each process. Gives the label that it looks for."""
     label = f"{LABEL}.{uuid.uuid4().hex}"
-    command = [sys.executable, "-P", Path(__file__).with_name("janitor.py"), label]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("janitor.py")), label]
     quiet = subprocess.DEVNULL
     return label, subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
