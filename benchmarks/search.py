@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from scipy import stats
 
-from benchmarks.worlds import BASELINE, HABITS, KINDS, World, simulated_search
+from benchmarks.worlds import BASELINE, HABITS, KINDS, MADE_TO_MEASURE, World, simulated_search
 from optimize.search import Levers
 from optimize.strategies import STRATEGIES
 
@@ -25,8 +25,8 @@ LEVERS = {
     "partial_credit": ("sparse", "noisy"),
     "racing": ("sparse", "noisy", "harmful"),
     "merging": ("sparse", "noisy", "harmful"),
-    "telling_tasks": ("uneven", "barren"),
-    "easier_tasks": ("barren",),
+    "telling_tasks": ("uneven", "barren", "lopsided"),
+    "easier_tasks": ("barren", "silent"),
 }
 COLOURS = {"stock": "#777777", "racing": "#0b6bcb", "optuna": "#d9730d"}
 
@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
 
 def simulate(case: Case, seed: int) -> dict[int, Outcome]:
     """By budget. Stock's path does not depend on its budget, so one run gives every smaller one."""
-    world = World(KINDS[case.world], seed)
+    world = World((KINDS | MADE_TO_MEASURE)[case.world], seed)
     levers = Levers(**{case.without: False} if case.without else {})
     search = simulated_search(world, case.budget, parallel=case.parallel, levers=levers)
     STRATEGIES[case.strategy](search)
@@ -66,6 +66,7 @@ def cases() -> list[Case]:
     return [
         *(Case(world, "stock", max(BUDGETS["stock"])) for world in KINDS),
         *(Case(w, s, b) for w in KINDS for s in ("racing", "optuna") for b in BUDGETS[s]),
+        *(Case(world, "racing", USUAL) for world in MADE_TO_MEASURE),
         *(Case(w, "racing", USUAL, lever) for lever, worlds in LEVERS.items() for w in worlds),
         *(Case(world, "racing", USUAL, parallel=16) for world in ("sparse", "noisy")),
     ]
@@ -129,6 +130,10 @@ def print_tables(results: dict[Case, list[Outcome]]) -> None:
         ),
         ["at `--parallel 16`", *(cell(Case(w, "racing", USUAL, parallel=16)) for w in worlds)],
     )
+    for lever in ("", "racing"):
+        runs = [run for w in LEVERS["racing"] for run in results[Case(w, "racing", USUAL, lever)]]
+        calls = fmean(run.reflections for run in runs)
+        print(f"Reflection calls {'without' if lever else 'with'} racing: {calls:.0f}\n")
     rows = []
     for strategy, budget in (("stock", 800), *columns[2:]):
         runs = [run for world in KINDS for run in results[Case(world, strategy, budget)]]

@@ -45,6 +45,8 @@ class Kind:
     milestones: bool = True
     ladder: bool = False
     """Whether the puzzles have easier relatives, of one stage each."""
+    silent: bool = False
+    """Whether a failure on a whole puzzle leaves no hint of its cause."""
 
 
 KINDS = {
@@ -55,6 +57,12 @@ KINDS = {
     "no milestones": Kind(0.45, 0.92, milestones=False),
     "barren": Kind(0.15, 0.92, milestones=False, ladder=True),
     "no effect": Kind(0.80, 0.80),
+}
+
+# Each is made to suit one lever, to see whether that lever pays where it should.
+MADE_TO_MEASURE = {
+    "lopsided": Kind(0.50, 0.92, unevenness=8.0),
+    "silent": Kind(0.15, 0.92, milestones=False, ladder=True, silent=True),
 }
 
 
@@ -104,7 +112,8 @@ class World:
         printed = []
         for habit, value in zip(habits, values, strict=True):
             if draw.random() > self._chance(candidate.text, habit, hardness):
-                printed += [f"slipped on {habit}", str(draw.randrange(10**7, 10**8))]
+                hint = "" if self.kind.silent and len(habits) > 1 else f"slipped on {habit}"
+                printed += [hint, str(draw.randrange(10**7, 10**8))]
                 break
             printed.append(str(value))
         steps = [Step(command="python solve.py", output="\n".join(printed), returncode=0)]
