@@ -57,7 +57,15 @@ def test_a_finished_search_needs_nothing_and_more_budget_extends_it(
     assert decided["grades"].items() <= extended["grades"].items()
     assert len(server.requests) == len(extended["grades"]) + more["reflection_calls"]
     stored = [path for path in search["out"].rglob("*") if path.is_file()]
-    assert {path.suffix for path in stored} <= {".json", ".jsonl", ".md", ".yaml", ".html", ""}
+    assert {path.suffix for path in stored} <= {
+        ".json",
+        ".jsonl",
+        ".md",
+        ".yaml",
+        ".html",
+        ".csv",
+        "",
+    }
 
 
 @pytest.mark.parametrize("command", ["run", "optimize"])

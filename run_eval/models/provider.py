@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import re
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,6 +31,7 @@ from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
 
 litellm.suppress_debug_info = True  # It prints notices on stdout, where results go.
 logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+warnings.filterwarnings("ignore", "Item .* on TypedDict class .*ReadOnly")  # About its own types.
 
 Message = dict[str, Any]
 
