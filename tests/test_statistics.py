@@ -10,7 +10,7 @@ from scipy import stats
 
 from benchmarks.calibration import EFFECT, NO_EFFECT, simulate
 from run_eval.records import Rollout
-from run_eval.report.comparison import compare_all, compare_arms, compare_scores
+from run_eval.report.comparison import compare_all, compare_scores
 from run_eval.report.inference import mean_interval, pass_all_k, pass_at_k, sign_flip_p
 
 
@@ -105,15 +105,15 @@ def test_the_advice_would_settle_it():
 
 def test_only_scored_shared_tasks_are_compared():
     scores = [("a", "x", 0), ("b", "x", 0.5), ("a", "y", 1), ("b", "y", None), ("b", "z", 1)]
-    result = compare_arms([rollout(*row) for row in scores], "a", "b")
+    [result] = compare_all([rollout(*row) for row in scores], "ab")
     assert (result.tasks, result.unshared_tasks, result.difference) == (1, 2, 0.5)
-    nothing = compare_arms([], "a", "b")
+    [nothing] = compare_all([], "ab")
     assert (nothing.difference, nothing.interval) == (None, (-1, 1))
 
 
 def test_several_arms_are_corrected_for():
     rollouts = [rollout(arm, str(task), float(arm != "a")) for arm in "abc" for task in range(6)]
-    assert compare_arms(rollouts, "a", "b").verdict == "improved"
+    assert compare_all(rollouts, "ab")[0].verdict == "improved"
     for result in compare_all(rollouts, "abc"):
         assert (result.verdict, result.p_value) == ("no_evidence", 0.0625)
 

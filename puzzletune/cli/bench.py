@@ -34,7 +34,7 @@ def bench(
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
-    """Compare the agent loops, prompts or models that a benchfile names."""
+    """Compare the agent loops, prompts or models of a benchfile."""
     from run_eval.loops.benchfile import load_bench
 
     plan = load_bench(file, only=only or (), repeat=repeat, **settings)

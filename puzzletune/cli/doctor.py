@@ -15,7 +15,7 @@ _REFLECTION = [flag for flag in flags.SEARCH if flag.name.startswith("reflection
 @commands.command()
 @flags.with_flags(*flags.CONFIG, *flags.MODEL, *_REFLECTION, *flags.SANDBOX)
 def doctor(*, as_json: flags.Json = False, **settings: Any) -> None:
-    """Check the sandbox and its isolation; with --model, also key, tools and pricing."""
+    """Check the sandbox; with --model, also key, tools and pricing."""
     from run_eval.settings import load_settings
 
     chosen = load_settings(**settings)

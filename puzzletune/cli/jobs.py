@@ -50,7 +50,7 @@ def optimize(
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
-    """Search for a better prompt, then test it against the baseline on unseen tasks."""
+    """Search for a better prompt, and test it on unseen tasks."""
     if dry_run:
         _dry_run(settings, out, as_json, search=True)
         return
@@ -74,7 +74,7 @@ def demo(
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
-    """The whole job on a small embedded model and easy puzzles: no key, no Docker."""
+    """Optimize with a small local model: no key, no Docker."""
     from run_eval.files import bundled
 
     config: Path = bundled("configs") / "demo.yaml"

@@ -14,7 +14,10 @@ commands = typer.Typer()
 @commands.command()
 @flags.with_flags(*flags.CONFIG, *flags.SELECTION, *flags.MODEL, *flags.JOB)
 def milestones(*, out: flags.Out = None, **settings: Any) -> None:
-    """Have a model draft milestones from each puzzle's explanation, for you to check."""
+    """Have a model draft milestones from puzzles' explanations.
+
+    They are added to each meta.yaml, for you to check.
+    """
     from optimize.milestones import draft_milestones
     from run_eval.settings import load_settings
 

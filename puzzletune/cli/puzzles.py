@@ -27,7 +27,10 @@ def list_puzzles(
     as_json: flags.Json = False,
     **settings: Any,
 ) -> None:
-    """Print the selected names, in the form that --tasks-from, --train and --test read."""
+    """Print the names of the selected tasks.
+
+    --tasks-from, --train and --test read such a list.
+    """
     from run_eval.settings import load_settings
     from run_eval.tasks.listing import describe
     from run_eval.tasks.select import select_tasks
@@ -47,7 +50,10 @@ def list_puzzles(
 @group.command()
 @flags.with_flags(*flags.CONFIG, *_PUZZLES_FLAG)
 def check(**settings: Any) -> None:
-    """Check every task, suitable or not: its files, its key, and that no answer is given away."""
+    """Check every task, suitable or not.
+
+    Finds missing files, bad keys, and answers that are given away.
+    """
     from run_eval.settings import load_settings
     from run_eval.tasks.check import check_tasks
     from run_eval.tasks.select import tasks_root
@@ -89,7 +95,7 @@ def generate(
     seed: Annotated[int | None, typer.Option(metavar="N", help="[random, and printed]")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to add them.")] = _OWN_PUZZLES,
 ) -> None:
-    """Write new puzzles from the bundled families, and print their names."""
+    """Write new puzzles from the bundled families; print their names."""
     from run_eval.families import generate as generator
 
     seed = secrets.randbits(48) if seed is None else seed

@@ -57,7 +57,10 @@ def compare(
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
-    """Say whether B is better than A: two run folders, or two prompt files to run first."""
+    """Say whether B is better than A.
+
+    They are two run folders, or two prompt files to run first.
+    """
     with resumable(out) as folder:
         with redirect_stdout(sys.stderr):
             found = puzzletune.compare(

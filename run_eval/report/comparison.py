@@ -65,10 +65,6 @@ class Comparison(Stored):
     """Without a verdict: about how many more tasks, or else runs of each, would give one."""
 
 
-def compare_arms(rollouts: Iterable[Rollout], baseline: str, challenger: str) -> Comparison:
-    return compare_all(rollouts, [baseline, challenger])[0]
-
-
 def compare_all(
     rollouts: Iterable[Rollout], arms: Sequence[str], mocks: Collection[str] = ()
 ) -> list[Comparison]:
