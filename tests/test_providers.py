@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
@@ -264,3 +265,24 @@ def test_what_an_agent_left_is_graded_when_its_context_is_full(job, server):
     puzzletune.evaluate(**job, task="p00")
     grade = read(job["out"] / "p00/run-1/grade.json")
     assert (grade["correct"], grade["ended"]) == (True, "context_limit")
+
+
+def test_150_calls_are_in_flight_at_once_and_each_is_sent_once(caller):
+    """One shared httpx pool would let only 100 through."""
+    calls = 150
+    all_arrived = threading.Barrier(calls)
+
+    def script(request):
+        all_arrived.wait(100)
+        return Say(request.text)
+
+    def ask(text):
+        messages = [{"role": "user", "content": text}]
+        return caller.session().complete("agent", caller.spec, messages).text
+
+    caller.server.script = script
+    with ThreadPoolExecutor(calls) as pool:
+        for turn in range(2):  # The second turn takes up the connections of the first.
+            texts = [f"call {n} of turn {turn}" for n in range(calls)]
+            assert list(pool.map(ask, texts)) == texts
+    assert (len(caller.server.requests), caller.pauses) == (2 * calls, [])

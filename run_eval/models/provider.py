@@ -17,6 +17,7 @@ from run_eval.console import without_url_secrets
 from run_eval.errors import InputError, ProviderError
 from run_eval.ledger import cost_of
 from run_eval.models import local
+from run_eval.models.connections import ConnectionPerCall
 from run_eval.models.failures import Failure, failure_in, failure_of
 from run_eval.models.spec import LOCAL, ModelSpec
 
@@ -28,10 +29,18 @@ import litellm
 from litellm import cost_calculator
 from litellm import utils as litellm_utils
 from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
+from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
 
 litellm.suppress_debug_info = True  # It prints notices on stdout, where results go.
 logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-warnings.filterwarnings("ignore", "Item .* on TypedDict class .*ReadOnly")  # About its own types.
+warnings.filterwarnings("ignore", "Items? .* on TypedDict class .*ReadOnly")  # Its own types.
+
+# LiteLLM has one hook for the providers that it calls with OpenAI's SDK, and one for the others.
+_transport = ConnectionPerCall(lambda: httpx.Client(verify=get_ssl_configuration()))
+litellm.client_session = litellm.client_session or httpx.Client(
+    transport=_transport, follow_redirects=True
+)
+vars(litellm).setdefault("sync_transport", _transport)
 
 Message = dict[str, Any]
 

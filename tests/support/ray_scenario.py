@@ -9,14 +9,36 @@ import socket
 import struct
 import sys
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import ray
 from ray.cluster_utils import Cluster
 
 import puzzletune
 from tests.support.server import Run, ScriptedServer
 from tests.support.world import solve, write_puzzles
+
+
+def kill(cluster, node):
+    """Ends the node as a power cut would: its workers and their sandbox go with it."""
+    raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
+    workers = raylet.children(recursive=True)
+    assert any(worker.name() == "unshare" for worker in workers), "the node holds no sandbox"
+    cluster.remove_node(node, allow_graceful=False)
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
+
+
+def dead_nodes():
+    """Ray lists a node as dead only after several missed health checks."""
+    give_up = time.monotonic() + 120
+    while all(node["Alive"] for node in ray.nodes()) and time.monotonic() < give_up:
+        time.sleep(0.2)
+    return sum(not node["Alive"] for node in ray.nodes())
 
 
 def main(folder):
@@ -34,7 +56,7 @@ def main(folder):
         if not killed.is_set():
             # Each node has room for one sandbox, so with two rollouts here both hold one.
             if both_nodes_busy.wait(300) == 0:
-                cluster.remove_node(doomed, allow_graceful=False)
+                kill(cluster, doomed)
                 killed.set()
             killed.wait(300)
         return Run(f"test -f note && {solve(request).command}")
@@ -56,7 +78,7 @@ def main(folder):
             seen = {
                 "rollouts": [summary.passed, summary.unscored],
                 "calls": len(server.requests),
-                "dead_nodes": sum(not node["Alive"] for node in ray.nodes()),
+                "dead_nodes": dead_nodes(),
                 "keys_sent": list({r.headers["authorization"] for r in server.requests}),
             }
             try:
