@@ -11,6 +11,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,8 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+import psutil
 
 import puzzletune
 import run_eval.agents.mini  # noqa: F401 - sets up LiteLLM and mini-swe-agent, for both sides
@@ -102,12 +105,15 @@ def gaps(arrivals: Any, steps: int) -> list[tuple[float, int]]:
 
 def step() -> str:
     """From one request to the next, the scripted server's own time included."""
-    with scripted(30) as (url, arrivals):
-        stock(url, 1)
-        theirs = median(ms for ms, _ in gaps(arrivals, 30))
-        ours(url, 1, sandbox="docker")
-        own = median(ms for ms, _ in gaps(arrivals, 30))
-    return f"{own:.1f} ms a step, stock {theirs:.1f} ms: 1/{theirs / own:.1f}"
+    own, theirs = [], []
+    with scripted(20) as (url, arrivals):
+        for _ in range(10):  # In turns, so that the machine's moods hit both.
+            stock(url, 1)
+            theirs += [ms for ms, _ in gaps(arrivals, 20)]
+            ours(url, 1, sandbox="docker")
+            own += [ms for ms, _ in gaps(arrivals, 20)]
+    ratio = median(theirs) / median(own)
+    return f"{median(own):.1f} ms a step, stock {median(theirs):.1f} ms: 1/{ratio:.1f}"
 
 
 def batch() -> str:
@@ -128,13 +134,24 @@ def growth() -> str:
 
 
 def crowd() -> str:
-    steps, delay = 5, 60
-    with scripted(steps, delay) as (url, _):
+    """The sandboxes' own processes are weighed halfway, by their share of the pages they use."""
+    steps, delay, sandboxes = 5, 60, []
+
+    def weigh() -> None:
+        for child in psutil.Process().children():
+            if child.name() == "unshare":
+                family = [child, *child.children(recursive=True)]
+                sandboxes.append(sum(member.memory_full_info().pss for member in family))
+
+    with scripted(steps, delay) as (url, arrivals):
+        threading.Timer(steps * delay / 2, weigh).start()
         seconds = ours(url, 200, sandbox="namespace", parallel=200)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        assert arrivals.qsize() == 200 * steps, "a request was sent twice"
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     return (
         f"200 rollouts at once, {steps} replies of {delay} s each: "
-        f"{steps * delay / seconds:.0%} of ideal throughput, peak {peak:.0f} MB"
+        f"{steps * delay / seconds:.0%} of ideal throughput, peak {peak} MB, "
+        f"and {sum(sandboxes) >> 20} MB in {len(sandboxes)} sandboxes"
     )
 
 

@@ -31,7 +31,8 @@ def bundled(name: str) -> Path:
 def read_bytes(path: Path, limit: int = LARGEST_INPUT) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(limit + 1)
+            # `read` allocates all that it is asked for. A pipe has no size.
+            content = file.read(min(os.fstat(file.fileno()).st_size or limit, limit) + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(content) > limit:

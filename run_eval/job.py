@@ -112,11 +112,14 @@ class Job:
 
     def submit(self, slot: Slot) -> Future[Rollout]:
         """The stored rollout if there is one, else a new one."""
-        if rollout := slot.finished():
-            self.progress.finished(rollout, stored=True)
-            stored: Future[Rollout] = Future()
-            stored.set_result(rollout)
-            return stored
+        return self._submit(slot, slot.finished())
+
+    def _submit(self, slot: Slot, stored: Rollout | None) -> Future[Rollout]:
+        if stored:
+            self.progress.finished(stored, stored=True)
+            done: Future[Rollout] = Future()
+            done.set_result(stored)
+            return done
         self.stop.check()
         self.check(slot.arm)
         return self._workers.submit(self._work, slot, self.bench)
@@ -132,10 +135,11 @@ class Job:
             for index, task in enumerate(tasks)
             for turn in range(len(arms))
         ]
+        places = [(slot, slot.finished()) for slot in slots]
         for arm in arms:  # No arm may spend before every arm has passed the free checks.
-            if any(slot.arm is arm and not slot.finished() for slot in slots):
+            if any(slot.arm is arm and not stored for slot, stored in places):
                 self.check(arm)
-        futures = [self.submit(slot) for slot in slots]
+        futures = [self._submit(slot, stored) for slot, stored in places]
         return [future.result() for future in futures]
 
     def _work(self, slot: Slot, bench: Bench) -> Rollout:

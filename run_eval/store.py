@@ -95,9 +95,8 @@ class Batch:
         arm_folders: Mapping[str, str] | None = None,
     ) -> "Batch":
         """Create or extend the batch. Refuses to mix rollouts of things that have changed."""
-        batch = cls.preview(folder, arms, tasks, runs, arm_folders)
-        if batch.manifest != cls._stored(folder).manifest:
-            batch.save(batch.manifest)
+        batch = cls._stored(folder)
+        batch.extend(arms, tasks, runs, arm_folders or default_arm_folders(arms))
         return batch
 
     @classmethod
@@ -110,8 +109,7 @@ class Batch:
         arm_folders: Mapping[str, str] | None = None,
     ) -> "Batch":
         """What `open` would give, without writing anything."""
-        if arm_folders is None:
-            arm_folders = {arm.name: arm.name if len(arms) > 1 else "" for arm in arms}
+        arm_folders = arm_folders or default_arm_folders(arms)
         return cls(folder, cls._stored(folder)._extended(arms, tasks, runs, arm_folders))
 
     @classmethod
@@ -187,6 +185,11 @@ class Batch:
 
     def scored(self) -> list[Rollout]:
         return [rollout for rollout in self.rollouts() if rollout.correct is not None]
+
+
+def default_arm_folders(arms: Sequence[Arm]) -> dict[str, str]:
+    """A lone arm's tasks sit in the batch folder itself, as in JaneBench."""
+    return {arm.name: arm.name if len(arms) > 1 else "" for arm in arms}
 
 
 def new_out_folder() -> Path:

@@ -1,13 +1,14 @@
 """Builds the namespace sandbox's file system, enters it, and becomes the next command.
 
-`unshare` runs this file by path in new namespaces, with the plan as JSON on descriptor `argv[1]`.
+`unshare` runs this file by path in new namespaces, with our plan on descriptor `argv[1]`. It
+avoids `json` and `socket`, whose imports would be a quarter of a sandbox's start.
 """
 
+import _socket
 import ctypes
 import fcntl
-import json
+import marshal
 import os
-import socket
 import struct
 import sys
 
@@ -48,7 +49,7 @@ def mounted_under_root() -> list[str]:
 
 def main() -> None:
     with open(int(sys.argv[1]), "rb") as file:
-        plan = json.load(file)
+        plan = marshal.loads(file.read())
     os.umask(0o022)
     sources = {inside: os.open(path, os.O_PATH) for inside, path in plan["binds"].items()}
     mount("tmpfs", ROOT, "tmpfs", NOSUID, "mode=755")
@@ -76,9 +77,8 @@ def main() -> None:
             make_read_only(point)
     mount("proc", ROOT + "/proc", "proc", NOSUID | os.ST_NODEV | os.ST_NOEXEC)
 
-    socket.sethostname("sandbox")
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH14x", b"lo", IFF_UP))
+    _socket.sethostname("sandbox")
+    fcntl.ioctl(_socket.socket(), SIOCSIFFLAGS, struct.pack("16sH14x", b"lo", IFF_UP))
     # Unlike pivot_root, chroot also stops the agent from gaining rights in a new user namespace.
     os.chroot(ROOT)
     os.chdir("/workspace")

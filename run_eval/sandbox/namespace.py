@@ -2,7 +2,7 @@
 
 import importlib.util
 import itertools
-import json
+import marshal
 import os
 import shutil
 import site
@@ -65,8 +65,8 @@ class NamespaceBackend:
             raise SandboxError("An image or a network needs Docker. Use --sandbox docker.")
         uid = _spare_uid()
         ours, theirs = socket.socketpair()
-        with ours, open(os.memfd_create("plan"), "w+") as plan:
-            json.dump(self._plan(spec, uid), plan)
+        with ours, open(os.memfd_create("plan"), "w+b") as plan:
+            marshal.dump(self._plan(spec, uid), plan)
             plan.seek(0)
             command = [
                 self._tools["unshare"],
