@@ -15,15 +15,16 @@ KEY = "dummy-key-for-the-cluster-test"
 
 
 @pytest.mark.cluster
-def test_a_dead_node_costs_neither_a_score_nor_a_call(tmp_path):
+def test_a_dead_node_costs_neither_a_score_nor_a_call(tmp_path, sandbox_kind):
     assert importlib.util.find_spec("ray"), "install the `ray` extra"
     as_user = [] if os.getuid() == 0 else ["--user", "--map-root-user"]
     # The process namespace ends whatever Ray leaves behind.
     alone = ["unshare", *as_user, "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
     with tempfile.TemporaryDirectory() as logs:  # Short, since Ray keeps its sockets there.
         settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": logs, "OPENAI_API_KEY": KEY}
+        settings["XDG_CACHE_HOME"] = str(tmp_path / "cache")
         done = subprocess.run(
-            [*alone, sys.executable, "-m", "tests.support.ray_scenario", tmp_path],
+            [*alone, sys.executable, "-m", "tests.support.ray_scenario", tmp_path, sandbox_kind],
             cwd=ROOT,
             env=os.environ | settings,
             capture_output=True,
@@ -31,7 +32,7 @@ def test_a_dead_node_costs_neither_a_score_nor_a_call(tmp_path):
             timeout=900,
         )
         assert done.returncode == 0, done.stderr[-3000:]
-        files = [p for p in (*tmp_path.glob("out/**/*"), *Path(logs).rglob("*")) if p.is_file()]
+        files = [p for p in (*tmp_path.glob("out*/**/*"), *Path(logs).rglob("*")) if p.is_file()]
         assert not [path for path in files if KEY.encode() in path.read_bytes()]
 
     seen = read(tmp_path / "seen.json")
@@ -41,3 +42,11 @@ def test_a_dead_node_costs_neither_a_score_nor_a_call(tmp_path):
     assert (tmp_path / "out/p00/run-1/workspace/note").read_text() == "kept\n"
     assert "cost cap of $0.10 is reached" in seen["stopped"]
     assert 0.1 - 1e-9 <= seen["billed"] <= 0.11 + 1e-9
+
+    rollout = tmp_path / "out-agent/p00/run-1"
+    assert (rollout / "workspace/lengths").read_text().split() == ["3000000"] * 2
+    grade = read(rollout / "grade.json")
+    assert (grade["ended"], grade["cost_usd"]) == ("step_limit", 0.02)
+    assert grade["seconds"] < 300
+    (delivered,) = tmp_path.glob("cache/puzzletune/agent-*")
+    assert delivered.read_text() == (tmp_path / "agent").read_text()

@@ -34,7 +34,7 @@ class SandboxSpec:
     """The size of each of /workspace and /tmp."""
     env: Mapping[str, str] = field(default_factory=dict)
     mounts: Mapping[str, Path] = field(default_factory=dict)
-    """Host files or folders to show read-only, by their path inside."""
+    """Host files, folders or sockets to show read-only, by their path inside."""
     image: str | None = None
     """A Docker image to work in as it is: as root, writable, with its own /workspace."""
     network: bool = False

@@ -6,11 +6,15 @@ so no key leaves it, the cost cap is one ledger, and a dead node is just a dead 
 
 import logging
 import os
+import tempfile
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -20,12 +24,15 @@ from run_eval.console import say, warn
 from run_eval.errors import InputError, JobStopped, SandboxError, SandboxFault
 from run_eval.sandbox.base import SMALLEST, Sandbox, SandboxSpec
 from run_eval.sandbox.choose import choose_backend
+from run_eval.sandbox.tunnel import CALLS_AT_ONCE, Entrance, forward
 from run_eval.stop import POLL_SECONDS, Stop
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError
+
+from run_eval.sandbox.parcels import Parcel
 
 _LONG_WAIT_SECONDS = 300
 _PLACEMENTS, _PLACEMENT_PAUSE_SECONDS = 20, 3
@@ -40,6 +47,7 @@ class _Host:
 
     def __init__(self) -> None:
         self._open = ExitStack()
+        self._entrances: dict[str, Entrance] = {}
 
     def call(self, method: str, *arguments: Any) -> Any:
         """Ray would take a JobStopped, which is no Exception, for the end of the worker."""
@@ -48,19 +56,37 @@ class _Host:
         except (JobStopped, InputError) as error:
             return error
 
-    def open(self, kind: str, image: str | None, spec: SandboxSpec, drivers_version: str) -> str:
+    def open(
+        self,
+        kind: str,
+        image: str | None,
+        spec: SandboxSpec,
+        parcels: Mapping[str, Parcel],
+        drivers_version: str,
+    ) -> str:
+        """A mount that has no parcel is a socket."""
         if version("puzzletune") != drivers_version:
             raise SandboxError(
                 f"A node has puzzletune {version('puzzletune')}, and the driver {drivers_version}. "
                 "Install the same version on every node."
             )
         # The first sandbox on a node builds the image, and the others wait for it.
-        with FileLock(user_cache_path("puzzletune", ensure_exists=True) / "image.lock"):
+        cache = user_cache_path("puzzletune", ensure_exists=True)
+        with FileLock(cache / "image.lock"):
             backend = choose_backend(kind, image)
             if spec.image:
                 backend.fetch(spec.image)
-        self._link = self._open.enter_context(backend.open(spec, Stop())).link
+            mounts = {inside: parcel.unpacked(cache) for inside, parcel in parcels.items()}
+        with tempfile.TemporaryDirectory() as sockets:  # Once mounted, a socket needs no name.
+            for number, inside in enumerate(spec.mounts.keys() - parcels.keys()):
+                mounts[inside] = Path(sockets, str(number))
+                self._entrances[inside] = Entrance(mounts[inside])
+            sandbox = backend.open(replace(spec, mounts=mounts), Stop())
+            self._link = self._open.enter_context(sandbox).link
         return backend.name
+
+    def entrance(self, inside: str, method: str, *arguments: Any) -> Any:
+        return getattr(self._entrances[inside], method)(*arguments)
 
     def ask(self, request: object, working_time: float) -> dict[str, Any]:
         return self._link.ask(request, working_time)
@@ -109,6 +135,8 @@ class ClusterBackend:
         self._address, self._image, self._wanted = address, image, wanted
         self.name = kind
         """After `prepare`, the first node's choice, which every other node then has to follow."""
+        self._parcels: dict[Path, Parcel] = {}
+        self._packing = threading.Lock()
 
     def prepare(self) -> None:
         try:
@@ -140,27 +168,41 @@ class ClusterBackend:
 
     @contextmanager
     def open(self, spec: SandboxSpec, stop: Stop) -> Iterator[Sandbox]:
-        if spec.mounts:
-            raise InputError(
-                "A command-line agent cannot run on Ray, because its program and its relay are "
-                "mounted from this machine. Drop --ray."
-            )
+        sockets = {inside: path for inside, path in spec.mounts.items() if path.is_socket()}
+        parcels = {
+            inside: self._parcel(path)
+            for inside, path in spec.mounts.items()
+            if inside not in sockets
+        }
+        actor = _HostActor.options(
+            num_cpus=spec.cpus,
+            memory=spec.memory_mb << 20,
+            max_concurrency=1 + CALLS_AT_ONCE * len(sockets),
+        )
         with ExitStack() as hosts:
             # Ray takes a while to notice a dead node, and until then still sends it work.
             for tries_left in reversed(range(_PLACEMENTS)):
-                host = _HostActor.options(num_cpus=spec.cpus, memory=spec.memory_mb << 20).remote()
+                host = actor.remote()
                 hosts.callback(_dismiss, host)
                 link = _RemoteLink(host, stop)
                 try:
                     self.name = link.call(
-                        "open", self.name, self._image, spec, version("puzzletune")
+                        "open", self.name, self._image, spec, parcels, version("puzzletune")
                     )
                     break
                 except _NodeLost:
                     if not tries_left:
                         raise
                     stop.sleep(_PLACEMENT_PAUSE_SECONDS)
+            for inside, path in sockets.items():
+                forward(partial(link.call, "entrance", inside), path)
             yield Sandbox(link, spec)
+
+    def _parcel(self, path: Path) -> Parcel:
+        with self._packing:
+            if path not in self._parcels:
+                self._parcels[path] = Parcel.of(path)
+            return self._parcels[path]
 
 
 def _dismiss(host: Any) -> None:

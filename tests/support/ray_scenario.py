@@ -1,4 +1,4 @@
-"""Runs a batch on a real Ray cluster of three nodes, kills one, and prints what happened.
+"""Runs a batch on a real Ray cluster of three nodes, kills one, and notes what happened.
 
 tests/test_ray.py starts this in a network namespace of its own, which has only loopback.
 """
@@ -18,15 +18,26 @@ import ray
 from ray.cluster_utils import Cluster
 
 import puzzletune
-from tests.support.server import Run, ScriptedServer
+from tests.support.server import Run, Say, ScriptedServer
 from tests.support.world import solve, write_puzzles
+
+# Its request and the reply each take several trips through the tunnel.
+AGENT = """\
+#!/usr/bin/env python3
+import json, os, urllib.request
+body = json.dumps({"messages": [{"role": "user", "content": "x" * 3_000_000}]}).encode()
+while True:
+    reply = urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
+    with open("lengths", "a") as file:
+        print(len(json.load(reply)["choices"][0]["message"]["content"]), file=file)
+"""
 
 
 def kill(cluster, node):
-    """Ends the node as a power cut would: its workers and their sandbox go with it."""
+    """Ends the node as a power cut would: its workers go too, and their sandbox with them."""
     raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
-    workers = raylet.children(recursive=True)
-    assert any(worker.name() == "unshare" for worker in workers), "the node holds no sandbox"
+    workers = raylet.children()
+    assert any("_Host" in worker.name() for worker in workers), "the node holds no sandbox"
     cluster.remove_node(node, allow_graceful=False)
     for worker in workers:
         with suppress(psutil.NoSuchProcess):
@@ -41,7 +52,7 @@ def dead_nodes():
     return sum(not node["Alive"] for node in ray.nodes())
 
 
-def main(folder):
+def main(folder, sandbox):
     with socket.socket() as handle:
         fcntl.ioctl(handle, 0x8914, struct.pack("16sH14x", b"lo", 1))  # Brings loopback up.
     small = {"object_store_memory": 80 << 20, "memory": 2 << 30, "node_ip_address": "127.0.0.1"}
@@ -68,7 +79,7 @@ def main(folder):
                 "model": "openai/scripted",
                 "api_base": server.url,
                 "ray": cluster.address,
-                "sandbox": "namespace",
+                "sandbox": sandbox,
                 "cpus": 1,
                 "memory_mb": 512,
                 "parallel": 2,
@@ -85,6 +96,14 @@ def main(folder):
                 puzzletune.evaluate(**job, runs=5, max_cost=0.1)
             except puzzletune.JobStopped as stopped:
                 seen |= {"stopped": str(stopped), "billed": sum(server.bills)}
+
+            server.script = lambda request: Say(request.text)
+            (folder / "agent").write_text(AGENT)
+            (folder / "agent").chmod(0o755)
+            # Only the relay's hanging up can end this command in time.
+            agent = {"agent_path": folder / "agent", "agent_command": "agent; sleep 600"}
+            job |= {"agent": "command", "task": "p00", "out": folder / "out-agent", "parallel": 1}
+            puzzletune.evaluate(**job, **agent, step_limit=2, timeout=300)
     finally:
         ray.shutdown()
         cluster.shutdown()
@@ -92,4 +111,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])
