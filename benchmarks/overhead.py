@@ -2,7 +2,7 @@
 
     python -m benchmarks.overhead [step] [batch] [growth] [crowd] [resume]
 
-The first two need a Docker engine. The server runs in a process of its own.
+The first three need a Docker engine. The server runs in a process of its own.
 """
 
 import json
@@ -19,6 +19,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from timeit import repeat
 from typing import Any
 
 import psutil
@@ -124,12 +125,18 @@ def batch() -> str:
 
 def growth() -> str:
     with scripted(510) as (url, arrivals):
-        ours(url, 1, sandbox="namespace", step_limit=0)
-        measured = gaps(arrivals, 510)
+        ours(url, 1, sandbox="docker", step_limit=0)
+        own = gaps(arrivals, 510)
+        stock(url, 1)
+        theirs = gaps(arrivals, 510)
+
+    def around(measured: list[tuple[float, int]], n: int) -> str:
+        return (
+            f"{median(ms for ms, _ in measured[n - 9 : n + 9]):.0f} ms, {measured[n][1] >> 10} kB"
+        )
+
     return "; ".join(
-        f"step {n}: {median(ms for ms, _ in measured[n - 5 : n + 5]):.1f} ms, "
-        f"request {measured[n][1] / 1000:.0f} kB"
-        for n in (10, 250, 500)
+        f"step {n}: {around(own, n)}, stock {around(theirs, n)}" for n in (10, 250, 500)
     )
 
 
@@ -167,11 +174,10 @@ def resume() -> str:
                     first.parent.with_name(f"run-{run}").mkdir(exist_ok=True)
                     copy = first.parent.with_name(f"run-{run}") / first.name
                     copy.write_text(json.dumps(grade | {"run": run}))
-            resuming, began = ours(url, 20, out, sandbox="namespace", runs=runs), time.monotonic()
-            count = sum(1 for _ in Batch.read(out).rollouts())
-            figures.append(
-                f"{count}: resume {resuming:.1f} s, list {time.monotonic() - began:.2f} s"
-            )
+            resuming = median(ours(url, 20, out, sandbox="namespace", runs=runs) for _ in range(5))
+            listing = median(repeat(lambda: Batch.read(out).scored(), "gc.enable()", number=1))
+            count = len(Batch.read(out).scored())
+            figures.append(f"{count}: resume {resuming:.2f} s, list {listing:.2f} s")
     return "; ".join(figures)
 
 
