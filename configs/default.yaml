@@ -22,7 +22,7 @@ max_tokens: null
 model_options: {}        # further LiteLLM arguments, such as reasoning_effort
 prices: null             # {input: 3.0, output: 15.0}, dollars per million tokens
 vision: null             # can the model see images? null asks LiteLLM
-prompt: prompts/baseline.md  # for repository tasks, prompts/repository.md
+prompt: prompts/baseline.md  # for repositories repository.md, for checked tasks task.md
 actions: auto            # tools, text (a fenced bash block) or python (a fenced Python block)
 timeout: 1800            # seconds per rollout
 command_timeout: 300     # seconds per command

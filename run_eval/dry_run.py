@@ -1,6 +1,6 @@
 """What a job can still take. Validates its input, and writes and spends nothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from math import ceil
 from pathlib import Path
@@ -111,13 +111,17 @@ class DryRun:
 
 
 def estimate_run(
-    settings: Settings, arms: Sequence[Arm], tasks: Sequence[Task], out: Path
+    settings: Settings,
+    arms: Sequence[Arm],
+    tasks: Sequence[Task],
+    out: Path,
+    arm_folders: Mapping[str, str] | None = None,
 ) -> Estimate:
     if (out / SEARCH_BATCH / MANIFEST).exists():
         raise InputError(f"{out} holds an optimization. Choose a new --out.")
     dry_run = DryRun(settings, arms, out)
     tasks = dry_run.usable(tasks)
-    batch = Batch.preview(out, arms, tasks, settings.runs)
+    batch = Batch.preview(out, arms, tasks, settings.runs, arm_folders)
     asked = {arm.name for arm in arms}, {task.name for task in tasks}
     stored = sum(
         rollout.arm in asked[0] and rollout.task in asked[1] and rollout.run <= settings.runs

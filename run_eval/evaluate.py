@@ -1,6 +1,6 @@
 """Evaluates arms on tasks: the whole of `puzzletune run`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +23,7 @@ def evaluate(
     out: Path,
     *,
     verbose: bool = False,
+    arm_folders: Mapping[str, str] | None = None,
 ) -> Summary:
     """Run what `out` still lacks. The summary and reports are written even if it stops early."""
     if (out / SEARCH_BATCH / MANIFEST).exists():
@@ -38,7 +39,7 @@ def evaluate(
     try:
         with Job(settings, out, verbose=verbose) as job:
             tasks = job.usable_tasks(tasks, arms)
-            batch = Batch.open(out, arms, tasks, settings.runs)
+            batch = Batch.open(out, arms, tasks, settings.runs, arm_folders)
             job.run_batch(batch, arms, tasks, settings.runs, "Rollouts")
     except BaseException:
         if batch:

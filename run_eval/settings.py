@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from run_eval.console import warn
 from run_eval.errors import InputError
 from run_eval.files import bundled, plain_key, read_yaml
-from run_eval.tasks.layout import holds_repositories
+from run_eval.tasks.layout import holds_checked_tasks, holds_repositories
 
 _Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Listed = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
@@ -171,8 +171,11 @@ def load_settings(
     ):
         implied["puzzles"] = bundled("configs") / "repositories"
     root = implied.get("puzzles", settings.puzzles)
-    if "prompt" not in own | given and root and holds_repositories(root):
-        implied["prompt"] = bundled("configs") / "prompts" / "repository.md"
+    if "prompt" not in own | given and root:
+        if holds_repositories(root):
+            implied["prompt"] = bundled("configs") / "prompts" / "repository.md"
+        elif holds_checked_tasks(root):
+            implied["prompt"] = bundled("configs") / "prompts" / "task.md"
     return settings.model_copy(update=implied)
 
 

@@ -136,8 +136,10 @@ class Batch:
             if self.scored():
                 raise changed(self.folder, changes)
             stored = _EMPTY  # Nothing to mix with: a misspelt model was corrected, say.
+        # The first arm is the reports' baseline, so a command that names all arms sets the order.
+        names_all = stored.arms.keys() <= arm_entries.keys()
         return Manifest(
-            arms=stored.arms | arm_entries,
+            arms=arm_entries if names_all else stored.arms | arm_entries,
             tasks=stored.tasks | task_entries,
             runs=max(stored.runs, runs),
         )

@@ -1,5 +1,7 @@
 """`puzzletune bench`, from the command line."""
 
+from pathlib import Path
+
 import pytest
 
 from run_eval.arms import read_prompt
@@ -86,6 +88,24 @@ def test_two_versions_of_a_command_line_agent_on_repositories(tmp_path):
     old, new = load_bench(file, model="openai/x").arms
     assert old.describe() != new.describe()
     assert old.prompts == {"prompt": read_prompt(bundled("configs") / "prompts/repository.md")}
+
+
+def test_a_plain_arm_on_a_checked_task_is_not_told_of_a_puzzle(tmp_path):
+    tasks = load_bench(Path("fix-test")).tasks
+    file = write_bench(tmp_path, {"a": {}, "b": {}}, tasks=str(tasks[0].source))
+    assert load_bench(file, model="openai/x").arms[0].prompts["prompt"].startswith("Do the task.")
+
+
+def test_one_config_and_the_whole_bench_share_their_rollouts(cli, server, job, tmp_path):
+    file = write_bench(tmp_path, {"baseline": {}, "other": {"temperature": 1}}, repeat=1)
+    alone = cli("bench", file, "--json", only="other", **job)
+    calls = len(server.requests)
+    whole = cli("bench", file, "--json", **job)
+    again = cli("bench", file, "--json", only="other", **job)
+
+    assert len(server.requests) == 2 * calls
+    assert alone.json["configs"] == whole.json["configs"][1:] == again.json["configs"]
+    assert list(read(tmp_path / "out/summary.json")["arms"]) == ["baseline", "other"]
 
 
 def test_a_dry_run_spends_nothing(cli, server, tmp_path):

@@ -182,6 +182,23 @@ def test_a_finished_run_survives_a_failure_and_a_stop_in_grading(
     assert len(server.requests) == 3
 
 
+def test_a_stored_batch_is_judged_later_and_once(cli, model, server, tmp_path):
+    def script(request):
+        if "architectural_coherence" in request.text:
+            return copyist(request)
+        return Run(f"{writing({'calc.py': RIGHT})} && {SUBMIT}")
+
+    server.script = script
+    puzzletune.evaluate(**model, puzzles=write_task(tmp_path / "calc"))
+    judge = {"judge_model": "openai/judge", "judge_api_base": server.url, "sandbox": "namespace"}
+    for _ in range(2):
+        done = cli("grade", tmp_path / "out", "--judge", **judge)
+        assert done.code == 0, done.stderr
+    assert read(tmp_path / "out/calc/run-1/grade.json")["details"]["quality"]["overall"] == 6
+    assert [request.model for request in server.requests] == ["scripted", "judge"]
+    assert read(tmp_path / "out/summary.json")["cost_usd"] == 0.02
+
+
 def test_baseline_against_journaling_through_to_the_report(cli, model, server, tmp_path):
     out = tmp_path / "out"
     done = cli("run", "--judge", config="repos", runs=1, **model)

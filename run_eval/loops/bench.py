@@ -76,7 +76,7 @@ class BenchOutline(CamelCased):
 
 
 def outline(plan: BenchPlan, out: Path) -> BenchOutline:
-    rollouts = len(plan.tasks) * plan.settings.runs
+    arms, rollouts = _as_stored(plan), len(plan.tasks) * plan.settings.runs
 
     def config(arm: Arm) -> ConfigOutline:
         rail = arm.agent.loop.rails.max_cost_usd if isinstance(arm.agent, LoopAgent) else None
@@ -97,18 +97,21 @@ def outline(plan: BenchPlan, out: Path) -> BenchOutline:
         tasks=[task.name for task in plan.tasks],
         configs=[config(arm) for arm in plan.arms],
         banners=_banners(plan),
-        estimate=estimate_run(plan.settings, _as_stored(plan), plan.tasks, out),
+        estimate=estimate_run(plan.settings, arms, plan.tasks, out, _folders(arms)),
     )
 
 
 def run_bench(plan: BenchPlan, out: Path, *, verbose: bool = False) -> BenchResult:
-    summary = evaluate(plan.settings, _as_stored(plan), plan.tasks, out, verbose=verbose)
+    arms = _as_stored(plan)
+    summary = evaluate(
+        plan.settings, arms, plan.tasks, out, verbose=verbose, arm_folders=_folders(arms)
+    )
     mark = "" if plan.checked else _CRITICS_ONLY_MARK
-    asked = {task.name for task in plan.tasks}
+    names, asked = {arm.name for arm in arms}, {task.name for task in plan.tasks}
     rollouts = [
         rollout.model_copy(update={"arm": rollout.arm.removesuffix(mark)})
         for rollout in Batch.read(out).rollouts()
-        if rollout.task in asked and rollout.run <= plan.settings.runs
+        if rollout.arm in names and rollout.task in asked and rollout.run <= plan.settings.runs
     ]
     result = _result(plan, rollouts, summary.cost_usd)
     write_json(out / RESULT, result)
@@ -120,6 +123,11 @@ def _as_stored(plan: BenchPlan) -> list[Arm]:
     reference = reference_of([arm.name for arm in plan.arms])
     arms = sorted(plan.arms, key=lambda arm: arm.name != reference)
     return arms if plan.checked else [replace(a, name=a.name + _CRITICS_ONLY_MARK) for a in arms]
+
+
+def _folders(arms: Sequence[Arm]) -> dict[str, str]:
+    """A lone arm gets one too, so that the rest of the bench can follow an `--only`."""
+    return {arm.name: arm.name for arm in arms}
 
 
 def _result(plan: BenchPlan, rollouts: Sequence[Rollout], spent: float | None) -> BenchResult:

@@ -24,7 +24,8 @@ from run_eval.settings import (
     validated,
 )
 from run_eval.tasks.base import Task
-from run_eval.tasks.checked import is_checked, load_checked
+from run_eval.tasks.checked import load_checked
+from run_eval.tasks.layout import is_checked
 from run_eval.tasks.names import read_names
 from run_eval.tasks.select import select_tasks
 

@@ -14,13 +14,13 @@ from run_eval.files import read_bytes, read_text, write_json
 from run_eval.records import FORMAT_VERSION, Grade
 from run_eval.sandbox.base import CommandResult
 from run_eval.tasks.base import Attempt
+from run_eval.tasks.layout import CHECKS
 from run_eval.workspace import workspace_files
 
 if TYPE_CHECKING:
     from run_eval.rollout import Bench
 
 STATEMENT = "TASK.md"
-CHECKS = "checks/checks.py"
 CHECK_SECONDS = 300
 _INSIDE = "/tmp/task"
 _REPORT_BYTES = 1 << 20
@@ -94,10 +94,6 @@ class CheckedTask:
             why = f"The checks did not finish (exit {result.returncode}). {result.note}"
             return dict.fromkeys(self.checks, why.strip())
         return {name: str(why) for name, why in report.items() if why is not None}
-
-
-def is_checked(folder: Path) -> bool:
-    return (folder / CHECKS).is_file()
 
 
 def load_checked(folder: Path) -> CheckedTask:

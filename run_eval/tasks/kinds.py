@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from run_eval.tasks.base import Task
-from run_eval.tasks.checked import is_checked, load_checked
-from run_eval.tasks.layout import is_repository
+from run_eval.tasks.checked import load_checked
+from run_eval.tasks.layout import is_checked, is_repository
 from run_eval.tasks.puzzle import load_puzzle
 from run_eval.tasks.repository import load_repository
 

@@ -1,15 +1,20 @@
-"""Finds task folders, and knows a repository task by its files."""
+"""Finds task folders, and knows their kind by their files."""
 
 from pathlib import Path
 
 COUNT, COMMANDS, TEST_FILES = "test_case_count.txt", "test_commands.json", "test_files.json"
 SPECIFICATION = "start.md"
-_MARKS = ("meta.yaml", "checks/checks.py")
+CHECKS = "checks/checks.py"
+_MARKS = ("meta.yaml", CHECKS)
 """Of a puzzle, and of a checked task."""
 
 
 def is_repository(folder: Path) -> bool:
     return any((folder / name).is_file() for name in (SPECIFICATION, COUNT, COMMANDS))
+
+
+def is_checked(folder: Path) -> bool:
+    return (folder / CHECKS).is_file()
 
 
 def task_folders(root: Path) -> dict[str, Path]:
@@ -27,3 +32,7 @@ def task_folders(root: Path) -> dict[str, Path]:
 
 def holds_repositories(root: Path) -> bool:
     return root.is_dir() and any(map(is_repository, task_folders(root).values()))
+
+
+def holds_checked_tasks(root: Path) -> bool:
+    return root.is_dir() and any(map(is_checked, task_folders(root).values()))
