@@ -8,6 +8,7 @@ Prints the tables of docs/search.md, and draws docs/img/search.png.
 import argparse
 import json
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -28,6 +29,9 @@ LEVERS = {
     "telling_tasks": ("uneven", "barren", "lopsided"),
     "easier_tasks": ("barren", "silent"),
 }
+# These gain too little to show in 30 seeds.
+SMALL_LEVERS = {"racing": "harmful", "telling_tasks": "lopsided"}
+MANY_SEEDS = (range(200), range(3000, 3200))
 COLOURS = {"stock": "#777777", "racing": "#0b6bcb", "optuna": "#d9730d"}
 
 
@@ -145,6 +149,18 @@ def print_tables(results: dict[Case, list[Outcome]]) -> None:
     table(["", "reflection calls", "lines in the prompt", "new prompt where none is better"], *rows)
 
 
+def print_small_levers(processes: int) -> None:
+    with ProcessPoolExecutor(processes) as pool:
+        for (lever, world), seeds in product(SMALL_LEVERS.items(), MANY_SEEDS):
+            truths = []
+            for without in ("", lever):
+                repeated = [Case(world, "racing", USUAL, without)] * len(seeds)
+                runs = pool.map(simulate, repeated, seeds)
+                truths.append([run[USUAL].truth for run in runs])
+            low, high = stats.ttest_rel(*truths).confidence_interval()
+            print(f"{lever} in {world}, {seeds}: {(low + high) / 2:+.3f} ± {(high - low) / 2:.3f}")
+
+
 def bounds(name: str) -> tuple[float, float]:
     worlds = [World(KINDS[name], seed) for seed in range(10)]
     ideal = " ".join(f"Mind the {habit}." for habit in HABITS)
@@ -192,4 +208,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     measured = measure(arguments.seeds, arguments.processes, arguments.cache)
     print_tables(measured)
+    print_small_levers(arguments.processes)
     draw(measured, Path(__file__).parents[1] / "docs" / "img" / "search.png")

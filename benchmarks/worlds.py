@@ -61,7 +61,7 @@ KINDS = {
 
 # Each is made to suit one lever, to see whether that lever pays where it should.
 MADE_TO_MEASURE = {
-    "lopsided": Kind(0.50, 0.92, unevenness=8.0),
+    "lopsided": Kind(0.50, 0.92, unevenness=8.0, milestones=False),
     "silent": Kind(0.15, 0.92, milestones=False, ladder=True, silent=True),
 }
 
