@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -50,3 +51,17 @@ def test_a_dead_node_costs_neither_a_score_nor_a_call(tmp_path, sandbox_kind):
     assert grade["seconds"] < 300
     (delivered,) = tmp_path.glob("cache/puzzletune/agent-*")
     assert delivered.read_text() == (tmp_path / "agent").read_text()
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize(
+    ("address", "cause"),
+    [("127.0.0.1:{}", "refused"), ("127.0.0.1", "HOST:PORT"), ("http://127.0.0.1:{}", "HOST:PORT")],
+)
+def test_a_wrong_address_is_named_before_anything_is_spent(cli, job, server, address, cause):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        done = cli("run", **job, ray=address.format(deaf.getsockname()[1]))
+    assert (done.code, server.requests) == (1, [])
+    assert "No Ray cluster answers" in done.stderr
+    assert cause in done.stderr

@@ -14,7 +14,7 @@ from run_eval.report.comparison import Comparison
 from run_eval.report.findings import Report
 from run_eval.report.search_record import OptimizeResult
 from run_eval.report.summary import Summary, mock_arms
-from run_eval.report.wording import percent
+from run_eval.report.wording import count, percent
 from run_eval.tasks.layout import holds_repositories
 
 _MOST_ROWS = 120
@@ -65,8 +65,8 @@ def show_result(result: OptimizeResult) -> None:
     for line in difflib.unified_diff(before, after, "baseline", "best", lineterm=""):
         show(line, {"+": "green", "-": "red"}.get(line[0]))
     show(
-        f"\nSearch ({result.strategy}): {result.search_rollouts} rollouts, "
-        f"{result.reflection_calls} reflection calls. {result.stop_reason}"
+        f"\nSearch ({result.strategy}): {count(result.search_rollouts, 'rollout')}, "
+        f"{count(result.reflection_calls, 'reflection call')}. {result.stop_reason}"
     )
     show(f"Total cost: {dollars(result.cost_usd)}")
     if result.held_out:

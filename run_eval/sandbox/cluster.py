@@ -6,6 +6,7 @@ so no key leaves it, the cost cap is one ledger, and a dead node is just a dead 
 
 import logging
 import os
+import socket
 import tempfile
 import threading
 import time
@@ -16,6 +17,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -34,6 +36,7 @@ from ray.exceptions import GetTimeoutError, RayError
 
 from run_eval.sandbox.parcels import Parcel
 
+_CONNECT_SECONDS = 10
 _LONG_WAIT_SECONDS = 300
 _PLACEMENTS, _PLACEMENT_PAUSE_SECONDS = 20, 3
 
@@ -140,15 +143,17 @@ class ClusterBackend:
 
     def prepare(self) -> None:
         try:
+            _check_address(self._address)
             ray.init(
                 self._address,
                 ignore_reinit_error=True,
                 log_to_driver=False,
                 logging_level=logging.ERROR,
             )
-        except (ConnectionError, ValueError, RuntimeError) as error:
+        except (OSError, ValueError, RuntimeError) as error:
             raise SandboxError(
-                f"No Ray cluster answers at {self._address}: {error} Check it with `ray status`."
+                f"No Ray cluster answers at {self._address}: {str(error).rstrip('.')}. "
+                "Give --ray the address that `ray start --head` printed."
             ) from None
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
         cpus, memory = self._wanted.cpus, self._wanted.memory_mb << 20
@@ -203,6 +208,16 @@ class ClusterBackend:
             if path not in self._parcels:
                 self._parcels[path] = Parcel.of(path)
             return self._parcels[path]
+
+
+def _check_address(address: str) -> None:
+    """Ray itself keeps trying a wrong address for many minutes, in silence."""
+    if address in ("auto", "local"):
+        return
+    url = urlsplit(address if "://" in address else f"//{address}")
+    if url.scheme not in ("", "ray") or not (url.hostname and url.port):
+        raise ValueError("it is not of the form HOST:PORT")
+    socket.create_connection((url.hostname, url.port), _CONNECT_SECONDS).close()
 
 
 def _dismiss(host: Any) -> None:
