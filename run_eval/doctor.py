@@ -125,7 +125,7 @@ def _model_checks(spec: ModelSpec, needs_tools: bool, folder: Path) -> Iterator[
         yield _failed("key", error, "Check --model.")
         yield from _skipped("call", "tools", "pricing")
         return
-    yield Check(name="key", status="ok", detail="set, or not needed")
+    yield Check(name="key", status="ok", detail="none is missing")
 
     def ask(**options: Any) -> Reply:
         session = models.session(folder / "calls.jsonl")

@@ -1,6 +1,6 @@
 """What a job can still take. Validates its input, and writes and spends nothing."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from math import ceil
 from pathlib import Path
@@ -15,7 +15,7 @@ from run_eval.ledger import Ledger
 from run_eval.models.client import Models
 from run_eval.models.spec import ModelSpec
 from run_eval.records import FORMAT_VERSION, Rollout, Stored
-from run_eval.report.search_record import SEARCH_BATCH
+from run_eval.report.search_record import SEARCH_BATCH, TEST_BATCH
 from run_eval.settings import Settings
 from run_eval.stop import Stop
 from run_eval.store import MANIFEST, Batch
@@ -100,14 +100,19 @@ class DryRun:
             beside = [folder for folder in self._out.parent.iterdir() if folder.is_dir()]
             beside.sort(key=lambda folder: folder.stat().st_mtime, reverse=True)
         for folder in [self._out, *beside[:_NEIGHBOURS]]:
-            for place in (folder, folder / SEARCH_BATCH):
-                with suppress(InputError, OSError):
-                    batch = Batch.read(place)
-                    models = {n: a.settings.get("model") for n, a in batch.manifest.arms.items()}
-                    found = [r for r in batch.scored() if models[r.arm] in wanted]
-                    if {models[rollout.arm] for rollout in found} == wanted:
-                        return folder, found
+            found = [(model, rollout) for model, rollout in _scored_in(folder) if model in wanted]
+            if {model for model, _ in found} == wanted:
+                return folder, [rollout for _, rollout in found]
         return self._out, []
+
+
+def _scored_in(folder: Path) -> Iterator[tuple[object, Rollout]]:
+    """With the model of each. A folder that cannot be read has none."""
+    for place in (folder, folder / SEARCH_BATCH, folder / TEST_BATCH):
+        with suppress(InputError, OSError):
+            batch = Batch.read(place)
+            for rollout in batch.scored():
+                yield batch.manifest.arms[rollout.arm].settings.get("model"), rollout
 
 
 def estimate_run(

@@ -155,6 +155,12 @@ def load_settings(
     defaults, own = _read_config(bundled("configs") / "default.yaml") | dict(earlier or {}), {}
     if config:
         path = find_config(Path(config))
+        if not path.exists():
+            shipped = sorted(file.stem for file in bundled("configs").glob("*.yaml"))
+            raise InputError(
+                f"There is no config {path}.{suggestion(str(path), shipped)} "
+                f"Name a YAML file, or one of: {', '.join(shipped)}."
+            )
         own = _read_config(path)
         validated(Settings, defaults | own, str(path))
     given = {key: value for key, value in overrides.items() if value is not None}

@@ -1,6 +1,7 @@
 """A batch folder: tasks x arms x runs in JaneBench's tree, and the manifest of what they are."""
 
 import difflib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +13,7 @@ from pydantic import Field
 from run_eval.arms import Arm, digest
 from run_eval.errors import InputError
 from run_eval.files import read_record, write_atomically, write_json
+from run_eval.ledger import LEDGER
 from run_eval.records import FORMAT_VERSION, Rollout, Stored
 from run_eval.tasks.base import Task
 
@@ -75,6 +77,23 @@ class Slot:
         return rollout if rollout and rollout.correct is not None else None
 
 
+def no_results(folder: Path) -> InputError:
+    """Points to the job that was probably meant: one inside the folder, or one spelt like it."""
+    if folder.is_dir():
+        problem = "holds no results"
+        meant = max(_jobs_in(folder), key=os.path.getmtime, default=None)
+    else:
+        problem = "is not a folder"
+        beside = {job.name: job for job in _jobs_in(folder.parent)}
+        meant = next(map(beside.get, difflib.get_close_matches(folder.name, beside)), None)
+    hint = f" Did you mean `{meant}`?" if meant else ""
+    return InputError(f"{folder} {problem}.{hint} Name the --out folder of a job.")
+
+
+def _jobs_in(folder: Path) -> set[Path]:
+    return {path.parent for mark in (MANIFEST, LEDGER) for path in folder.glob(f"*/{mark}")}
+
+
 class Batch:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest = folder, manifest
@@ -82,7 +101,7 @@ class Batch:
     @classmethod
     def read(cls, folder: Path) -> "Batch":
         if not (folder / MANIFEST).is_file():
-            raise InputError(f"{folder} has no {MANIFEST}. Name the --out folder of a run.")
+            raise no_results(folder)
         return cls(folder, read_record(folder / MANIFEST, Manifest))
 
     @classmethod

@@ -189,6 +189,18 @@ def test_an_agent_that_cannot_start_is_no_score(run):
         run(agent_command=None)
 
 
+def test_a_program_must_be_executable_unless_an_interpreter_runs_it(tmp_path):
+    write_files(tmp_path, {"agent.py": "pass"})
+
+    def arms(command):
+        usual = {"agent": "command", "agent_path": tmp_path / "agent.py", "model": "openai/m"}
+        return load_arms(load_settings(agent_command=command, **usual))
+
+    assert len(arms("python3 /opt/agent/agent.py")) == 1
+    with pytest.raises(InputError, match="chmod"):
+        arms("agent.py --fast")
+
+
 def test_an_edit_that_keeps_a_programs_size_makes_another_arm(tmp_path):
     settings = load_settings(
         agent="command", agent_command="agent", agent_path=tmp_path, model="openai/m"

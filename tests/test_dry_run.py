@@ -47,6 +47,8 @@ def test_a_search_takes_no_more_than_was_said(cli, job, server, tmp_path):
     result = cli("optimize", "--json", **search).json
     assert len([r for r in server.requests if r.model != "reflector"]) <= 16
     assert most() == {"search": 0, "test": 0}
+    basis = cli("optimize", "--dry-run", "--json", **search).json["basis_rollouts"]
+    assert basis == result["search_rollouts"] + result["test_rollouts"]
     assert most(test_runs=2) == {"search": 0, "test": result["test_rollouts"]}
     assert most(max_rollouts=20) == {"search": 20 - result["search_rollouts"], "test": 2}
 

@@ -30,6 +30,22 @@ def test_list_selects_by_images(cli):
     assert {entry["family"] for entry in entries} == {"mirror-floor", "pond-park"}
 
 
+@pytest.mark.parametrize(
+    ("flags", "code", "message"),
+    [
+        ("--difficulty meduim", 2, "difficulty `meduim`. Did you mean `medium`?"),
+        ("--family qqq", 2, "family `qqq`. Choose from: lamplighter, "),
+        ("--family no-echo --family pond-prak", 0, "Did you mean `pond-park`?"),
+        ("--config repo", 2, "Did you mean `repos`?"),
+        ("--puzzles .", 2, "Pass --puzzles mine"),
+    ],
+)
+def test_a_slip_in_the_selection_is_named(cli, tmp_path, flags, code, message):
+    add(tmp_path / "mine", "one", 1)
+    done = cli("puzzles", "list", *flags.split())
+    assert (done.code, message in done.stderr) == (code, True)
+
+
 def test_the_bundled_puzzles_pass_without_a_warning(cli):
     result = cli("puzzles", "check")
     assert (result.code, result.stderr) == (0, "")
@@ -37,10 +53,11 @@ def test_the_bundled_puzzles_pass_without_a_warning(cli):
 
 def test_a_scaffold_passes_only_once_it_is_filled_in(cli, tmp_path):
     assert cli("puzzles", "new", "knights").code == 0
-    assert "answer" in cli("puzzles", "check", puzzles="my-puzzles").stderr
+    unfilled = cli("puzzles", "check", puzzles="my-puzzles").stderr
+    assert ("answer" in unfilled, "placeholder" in unfilled) == (True, True)
     folder = tmp_path / "my-puzzles" / "knights"
     (folder / "meta.yaml").write_text("answer: 32\n")
-    assert "placeholder" in cli("puzzles", "check", puzzles="my-puzzles").stderr
+    assert "placeholder" in cli("run", puzzles="my-puzzles", model="openai/m").stderr
     (folder / "PUZZLE.md").write_text("How many knights fit on a chessboard in peace?")
     assert cli("puzzles", "new", "knights").code == 2
     assert cli("puzzles", "check", puzzles="my-puzzles").code == 0

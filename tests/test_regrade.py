@@ -54,7 +54,7 @@ def test_refusals_change_nothing(cli, out, puzzles, tmp_path):
         assert cause in result.stderr
         assert read(out / "p00/run-1/grade.json")["correct"] is False
 
-    refused(tmp_path / "nowhere", "batch.json")
+    refused(tmp_path / "nowhere", "is not a folder")
     assert not (tmp_path / "nowhere").exists()
     with FileLock(out / ".lock"):
         refused(out, "Another puzzletune process")

@@ -219,7 +219,8 @@ def test_the_first_folder_is_the_baseline_whatever_its_name(cli, tmp_path):
     ("arguments", "message"),
     [
         (["report", "nowhere"], "is not a folder"),
-        (["report", "."], "holds no results"),
+        (["report", "."], "holds no results. Did you mean `two`?"),
+        (["grade", "twoo"], "is not a folder. Did you mean `two`?"),
         (["report", "two", "--out", "a.md"], "Cannot write to a.md"),
         (["compare", "two", "nowhere"], "nowhere does not exist"),
         (["compare", "two", "a.md"], "a folder and the other a file"),

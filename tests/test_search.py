@@ -96,6 +96,7 @@ def test_a_rejected_proposal_gets_no_rollout(reply, reason):
     search = searched("racing", world, 200)
     assert all(reason in rejected.reason for rejected in search.rejected)
     assert "rejected" in search.stop_reason
+    assert reason in search.stop_reason
     assert {candidate for candidate, _, _ in world.started} == {search.baseline.id}
 
 

@@ -1,6 +1,7 @@
 """Decides what the next rollouts are spent on: an old candidate, or a new one."""
 
 import random
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from optimize.candidate import Candidate
@@ -39,7 +40,7 @@ class Race:
         self.search, self._share = search, share
         self.field = Field(search)
         self.guard = Guard(search.tasks, search.baseline.text, search.settings.max_prompt_chars)
-        self.rejections_in_a_row = 0
+        self._rejections_in_a_row: Counter[str] = Counter()
         self._random = random.Random(search.settings.seed)
         self._tried_easier_tasks = not search.levers.easier_tasks
 
@@ -83,8 +84,12 @@ class Race:
             )
         if self.search.reflection_failure:
             return self.search.reflection_failure
-        if self.rejections_in_a_row >= _REJECTIONS_IN_A_ROW:
-            return f"The last {_REJECTIONS_IN_A_ROW} proposals were all rejected."
+        if (rejected := self._rejections_in_a_row.total()) >= _REJECTIONS_IN_A_ROW:
+            [(commonest, _)] = self._rejections_in_a_row.most_common(1)
+            return (
+                f'The last {rejected} proposals were all rejected, most often with "{commonest}" '
+                "The report lists them. Try another --reflection-model."
+            )
         return None
 
     def _step(self) -> bool:
@@ -106,7 +111,7 @@ class Race:
         waiting = (entrant.index for entrant, _, _ in field.under_way)
         worth = beliefs.worth_of_racing(FIRST_ROLLOUTS, waiting)
         late = self._left < max(FIRST_ROLLOUTS, FINAL_SHARE * search.budget.stage.max_rollouts)
-        if len(field.entrants) == 1 and not self.rejections_in_a_row:
+        if len(field.entrants) == 1 and not self._rejections_in_a_row:
             return True
         if not late and (
             not search.levers.racing
@@ -170,12 +175,13 @@ class Race:
                     note = "" if draft.candidate == own.candidate else f"\n\n{_MERGED}"
                     self._enter(draft, parent, proposal.reply + note)
                     return draft.candidate
-        self.rejections_in_a_row += 1
+        objection = objection or "It repeats an earlier candidate."
+        self._rejections_in_a_row[objection] += 1
         self.search.reject(
             own.candidate,
             parent.candidate,
             proposal.reply,
-            objection or "It repeats an earlier candidate.",
+            objection,
             read=bool(proposal.prompt) and not proposal.cut_off,
         )
         return None
@@ -200,7 +206,7 @@ class Race:
         return not any(map(self.guard.objection, candidate.prompts.values()))
 
     def _enter(self, draft: Draft, parent: Entrant, reflection: str) -> None:
-        self.rejections_in_a_row = 0
+        self._rejections_in_a_row.clear()
         self.search.admit(draft.candidate, parent.candidate, reflection)
         entrant = self.field.enter(draft.candidate, draft.parts, parent)
         self.field.start(entrant, min(FIRST_ROLLOUTS, self._left))

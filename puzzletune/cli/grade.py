@@ -29,6 +29,10 @@ def grade(
     **settings: Any,
 ) -> None:
     """Grade stored rollouts again, after a key is corrected. No agent runs."""
+    from run_eval.store import no_results
+
+    if not folder.is_dir():  # Before the slow imports.
+        raise no_results(folder)
     from run_eval.regrade import regrade, settings_for
     from run_eval.report.wording import count
 

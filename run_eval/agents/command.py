@@ -1,5 +1,6 @@
 """Any command-line agent, run inside the sandbox, with a relay for its model."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -53,6 +54,8 @@ class CommandAgent(Agent):
         if program and not program.exists():
             raise InputError(f"There is no {program}. Check --agent-path.")
         command = settings.agent_command or cls.usual_command(program)
+        if program and _is_run_directly(program, command) and not os.access(program, os.X_OK):
+            raise InputError(f"{program} is not executable. Run: chmod a+rx {program}")
         return cls(command, program and program.absolute(), _digest_of(program))
 
     @staticmethod
@@ -102,7 +105,7 @@ class CommandAgent(Agent):
         transcript = self.read(stdout, result)
         if transcript.failed and not relay.calls:
             raise AgentFault(
-                f"`{self.command[:80]}` failed before it called the model: {last_words} "
+                f"`{self.command[:80]}` failed before it called the model (`{last_words}`). "
                 "Check --agent-path and --agent-command."
             )
         ending: Ending = ended or ("crashed" if transcript.failed else "submitted")
@@ -137,6 +140,12 @@ class CommandAgent(Agent):
         output = stdout[-_SHOWN_STDOUT:] + result.output
         messages = [action("", self.command), observation(output, result.returncode)]
         return Transcript(messages, {}, failed=result.returncode != 0)
+
+
+def _is_run_directly(program: Path, command: str) -> bool:
+    """As opposed to a script that the command hands to its interpreter."""
+    first_word = command.strip().partition(" ")[0]
+    return first_word in (program.name, f"{_PROGRAM}/{program.name}")
 
 
 def _digest_of(program: Path | None) -> str:

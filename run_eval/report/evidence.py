@@ -22,7 +22,7 @@ from run_eval.report.search_record import (
 )
 from run_eval.report.summary import SUMMARY
 from run_eval.report.wording import clip, count
-from run_eval.store import MANIFEST, Batch
+from run_eval.store import MANIFEST, Batch, no_results
 
 _BRIEF_TEXT = 200
 _SANDBOX_KEYS = ("sandbox", "image", "cpus", "memory_mb")
@@ -93,7 +93,7 @@ def read_folder(folder: Path, redact: bool = False) -> Evidence:
             evidence.result = read_record(folder / RESULT, OptimizeResult)
         evidence.notes += _test_notes(folder, evidence)
     else:
-        raise _no_results(folder)
+        raise no_results(folder)
     if (folder / LEDGER).exists():
         ledger = Ledger(folder)
         evidence.cost_usd = ledger.total.cost_usd
@@ -144,11 +144,6 @@ def _is_optimization(folder: Path) -> bool:
     return any((folder / sign).is_file() for sign in signs)
 
 
-def _no_results(folder: Path) -> InputError:
-    problem = "holds no results" if folder.is_dir() else "is not a folder"
-    return InputError(f"{folder} {problem}. Name the --out folder of `run` or `optimize`.")
-
-
 def _phase(name: str, folder: Path, redact: bool) -> Phase:
     phase = Phase(name)
     if (folder / MANIFEST).is_file():
@@ -176,7 +171,7 @@ def _one_arm(folder: Path) -> StoredArm:
     else:
         names = []
     if not names:
-        raise _no_results(folder)
+        raise no_results(folder)
     if len(names) > 1:
         raise InputError(
             f"{folder} has the arms {', '.join(names)}. Name one arm's folder, such as "

@@ -11,7 +11,6 @@ from run_eval.grading.sightings import appears, as_number, chance_of_sighting
 from run_eval.settings import suggestion
 from run_eval.tasks.kinds import load_task
 from run_eval.tasks.puzzle import Puzzle
-from run_eval.tasks.scaffold import PLACEHOLDER
 from run_eval.tasks.select import existing_task_folders
 from run_eval.tasks.suitability import SUITABILITY, read_suitability
 
@@ -71,8 +70,6 @@ def _check_suitability(path: Path, names: list[str], findings: Findings) -> None
 
 def _flaws(puzzle: Puzzle) -> Iterator[str]:
     meta = puzzle.meta
-    if PLACEHOLDER in puzzle.statement:
-        yield "PUZZLE.md still holds the placeholder. Write the statement."
     for path in sorted(set(_LINKED_ASSET.findall(puzzle.statement)) - puzzle.assets.keys()):
         yield f"PUZZLE.md links to {path}, which is missing. Add the file."
     for key in (meta.answer, *meta.accept):

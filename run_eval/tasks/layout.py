@@ -17,11 +17,15 @@ def is_checked(folder: Path) -> bool:
     return (folder / CHECKS).is_file()
 
 
+def is_task(folder: Path) -> bool:
+    return is_repository(folder) or any((folder / name).is_file() for name in _MARKS)
+
+
 def task_folders(root: Path) -> dict[str, Path]:
     """`root` is one task, a folder of tasks, or a checkout of NL2Repo-Bench."""
     if (root / "test_files").is_dir() and any(map(is_repository, (root / "test_files").iterdir())):
         root = root / "test_files"
-    elif any((root / name).is_file() for name in _MARKS) or is_repository(root):
+    elif is_task(root):
         return {root.resolve().name: root.resolve()}
     return {
         folder.name: folder

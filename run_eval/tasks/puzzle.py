@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 SOLUTION = "SOLUTION.md"
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+PLACEHOLDER = "Replace this line with the puzzle's statement."
 DEFAULT_RULES = f"Write only your final answer to {SOLUTION}."
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
@@ -97,6 +98,8 @@ def load_puzzle(folder: Path) -> Puzzle:
     statement = attempted(_read_page, folder, "PUZZLE.md")
     if statement == "":
         problems.append(f"{folder}: no statement. Add PUZZLE.md with the puzzle's text.")
+    elif statement and PLACEHOLDER in statement:
+        problems.append(f"{folder}: PUZZLE.md still holds the placeholder. Write the statement.")
     if not meta_file:
         problems.append(f"{folder}: no meta.yaml. Add one with the line `answer: ...`.")
     meta = attempted(read_meta, meta_file) if meta_file else None

@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from run_eval.errors import InputError
-from run_eval.tasks.puzzle import DEFAULT_RULES
+from run_eval.tasks.puzzle import DEFAULT_RULES, PLACEHOLDER
 
-PLACEHOLDER = "Replace this line with the puzzle's statement."
 _META = """\
 # The agent never sees this file. Only `answer` is required, and it is read as you type it.
 answer:

@@ -1,7 +1,7 @@
 """Finds the tasks that the settings ask for, and reports all that is wrong with them at once."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from run_eval.console import warn
@@ -55,9 +55,13 @@ def select_tasks(settings: Settings, names: Sequence[str] = ()) -> list[Task]:
     if problems:
         raise InputError("\n".join(problems))
 
+    idle = list(_idle_filters(tasks, settings))
     tasks = [task for task in tasks if _matches(task, settings)]
     if not tasks:
-        raise InputError(f"No task in {root} is selected. Check the filters and {SUITABILITY}.")
+        cause = " ".join(idle) or f"Check the filters and {SUITABILITY}."
+        raise InputError(f"No task in {root} is selected. {cause}")
+    for message in idle:
+        warn(message)
     if settings.smoke:
         return [min(tasks, key=_smoke_rank)]
     if settings.sample and settings.sample < len(tasks):
@@ -83,6 +87,16 @@ def _as_spelt(name: str, known: Collection[str]) -> str:
 def _smoke_rank(task: Task) -> tuple[bool, bool, int]:
     tests = task.test_count if isinstance(task, Repository) else 0
     return task.name != _SMOKE_TASK, task.difficulty != "easy", tests
+
+
+def _idle_filters(tasks: Sequence[Task], settings: Settings) -> Iterator[str]:
+    """Names each value that selects nothing, which is most often a slip of the finger."""
+    for key in ("family", "difficulty"):
+        known = sorted({value.lower() for task in tasks if (value := getattr(task, key))})
+        choices = f" Choose from: {', '.join(known):.500}." if known else ""
+        for value in getattr(settings, key):
+            if value.lower() not in known:
+                yield f"No task has the {key} `{value}`.{suggestion(value, known) or choices}"
 
 
 def _matches(task: Task, settings: Settings) -> bool:
