@@ -19,7 +19,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
-from timeit import repeat
+from timeit import timeit
 from typing import Any
 
 import psutil
@@ -175,9 +175,11 @@ def resume() -> str:
                     copy = first.parent.with_name(f"run-{run}") / first.name
                     copy.write_text(json.dumps(grade | {"run": run}))
             resuming = median(ours(url, 20, out, sandbox="namespace", runs=runs) for _ in range(5))
-            listing = median(repeat(lambda: Batch.read(out).scored(), "gc.enable()", number=1))
             count = len(Batch.read(out).scored())
-            figures.append(f"{count}: resume {resuming:.2f} s, list {listing:.2f} s")
+            # The same number of records at both sizes, so that both pay for garbage collection.
+            times = 100_000 // count
+            listing = timeit(lambda: Batch.read(out).scored(), "gc.enable()", number=times) / times
+            figures.append(f"{count}: resume {resuming:.2f} s, list {listing:.3f} s")
     return "; ".join(figures)
 
 
