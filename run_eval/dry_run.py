@@ -110,6 +110,8 @@ def _scored_in(folder: Path) -> Iterator[tuple[object, Rollout]]:
     """With the model of each. A folder that cannot be read has none."""
     for place in (folder, folder / SEARCH_BATCH, folder / TEST_BATCH):
         with suppress(InputError, OSError):
+            if not (place / MANIFEST).is_file():
+                continue  # Reading would search the folders nearby for a hint that nobody sees.
             batch = Batch.read(place)
             for rollout in batch.scored():
                 yield batch.manifest.arms[rollout.arm].settings.get("model"), rollout
