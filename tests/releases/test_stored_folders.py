@@ -1,0 +1,118 @@
+"""Folders that released versions wrote still open, and resume with no call paid twice."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import read
+from tests.releases.stored import conclusion, connection, grades, model
+
+FOLDERS = {
+    f"{path.parent.name}/{name}": folder | read(path)["jobs"][folder["job"]]
+    for path in sorted(Path(__file__).parent.glob("*/folders.json"))
+    for name, folder in read(path)["folders"].items()
+}
+FINISHED_SEARCHES = [
+    name
+    for name, folder in FOLDERS.items()
+    if name.endswith("-finished") and folder["command"].startswith("optimize")
+]
+
+
+@pytest.fixture(params=FOLDERS)
+def frozen(request, tmp_path):
+    """Unpacks a folder to `out`, and its inputs to where the command line runs."""
+    archive = Path(__file__).parent / f"{request.param}.tar.xz"
+    for each in (archive, archive.with_name("inputs.tar.xz")):
+        shutil.unpack_archive(each, tmp_path, "xztar", filter="data")
+    shutil.copytree(tmp_path / "inputs", tmp_path, dirs_exist_ok=True)
+    return FOLDERS[request.param] | {"finished": request.param.endswith("-finished")}
+
+
+@pytest.fixture
+def out(frozen, tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def resume(cli, server, frozen, out):
+    def call(**settings):
+        server.script = model
+        done = cli(*frozen["command"].split(), *connection(server), "--json", out=out, **settings)
+        assert done.code == 0, done.stderr
+        return done.json
+
+    return call
+
+
+def measured(out):
+    """The grades that a report counts. Of a search, those of its final test."""
+    return grades(out / "test" if (out / "plan.json").exists() else out)
+
+
+def test_a_report_holds_all_that_is_stored(cli, frozen, out):
+    scores = [json.loads(grade)["score"] for grade in measured(out).values()]
+    rollouts = len(grades(out))
+    candidates = {path.stem for path in out.glob("candidates/*.md")}
+    done = cli("report", out, "--json")
+
+    assert done.code == 0, done.stderr
+    report, arms = done.json, done.json["arms"].values()
+    assert report["complete"] == frozen["finished"]
+    assert report["cost_usd"] == pytest.approx(0.01 * (frozen["calls"] - frozen["calls_missing"]))
+    assert sum(arm["rollouts"] for arm in arms) == len(scores)
+    total = sum(arm["rollouts"] * (arm["mean_score"] or 0) for arm in arms)
+    assert total == pytest.approx(sum(scores))
+    assert len((out / "report.csv").read_text().splitlines()) == 1 + rollouts
+    page = (out / "report.html").read_text()
+    assert all(Path(place).parent.name in page for place in grades(out))
+    if frozen["command"].startswith("optimize"):
+        assert {each["id"] for each in report["search"]["candidates"]} == candidates
+        if frozen["finished"]:
+            assert report["verdict"] == frozen["result"]["verdict"]
+
+
+def test_grading_again_changes_nothing(cli, frozen, out):
+    before = grades(out)
+    tasks = "repositories" if frozen["job"] == "repository" else "puzzles"
+    done = cli("grade", out, "--json", puzzles=tasks, sandbox="namespace")
+
+    assert done.code == 0, done.stderr
+    assert done.json["graded"] == len(measured(out))
+    assert (done.json["changes"], done.json["keys_changed"]) == ([], [])
+    assert grades(out) == before
+
+
+def test_the_same_command_pays_only_for_what_is_missing(resume, server, frozen, out):
+    before = grades(out)
+    printed = resume()
+
+    assert len(server.requests) == frozen["calls_missing"]
+    assert conclusion(printed, out) == frozen["result"]
+    assert before.items() <= grades(out).items()
+
+
+@pytest.mark.parametrize("frozen", FINISHED_SEARCHES, indirect=True)
+def test_a_raised_budget_pays_only_for_new_work(resume, server, frozen, out):
+    before, result = grades(out), frozen["result"]
+    printed = resume(max_rollouts=result["search_rollouts"] + 6)
+
+    after = grades(out)
+    assert before.items() <= after.items()
+    assert printed["strategy"] == result["strategy"]
+    assert printed["search_rollouts"] == len(grades(out / "search")) > result["search_rollouts"]
+    steps = sum(json.loads(after[place])["steps"] for place in after.keys() - before.keys())
+    reflections = printed["reflection_calls"] - result["reflection_calls"]
+    assert len(server.requests) == steps + reflections
+
+
+@pytest.mark.parametrize("frozen", [n for n in FOLDERS if "before-grade" in n], indirect=True)
+def test_an_agent_that_has_ended_is_only_graded(resume, server, frozen, out):
+    """Without its journal, an agent that ran again would have to call the model."""
+    (ungraded,) = out.rglob("ungraded.json")
+    ungraded.with_name("calls.jsonl").unlink()
+
+    assert conclusion(resume(), out) == frozen["result"]
+    assert not server.requests
