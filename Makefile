@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint reference install
 
 demo: .venv/.has-local
 	$(BIN)/puzzletune demo $(ARGS)
@@ -14,6 +14,9 @@ lint: .venv/.has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+reference: .venv/.has-dev
+	$(BIN)/python -m puzzletune.config.reference
 
 install: .venv/.has-local
 

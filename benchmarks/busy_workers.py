@@ -8,10 +8,10 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from benchmarks.worlds import KINDS, World, simulated_search
-from optimize.candidate import Candidate, Trial
-from optimize.strategies import STRATEGIES
-from run_eval.models.provider import Message, Reply
-from run_eval.tasks.base import Task
+from puzzletune.core.model import Message, Reply
+from puzzletune.core.task import Task
+from puzzletune.optimization.candidate import Candidate, Trial
+from puzzletune.optimization.strategies import STRATEGIES
 
 WORKERS, ROLLOUTS = 16, 200
 ROLLOUT_SECONDS = 3.0
@@ -46,7 +46,6 @@ if __name__ == "__main__":
     ):
         world = SlowWorld(seed)
         search = simulated_search(world, ROLLOUTS, parallel=WORKERS)
-        search.settings = search.settings.model_copy(update={"parallel": WORKERS})
         began = time.monotonic()
         STRATEGIES[strategy](search)
         share = world.busy / WORKERS / (time.monotonic() - began)

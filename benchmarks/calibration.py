@@ -10,8 +10,8 @@ from statistics import fmean
 
 import numpy as np
 
-from run_eval.report.comparison import compare_scores
-from run_eval.report.inference import mean_interval
+from puzzletune.report.comparison import compare_scores
+from puzzletune.report.inference import mean_interval
 
 SIZES = (5, 8, 20, 50)
 SEED = 0

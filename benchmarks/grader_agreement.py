@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from run_eval.grading.answer import check_answer
+from puzzletune.answers.answer import check_answer
 
 
 def score(path: Path) -> None:

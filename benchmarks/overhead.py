@@ -25,10 +25,11 @@ from typing import Any
 import psutil
 
 import puzzletune
-import run_eval.agents.mini  # noqa: F401 - sets up LiteLLM and mini-swe-agent, for both sides
-from run_eval.console import stderr
-from run_eval.sandbox.container import DockerBackend
-from run_eval.store import Batch
+import puzzletune.agents.mini.loop  # Sets up mini-swe-agent, for both sides.
+import puzzletune.models.provider  # Sets up LiteLLM, likewise.
+from puzzletune.core.console import stderr
+from puzzletune.sandbox.container import DockerBackend
+from puzzletune.store.batch import Batch
 from tests.support.server import SUBMIT, Run, ScriptedServer
 from tests.support.world import write_puzzles
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 from scipy import stats
 
 from benchmarks.worlds import BASELINE, HABITS, KINDS, MADE_TO_MEASURE, World, simulated_search
-from optimize.search import Levers
-from optimize.strategies import STRATEGIES
+from puzzletune.optimization.search import Ablations
+from puzzletune.optimization.strategies import STRATEGIES
 
 BUDGETS = {"stock": (100, 200, 400, 800), "racing": (100, 200), "optuna": (200,)}
 USUAL = 200
@@ -26,11 +26,11 @@ LEVERS = {
     "partial_credit": ("sparse", "noisy"),
     "racing": ("sparse", "noisy", "harmful"),
     "merging": ("sparse", "noisy", "harmful"),
-    "telling_tasks": ("uneven", "barren", "lopsided"),
+    "task_selection": ("uneven", "barren", "lopsided"),
     "easier_tasks": ("barren", "silent"),
 }
 # These gain too little to show in 30 seeds.
-SMALL_LEVERS = {"racing": "harmful", "telling_tasks": "lopsided"}
+SMALL_LEVERS = {"racing": "harmful", "task_selection": "lopsided"}
 MANY_SEEDS = (range(200), range(3000, 3200))
 COLOURS = {"stock": "#777777", "racing": "#0b6bcb", "optuna": "#d9730d"}
 
@@ -52,8 +52,8 @@ class Outcome(NamedTuple):
 def simulate(case: Case, seed: int) -> dict[int, Outcome]:
     """By budget. Stock's path does not depend on its budget, so one run gives every smaller one."""
     world = World((KINDS | MADE_TO_MEASURE)[case.world], seed)
-    levers = Levers(**{case.without: False} if case.without else {})
-    search = simulated_search(world, case.budget, parallel=case.parallel, levers=levers)
+    ablations = Ablations(**{f"no_{case.without}": True} if case.without else {})
+    search = simulated_search(world, case.budget, parallel=case.parallel, ablations=ablations)
     STRATEGIES[case.strategy](search)
     leaders = {case.budget: search.best}
     if case.strategy == "stock":

@@ -11,22 +11,22 @@ import random
 import re
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from optimize.budget import Budget, Stage
-from optimize.candidate import Candidate, Trial
-from optimize.search import Search
-from run_eval.grading.answer import check_answer
-from run_eval.grading.puzzle_grade import grade_of
-from run_eval.models.provider import Message, Reply
-from run_eval.records import Rollout, Step
-from run_eval.settings import load_settings
-from run_eval.tasks.base import Attempt, Milestone, Task
-from run_eval.tasks.meta import Meta
-from run_eval.tasks.puzzle import Puzzle
+from puzzletune.answers.answer import check_answer
+from puzzletune.config.search import SearchSettings
+from puzzletune.core.model import Message, Reply
+from puzzletune.core.records import Step
+from puzzletune.core.task import Attempt, Task
+from puzzletune.optimization.budget import Budget, Stage
+from puzzletune.optimization.candidate import Candidate, Trial
+from puzzletune.optimization.search import Search
+from puzzletune.store.rollout import Rollout
+from puzzletune.tasks.puzzle.grader import grade_of
+from puzzletune.tasks.puzzle.meta import Meta, Milestone
+from puzzletune.tasks.puzzle.task import Puzzle
 
 BASELINE = "Solve the puzzle."
 HABITS = ("parity", "symmetry", "bounds", "units", "overlap", "rounding")
@@ -118,7 +118,9 @@ class World:
             printed.append(str(value))
         steps = [Step(command="python solve.py", output="\n".join(printed), returncode=0)]
         check = check_answer(task.meta.answer, printed[-1])
-        grade = grade_of(task, check, printed[-1], Attempt(Path(), steps, "submitted"))
+        grade = grade_of(
+            task.meta, task.given, check, printed[-1], Attempt(Path(), steps, "submitted")
+        )
         facts = {"task": task.name, "arm": candidate.id, "run": run, "ended": "submitted"}
         done: Future[Trial] = Future()
         done.set_result(Trial(Rollout(**dict(grade), **facts, steps=1, cost_usd=0), lambda: steps))
@@ -151,14 +153,13 @@ def _current_prompt(request: str) -> str:
 
 def simulated_search(world: World, rollouts: int, *, parallel: int = 1, **changes: Any) -> Search:
     return Search(
-        settings=_default_settings().model_copy(update={"seed": world.seed}),
+        settings=SearchSettings(),
+        seed=world.seed,
+        parallel=parallel,
         baseline=Candidate({"prompt": BASELINE}),
         tasks=world.tasks,
-        lab=world,
+        source=world,
         budget=Budget([Stage(max_rollouts=rollouts, max_cost=None, parallel=parallel)]),
         easier_tasks=lambda: world.easier,
         **changes,
     )
-
-
-_default_settings = cache(load_settings)

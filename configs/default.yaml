@@ -1,86 +1,173 @@
 # Every setting, with its default. A file given by --config overrides this one, and a flag
 # overrides both. Relative paths start at the file that names them.
+# `make reference` writes this file from the code.
 
-# --- Which tasks ---
-puzzles: null            # a folder of task folders; null is the bundled puzzles
-task: []                 # names to run, suitable or not
-tasks_from: null         # a file of names, one a line
-family: []               # only these families
-difficulty: []           # only these difficulties
-images: null             # true: only puzzles with images; false: only those without
+# --- Which tasks. ---
+
+# A folder of task folders, or a plug-in as module:Class. Unset: the bundled puzzles.
+puzzles: null
+# Only this task, suitable or not; repeat for more.
+task: []
+# Only the tasks named in this file, one a line.
+tasks_from: null
+# Only this family; repeat for more.
+family: []
+# Only this difficulty; repeat for more.
+difficulty: []
+# Only puzzles with, or without, images.
+images: null
+# Ignore llm_suitability.json.
 include_unsuitable: false
-sample: null             # a random choice of this many, by `seed`
-smoke: false             # one small task, one run per arm
+# A random choice of this many tasks.
+sample: null
+# One small task, one run per arm.
+smoke: false
+# Seeds the sample, the split and the search.
 seed: 0
 
-# --- The arm: model, prompt and agent. An entry of `arms` may override any of these. ---
-model: null              # any LiteLLM name, or local/<hub name, folder or GGUF file>
-api_base: null           # the URL of an OpenAI-compatible server
-api_key_env: null        # the variable that holds the key; null is the provider's usual one
-temperature: null        # null is the provider's default
+# --- The arm: a model, an agent and a prompt. An entry of `arms` may override any of these. ---
+
+# A LiteLLM model, or local/<hub name, folder or GGUF file>.
+model: null
+# The address of an OpenAI-compatible server.
+api_base: null
+# The variable that holds the key. Unset: the provider's usual one.
+api_key_env: null
+# Unset: the provider's default.
+temperature: null
+# The longest reply. Unset: the provider's default.
 max_tokens: null
-model_options: {}        # further LiteLLM arguments, such as reasoning_effort
-prices: null             # {input: 3.0, output: 15.0}, dollars per million tokens
-vision: null             # can the model see images? null asks LiteLLM
-prompt: prompts/baseline.md  # for repositories repository.md, for checked tasks task.md
-actions: auto            # tools, text (a fenced bash block) or python (a fenced Python block)
-timeout: 1800            # seconds per rollout
-command_timeout: 300     # seconds per command
-step_limit: 100          # model replies per rollout; 0 is no limit
-rollout_cost_limit: null # dollars per rollout
-env: {}                  # environment variables in the sandbox
-files: {}                # {path in the workspace: file or folder to copy there}
-agent: mini-swe-agent    # or claude-code, or command
-agent_command: null      # for `command`: the shell command, which gets the prompt on stdin
-agent_path: null         # a command-line agent's program or folder, shown in /opt/agent
-journal: null            # the file or folder in the workspace where the agent should keep a journal
-jarvis: false            # seed the workspace from `jarvis_checkout`
-jarvis_checkout: null    # a checkout of epicrunze/JaRVIS
-arms: []                 # several arms: [{name: terse, prompt: terse.md}, ...]
-condition: []            # arms to run: names from `arms` or conditions/, or YAML files
+# Further LiteLLM arguments, such as reasoning_effort.
+model_options: {}
+# Dollars per million tokens, such as {input: 3.0, output: 15.0}.
+prices: null
+# Whether the model sees images. Unset: ask LiteLLM.
+vision: null
+# The task prompt. Other kinds of task than puzzles have a default of their own.
+prompt: prompts/baseline.md
+# The agent.
+agent: mini-swe-agent
+# How the model asks for a command: a tool call, a bash block or a Python block.
+actions: auto
+# The limit for one rollout.
+timeout: 1800
+# The limit for one command.
+command_timeout: 300
+# Model replies in one rollout; 0 is no limit.
+step_limit: 100
+# The spend at which one rollout ends.
+rollout_cost_limit: null
+# Environment variables in the sandbox.
+env: {}
+# Files to seed: {path in the workspace: file or folder to copy there}.
+files: {}
+# For --agent command: the shell command, which gets the prompt on stdin.
+agent_command: null
+# A command-line agent's program or folder, shown in /opt/agent.
+agent_path: null
+# The file or folder in the workspace where the agent should keep a journal.
+journal: null
+# Seed the workspace from `jarvis_checkout`.
+jarvis: false
+# A checkout of epicrunze/JaRVIS, for --condition jarvis-prompted.
+jarvis_checkout: null
 
-# --- The job ---
-runs: 1                  # rollouts per task and arm
-parallel: 1              # rollouts at once
-max_cost: null           # dollars for the whole job, across resumes
-ray: null                # the address of a Ray cluster to hold the sandboxes
-request_timeout: 600     # seconds before a silent model call is tried again
-retries: 8               # further tries of a failing model call
+# --- Several arms. ---
 
-# --- The sandbox ---
-sandbox: auto            # docker or namespace
-image: null              # a Docker image of your own; null builds run_eval/Dockerfile
+# Each has a name and its own keys: [{name: terse, prompt: terse.md}, ...].
+arms: []
+# An arm to run: one of `arms`, baseline, journaling or a YAML file; repeat for more.
+condition: []
+
+# --- The job. ---
+
+# Rollouts per task and arm.
+runs: 1
+# Rollouts at once.
+parallel: 1
+# A cap on the whole job, across resumes.
+max_cost: null
+# Seconds before a silent model call is tried again.
+request_timeout: 600
+# Further tries of a failing model call.
+retries: 8
+
+# --- The sandbox, in which an agent's commands run. ---
+
+# Where commands run.
+sandbox: auto
+# A Docker image of your own. Unset: build run_eval/Dockerfile.
+image: null
+# Put the sandboxes on this Ray cluster.
+ray: null
+# Processors for each sandbox.
 cpus: 2
+# Memory for each sandbox.
 memory_mb: 4096
+# Processes in each sandbox.
 pids: 512
-disk_mb: 1024            # for each of /workspace and /tmp
+# The size of each of /workspace and /tmp.
+disk_mb: 1024
 
-# --- Grading repository tasks ---
+# --- Grading by hidden tests. ---
+
+# The image that holds a repository's tests, if its folder does not.
 grading_image: ghcr.io/multimodal-art-projection/nl2repobench/{name}:1.0
-grading_network: false   # true lets the test commands, and so the agent's code, use the network
-grading_timeout: 1800    # seconds per test command
-test_timeout: 120        # seconds per test
+# Let a repository's tests, and so the agent's code, use the network.
+grading_network: false
+# Seconds for each test command.
+grading_timeout: 1800
+# Seconds for each test.
+test_timeout: 120
 
-# --- optimize ---
-strategy: racing         # or stock, or optuna
-max_rollouts: 200        # the search's ceiling; the final test is extra
-test_runs: 3             # rollouts per test task, for each of the two prompts
-test_fraction: 0.4
-train: null              # files of names, in place of a random split
-test: null
-split_by_family: false   # keep each family wholly on one side of the split
-reflection_model: null   # null is the agent's model
-reflection_api_base: null
-reflection_api_key_env: null
-reflection_prices: null
-reflection_style: auto   # rewrite (the whole prompt) or rule (add one; auto's choice for local/)
+# --- The search of `optimize`. ---
+
+# How to search.
+strategy: racing
+# The ceiling for the search; the test is extra.
+max_rollouts: 200
+# Evolve the role prompts of this loopfile, in place of `prompt`.
+loop: null
+# rewrite: reflection sees traces. rule: it adds one rule; auto's choice for local/.
+reflection_style: auto
+# The longest prompt that a search may try.
 max_prompt_chars: 6000
-loop: null               # a loopfile, whose role prompts are evolved in place of `prompt`
-tune: {}                 # for optuna: {temperature: [0, 0.7], step_limit: [30, 100]}
+# For optuna: values to try, such as {temperature: [0, 0.7], step_limit: [30, 100]}.
+tune: {}
+
+# --- The held-out test of `optimize`. ---
+
+# Rollouts per test task and prompt.
+test_runs: 3
+# The share of the tasks to hold out.
+test_fraction: 0.4
+# Names of the training tasks, in place of a random split.
+train: null
+# Names of the test tasks, in place of a random split.
+test: null
+# Keep each family on one side of the split.
+split_by_family: false
+
+# --- The reflection model, which reads failed rollouts and proposes changes to the prompt. ---
+
+# The model that proposes prompts. Unset: --model.
+reflection_model: null
+# The address of the reflection model's server.
+reflection_api_base: null
+# The variable that holds that server's key.
+reflection_api_key_env: null
+# That model's prices, written as `prices` is.
+reflection_prices: null
 
 # --- The optional model judge. Its marks never enter a pass rate. ---
+
+# Have a model judge the work too.
 judge: false
-judge_model: null        # null is the agent's model
+# The judge. Unset: --model.
+judge_model: null
+# The address of the judge model's server.
 judge_api_base: null
+# The variable that holds that server's key.
 judge_api_key_env: null
+# That model's prices, written as `prices` is.
 judge_prices: null

@@ -1,22 +1,45 @@
 """Evaluate agents on puzzles, evolve their prompt with GEPA, and test the gain on unseen puzzles.
 
-`__all__` is the public API. Everything else, `run_eval` and `optimize` included, is internal.
+`__all__` is the public API. Everything else is internal.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from optimize.program import AgentProgram, examples, metric, partial_credit_metric
+    from puzzletune.answers.answer import check_answer
     from puzzletune.api import compare, evaluate, load_tasks, optimize
-    from run_eval.errors import InputError, JobStopped
-    from run_eval.grading.answer import check_answer
+    from puzzletune.core.arm import Agent, AgentRun, Arm
+    from puzzletune.core.errors import InputError, JobStopped, RolloutFault, SandboxFault
+    from puzzletune.core.model import Session
+    from puzzletune.core.records import Grade
+    from puzzletune.core.sandbox import CommandResult, Sandbox, SandboxSpec
+    from puzzletune.core.task import Attempt, GradingContext, Task
+    from puzzletune.optimization.program import (
+        AgentProgram,
+        examples,
+        metric,
+        partial_credit_metric,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
+    "Agent",
     "AgentProgram",
+    "AgentRun",
+    "Arm",
+    "Attempt",
+    "CommandResult",
+    "Grade",
+    "GradingContext",
     "InputError",
     "JobStopped",
+    "RolloutFault",
+    "Sandbox",
+    "SandboxFault",
+    "SandboxSpec",
+    "Session",
+    "Task",
     "check_answer",
     "compare",
     "evaluate",
@@ -29,15 +52,20 @@ __all__ = [
 
 # DSPy and LiteLLM take seconds to import, so each name is loaded on first use.
 _HOMES = {
-    "optimize.program": ("AgentProgram", "examples", "metric", "partial_credit_metric"),
-    "puzzletune.api": ("compare", "evaluate", "load_tasks", "optimize"),
-    "run_eval.errors": ("InputError", "JobStopped"),
-    "run_eval.grading.answer": ("check_answer",),
+    "answers.answer": ("check_answer",),
+    "api": ("compare", "evaluate", "load_tasks", "optimize"),
+    "core.arm": ("Agent", "AgentRun", "Arm"),
+    "core.errors": ("InputError", "JobStopped", "RolloutFault", "SandboxFault"),
+    "core.model": ("Session",),
+    "core.records": ("Grade",),
+    "core.sandbox": ("CommandResult", "Sandbox", "SandboxSpec"),
+    "core.task": ("Attempt", "GradingContext", "Task"),
+    "optimization.program": ("AgentProgram", "examples", "metric", "partial_credit_metric"),
 }
 
 
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(import_module(module), name)
+            return getattr(import_module(f"puzzletune.{module}"), name)
     raise AttributeError(f"module 'puzzletune' has no attribute {name!r}")

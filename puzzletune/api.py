@@ -3,24 +3,24 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from run_eval.arms import load_arms
-from run_eval.loops.choose import arms_to_optimize
-from run_eval.settings import load_settings
-from run_eval.store import new_out_folder
-from run_eval.tasks.base import Task
-from run_eval.tasks.select import select_tasks
+from puzzletune.config.arms import load_arms
+from puzzletune.config.loops import arms_to_optimize
+from puzzletune.config.settings import load_settings
+from puzzletune.core.task import Task
+from puzzletune.store.batch import new_out_folder
+from puzzletune.tasks.select import select_tasks
 
 if TYPE_CHECKING:
-    from run_eval.report.findings import Report
-    from run_eval.report.search_record import OptimizeResult
-    from run_eval.report.summary import Summary
+    from puzzletune.report.findings import Report
+    from puzzletune.report.result import OptimizeResult
+    from puzzletune.report.summary import Summary
 
 Place = Path | str | None
 
 
 def load_tasks(puzzles: Place = None, **settings: Any) -> list[Task]:
     """The tasks that `run` would take from a folder; by default, from the bundled puzzles."""
-    return select_tasks(load_settings(puzzles=puzzles, **settings))
+    return select_tasks(load_settings(puzzles=puzzles, **settings).selection)
 
 
 def evaluate(
@@ -28,8 +28,8 @@ def evaluate(
 ) -> "Summary":
     """`puzzletune run`. Returns what `summary.json` holds."""
     chosen = load_settings(config, **settings)
-    tasks, arms = select_tasks(chosen), load_arms(chosen)
-    from run_eval.evaluate import evaluate as run_batch
+    tasks, arms = select_tasks(chosen.selection), load_arms(chosen)
+    from puzzletune.commands.evaluate import evaluate as run_batch
 
     return run_batch(chosen, arms, tasks, Path(out or new_out_folder()), verbose=verbose)
 
@@ -40,7 +40,7 @@ def optimize(
     """`puzzletune optimize`. Returns what `result.json` holds."""
     chosen = load_settings(config, **settings)
     arms = arms_to_optimize(chosen)
-    from optimize.job import optimize as run_search
+    from puzzletune.optimization.job import optimize as run_search
 
     return run_search(chosen, arms, Path(out or new_out_folder()), verbose=verbose)
 
@@ -55,7 +55,7 @@ def compare(
     **settings: Any,
 ) -> "Report":
     """`puzzletune compare`, on two run folders or two prompt files. Returns `report.json`."""
-    from run_eval.compare import compare as compare_two
+    from puzzletune.commands.compare import compare as compare_two
 
     folder = Path(out or new_out_folder())
     return compare_two(

@@ -25,8 +25,8 @@ hypothesis_settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def docker_backend():
-    from run_eval.errors import SandboxError
-    from run_eval.sandbox.container import DockerBackend
+    from puzzletune.core.errors import SandboxError
+    from puzzletune.sandbox.container import DockerBackend
 
     try:
         backend = DockerBackend()

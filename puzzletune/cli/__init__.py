@@ -1,10 +1,10 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+from importlib.metadata import version as installed_version
 from typing import Annotated
 
 import typer
 
-from puzzletune import __version__
 from puzzletune.cli import bench, doctor, grade, jobs, milestones, puzzles, reports
 from puzzletune.cli.exits import exit_codes
 
@@ -25,7 +25,7 @@ for module in (reports, bench, grade, puzzles, milestones, doctor):
 
 def _show_version(asked: bool) -> None:
     if asked:
-        typer.echo(__version__)
+        typer.echo(installed_version("puzzletune"))
         raise typer.Exit
 
 

@@ -9,14 +9,14 @@ import typer
 
 from puzzletune.cli import flags
 from puzzletune.cli.exits import resumable
-from run_eval.console import say
-from run_eval.errors import JobStopped
+from puzzletune.core.console import say
+from puzzletune.core.errors import JobStopped
 
 commands = typer.Typer()
 
 
 @commands.command()
-@flags.with_flags(*(flag for flag in flags.SHARED if flag.name != "condition"))
+@flags.with_flags(*flags.without(flags.SHARED, "condition"))
 def bench(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="A benchfile, or the name of a bundled one.")
@@ -35,13 +35,13 @@ def bench(
     **settings: Any,
 ) -> None:
     """Compare the agent loops, prompts or models of a benchfile."""
-    from run_eval.loops.benchfile import load_bench
+    from puzzletune.bench.benchfile import load_bench
 
     plan = load_bench(file, only=only or (), repeat=repeat, **settings)
-    from run_eval.loops.bench import RESULT, outline, run_bench
-    from run_eval.loops.output import show_bench, show_outline
-    from run_eval.report.build import PAGE
-    from run_eval.store import new_out_folder
+    from puzzletune.bench.job import RESULT, outline, run_bench
+    from puzzletune.bench.output import show_bench, show_outline
+    from puzzletune.report.build import PAGE
+    from puzzletune.store.batch import new_out_folder
 
     if dry_run:
         planned = outline(plan, out or new_out_folder())

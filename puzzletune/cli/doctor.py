@@ -6,20 +6,19 @@ import typer
 
 from puzzletune.cli import flags
 from puzzletune.cli.exits import STOPPED
+from puzzletune.models.settings import ReflectionSettings
 
 commands = typer.Typer()
 
-_REFLECTION = [flag for flag in flags.SEARCH if flag.name.startswith("reflection_")]
-
 
 @commands.command()
-@flags.with_flags(*flags.CONFIG, *flags.MODEL, *_REFLECTION, *flags.SANDBOX)
+@flags.with_flags(*flags.CONFIG, *flags.MODEL, *flags.of(ReflectionSettings), *flags.SANDBOX)
 def doctor(*, as_json: flags.Json = False, **settings: Any) -> None:
     """Check the sandbox; with --model, also key, tools and pricing."""
-    from run_eval.settings import load_settings
+    from puzzletune.config.settings import load_settings
 
     chosen = load_settings(**settings)
-    from run_eval.doctor import examine, show_checkup
+    from puzzletune.commands.doctor import examine, show_checkup
 
     checkup = examine(chosen)
     if as_json:

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
-from run_eval.console import say, stderr, without_url_secrets
-from run_eval.errors import InputError, JobStopped
+from puzzletune.core.console import say, stderr
+from puzzletune.core.errors import InputError, JobStopped
+from puzzletune.core.text import without_url_secrets
 
 STOPPED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -40,7 +41,7 @@ def exit_codes() -> Iterator[None]:
 @contextmanager
 def resumable(out: Path | None) -> Iterator[Path]:
     """Gives the job its folder, and says how to go on if it ends early."""
-    from run_eval.store import new_out_folder
+    from puzzletune.store.batch import new_out_folder
 
     folder = out or new_out_folder()
     again = shlex.join(["puzzletune", *sys.argv[1:], *([] if out else ["--out", str(folder)])])

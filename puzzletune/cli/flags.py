@@ -2,11 +2,23 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
+
+from puzzletune.config.reference import default_text
+from puzzletune.config.schema import ArmSettings, ConditionSettings, FlatSettings
+from puzzletune.config.search import SearchSettings, SplitSettings
+from puzzletune.core.job_settings import GradingSettings, JobSettings
+from puzzletune.core.settings import Strict
+from puzzletune.models.settings import JudgeSettings, ModelSettings, ReflectionSettings
+from puzzletune.sandbox.settings import SandboxSettings
+from puzzletune.tasks.settings import SelectionSettings
+
+_UNSET = ("null", "false", "[]")
 
 Command = Callable[..., None]
 
@@ -27,69 +39,54 @@ def flag(key: str, kind: Any, metavar: str | None, text: str, *names: str) -> in
     )
 
 
+def of(*groups: type[Strict]) -> list[inspect.Parameter]:
+    """The flags that these groups of settings declare."""
+    return named(*(key for group in groups for key in group.model_fields))
+
+
+def named(*keys: str) -> list[inspect.Parameter]:
+    found = []
+    for key in keys:
+        field = FlatSettings.model_fields[key]
+        assert isinstance(field.json_schema_extra, dict)
+        if metavar := field.json_schema_extra["flag"]:
+            shown = f" [{default_text(field)}]" if default_text(field) not in _UNSET else ""
+            placeholder = metavar if isinstance(metavar, str) else None
+            text = f"{field.description}{shown}"
+            found.append(flag(key, _plain_type(field.annotation), placeholder, text))
+    return found
+
+
+def without(flags: Iterable[inspect.Parameter], *keys: str) -> list[inspect.Parameter]:
+    return [each for each in flags if each.name not in keys]
+
+
+def _plain_type(annotation: Any) -> Any:
+    """Without bounds and choices: the settings check those, and word the message."""
+    origin = get_origin(annotation)
+    if origin in (Annotated, Union, UnionType):
+        return _plain_type(get_args(annotation)[0])
+    return str if origin is Literal else annotation
+
+
 CONFIG = [flag("config", Path, "FILE", "YAML settings, over configs/default.yaml.")]
 SELECTION = [
-    flag("puzzles", Path, "DIR", "Folder of task folders. [the bundled puzzles]"),
-    flag("task", list[str], "NAME", "Only this task; repeat for more."),
-    flag("tasks_from", Path, "FILE", "Only the tasks named in this file, one a line."),
-    flag("family", list[str], "NAME", "Only this family; repeat for more."),
-    flag("difficulty", list[str], "LEVEL", "Only this difficulty; repeat for more."),
+    *of(SelectionSettings),
     flag("easy", bool, None, "Easy tasks; for repositories, up to 50 tests.", "--easy"),
     flag("medium", bool, None, "Medium tasks; for repositories, 51 to 299 tests.", "--medium"),
     flag("hard", bool, None, "Hard tasks; for repositories, 300 tests or more.", "--hard"),
-    flag("images", bool, None, "Only puzzles with, or without, images."),
-    flag("include_unsuitable", bool, None, "Ignore llm_suitability.json.", "--include-unsuitable"),
-    flag("sample", int, "N", "A random choice of N tasks."),
-    flag("smoke", bool, None, "One small task, one run per arm.", "--smoke"),
-    flag("seed", int, "N", "Seeds the sample, the split and the search. [0]"),
 ]
-MODEL = [
-    flag("model", str, "NAME", "A LiteLLM model, or local/<hub name, folder or GGUF file>."),
-    flag("api_base", str, "URL", "Address of an OpenAI-compatible server."),
-    flag("vision", bool, None, "Whether the model sees images. [ask LiteLLM]"),
-    flag("actions", str, "auto|tools|text|python", "How the model asks for a command."),
+MODEL = [*of(ModelSettings), *named("actions")]
+SANDBOX = without(of(SandboxSettings), "ray")
+JOB = without(of(JobSettings), "runs")
+RUNS = named("runs")
+SEARCH = of(SearchSettings, SplitSettings, ReflectionSettings)
+SHARED = [
+    *CONFIG,
+    *SELECTION,
+    *of(ArmSettings, ConditionSettings, SandboxSettings, GradingSettings, JudgeSettings),
+    *JOB,
 ]
-AGENT = [
-    flag("prompt", Path, "FILE", "The task prompt. [configs/prompts/baseline.md]"),
-    flag("timeout", float, "SECONDS", "Limit for one rollout. [1800]"),
-    flag("command_timeout", float, "SECONDS", "Limit for one command. [300]"),
-    flag("step_limit", int, "N", "Model replies in one rollout; 0 is no limit. [100]"),
-    flag("rollout_cost_limit", float, "USD", "Spend at which one rollout ends."),
-    flag("condition", list[str], "NAME", "An arm: baseline, journaling or a YAML file; repeat."),
-    flag("agent", str, "mini-swe-agent|claude-code|command", "The agent. [mini-swe-agent]"),
-    flag("agent_command", str, "COMMAND", "For --agent command; the prompt is on its stdin."),
-    flag("agent_path", Path, "PATH", "A command-line agent's program or folder."),
-    flag("jarvis_checkout", Path, "DIR", "JaRVIS, for --condition jarvis-prompted."),
-]
-SANDBOX = [
-    flag("sandbox", str, "auto|docker|namespace", "Where commands run. [auto]"),
-    flag("image", str, "NAME", "A Docker image of your own."),
-]
-GRADING = [flag("grading_network", bool, None, "Let a repository's tests use the network. [off]")]
-JOB = [
-    flag("parallel", int, "N", "Rollouts at once. [1]"),
-    flag("max_cost", float, "USD", "Cap on the whole job, across resumes."),
-]
-RUNS = [flag("runs", int, "N", "Rollouts per task and arm. [1]")]
-CLUSTER = [flag("ray", str, "ADDRESS", "Put the sandboxes on this Ray cluster.")]
-SEARCH = [
-    flag("loop", Path, "FILE", "Evolve the role prompts of this loopfile."),
-    flag("strategy", str, "racing|stock|optuna", "How to search. [racing]"),
-    flag("max_rollouts", int, "N", "Ceiling for the search; the test is extra. [200]"),
-    flag("test_runs", int, "N", "Rollouts per test task and prompt. [3]"),
-    flag("test_fraction", float, "F", "Share of the tasks to hold out. [0.4]"),
-    flag("train", Path, "FILE", "Names of the training tasks."),
-    flag("test", Path, "FILE", "Names of the test tasks."),
-    flag("split_by_family", bool, None, "Keep each family on one side.", "--split-by-family"),
-    flag("reflection_model", str, "NAME", "The model that proposes prompts. [--model]"),
-    flag("reflection_api_base", str, "URL", "Its server."),
-]
-JUDGE = [
-    flag("judge", bool, None, "Have a model judge the work too; never part of a pass rate."),
-    flag("judge_model", str, "NAME", "The judge. [--model]"),
-    flag("judge_api_base", str, "URL", "Its server."),
-]
-SHARED = [*CONFIG, *SELECTION, *MODEL, *AGENT, *SANDBOX, *GRADING, *JOB, *CLUSTER, *JUDGE]
 
 
 def with_flags(*flags: inspect.Parameter) -> Callable[[Command], Command]:

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from puzzletune.cli import flags
-from run_eval.console import say, show
+from puzzletune.core.console import say, show
+from puzzletune.core.job_settings import GradingSettings
+from puzzletune.models.settings import JudgeSettings
 
 commands = typer.Typer()
 
@@ -14,9 +16,8 @@ _FLAGS = [
     *flags.CONFIG,
     flags.flag("puzzles", Path, "DIR", "Folder of task folders. [where the run found them]"),
     *flags.SANDBOX,
-    *flags.GRADING,
-    *(flag for flag in flags.JOB if flag.name == "max_cost"),
-    *flags.JUDGE,
+    *flags.of(GradingSettings, JudgeSettings),
+    *flags.named("max_cost"),
 ]
 
 
@@ -29,12 +30,12 @@ def grade(
     **settings: Any,
 ) -> None:
     """Grade stored rollouts again, after a key is corrected. No agent runs."""
-    from run_eval.store import no_results
+    from puzzletune.store.batch import no_results
 
     if not folder.is_dir():  # Before the slow imports.
         raise no_results(folder)
-    from run_eval.regrade import regrade, settings_for
-    from run_eval.report.wording import count
+    from puzzletune.commands.regrade import regrade, settings_for
+    from puzzletune.core.text import count
 
     result = regrade(folder, settings_for(folder, settings))
     if as_json:

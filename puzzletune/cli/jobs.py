@@ -7,11 +7,11 @@ from typing import Any
 
 import typer
 
-import puzzletune
+from puzzletune import api
 from puzzletune.cli import flags
 from puzzletune.cli.exits import resumable
-from run_eval.console import say, show
-from run_eval.errors import JobStopped
+from puzzletune.core.console import say, show
+from puzzletune.core.errors import JobStopped
 
 
 @flags.with_flags(*flags.SHARED, *flags.RUNS)
@@ -28,10 +28,10 @@ def run(
         _dry_run(settings, out, as_json, search=False)
         return
     with resumable(out) as folder:
-        from run_eval.report.terminal import show_summary
+        from puzzletune.report.terminal import show_summary
 
         with redirect_stdout(sys.stderr):  # No library's notice may get into the results.
-            summary = puzzletune.evaluate(out=folder, verbose=verbose, **settings)
+            summary = api.evaluate(out=folder, verbose=verbose, **settings)
         if as_json:
             typer.echo(summary.model_dump_json(indent=2))
         else:
@@ -55,9 +55,9 @@ def optimize(
         _dry_run(settings, out, as_json, search=True)
         return
     with resumable(out) as folder, redirect_stdout(sys.stderr):
-        from run_eval.report.terminal import show_result
+        from puzzletune.report.terminal import show_result
 
-        result = puzzletune.optimize(out=folder, verbose=verbose, **settings)
+        result = api.optimize(out=folder, verbose=verbose, **settings)
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
     else:
@@ -75,7 +75,7 @@ def demo(
     **settings: Any,
 ) -> None:
     """Optimize with a small local model: no key, no Docker."""
-    from run_eval.files import bundled
+    from puzzletune.core.bundled import bundled
 
     config: Path = bundled("configs") / "demo.yaml"
     settings = {"config": config, **settings}
@@ -91,19 +91,21 @@ def demo(
 
 
 def _dry_run(given: dict[str, Any], out: Path | None, as_json: bool, *, search: bool) -> None:
-    from optimize.dry_run import estimate_search
-    from run_eval.arms import load_arms
-    from run_eval.dry_run import estimate_run, show_estimate
-    from run_eval.loops.choose import arms_to_optimize
-    from run_eval.settings import load_settings
-    from run_eval.store import new_out_folder
-    from run_eval.tasks.select import select_tasks
+    from puzzletune.commands.estimate import estimate_run, show_estimate
+    from puzzletune.config.arms import load_arms
+    from puzzletune.config.loops import arms_to_optimize
+    from puzzletune.config.settings import load_settings
+    from puzzletune.optimization.estimate import estimate_search
+    from puzzletune.store.batch import new_out_folder
+    from puzzletune.tasks.select import select_tasks
 
     settings, folder = load_settings(**given), out or new_out_folder()
     if search:
         estimate = estimate_search(settings, arms_to_optimize(settings), folder)
     else:
-        estimate = estimate_run(settings, load_arms(settings), select_tasks(settings), folder)
+        estimate = estimate_run(
+            settings, load_arms(settings), select_tasks(settings.selection), folder
+        )
     if as_json:
         typer.echo(estimate.model_dump_json(indent=2))
     else:

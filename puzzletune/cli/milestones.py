@@ -6,7 +6,7 @@ import typer
 
 from puzzletune.cli import flags
 from puzzletune.cli.exits import resumable
-from run_eval.console import show
+from puzzletune.core.console import show
 
 commands = typer.Typer()
 
@@ -18,8 +18,8 @@ def milestones(*, out: flags.Out = None, **settings: Any) -> None:
 
     They are added to each meta.yaml, for you to check.
     """
-    from optimize.milestones import draft_milestones
-    from run_eval.settings import load_settings
+    from puzzletune.commands.milestones import draft_milestones
+    from puzzletune.config.settings import load_settings
 
     written = 0
     with resumable(out) as folder:

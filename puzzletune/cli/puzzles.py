@@ -8,15 +8,14 @@ from typing import Annotated, Any
 import typer
 
 from puzzletune.cli import flags
-from run_eval.console import printable, say, show, warn
-from run_eval.errors import InputError
+from puzzletune.core.console import printable, say, show, warn
+from puzzletune.core.errors import InputError
 
 commands = typer.Typer()
 group = typer.Typer(help="Select, validate, scaffold and generate puzzles.", no_args_is_help=True)
 commands.add_typer(group, name="puzzles")
 
 _OWN_PUZZLES = Path("my-puzzles")
-_PUZZLES_FLAG = [flag for flag in flags.SELECTION if flag.name == "puzzles"]
 
 
 @group.command("list")
@@ -31,11 +30,11 @@ def list_puzzles(
 
     --tasks-from, --train and --test read such a list.
     """
-    from run_eval.settings import load_settings
-    from run_eval.tasks.listing import describe
-    from run_eval.tasks.select import select_tasks
+    from puzzletune.config.settings import load_settings
+    from puzzletune.tasks.listing import describe
+    from puzzletune.tasks.select import select_tasks
 
-    tasks = select_tasks(load_settings(**settings))
+    tasks = select_tasks(load_settings(**settings).selection)
     if as_json:
         typer.echo(json.dumps([{"name": task.name} | describe(task) for task in tasks], indent=2))
         return
@@ -48,17 +47,16 @@ def list_puzzles(
 
 
 @group.command()
-@flags.with_flags(*flags.CONFIG, *_PUZZLES_FLAG)
+@flags.with_flags(*flags.CONFIG, *flags.named("puzzles"))
 def check(**settings: Any) -> None:
     """Check every task, suitable or not.
 
     Finds missing files, bad keys, and answers that are given away.
     """
-    from run_eval.settings import load_settings
-    from run_eval.tasks.check import check_tasks
-    from run_eval.tasks.select import tasks_root
+    from puzzletune.config.settings import load_settings
+    from puzzletune.tasks.check import check_tasks
 
-    findings = check_tasks(tasks_root(load_settings(**settings)))
+    findings = check_tasks(load_settings(**settings).selection.root)
     for warning in findings.warnings:
         warn(warning)
     if findings.problems:
@@ -72,7 +70,7 @@ def new(
     puzzles: Annotated[Path, typer.Option(metavar="DIR", help="Where to put it.")] = _OWN_PUZZLES,
 ) -> None:
     """Start a puzzle folder for you to fill in."""
-    from run_eval.tasks.scaffold import new_puzzle
+    from puzzletune.tasks.puzzle.scaffold import new_puzzle
 
     show(str(new_puzzle(puzzles, name)))
     say(f"Fill in PUZZLE.md and meta.yaml, then run: puzzletune puzzles check --puzzles {puzzles}")
@@ -96,7 +94,7 @@ def generate(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to add them.")] = _OWN_PUZZLES,
 ) -> None:
     """Write new puzzles from the bundled families; print their names."""
-    from run_eval.families import generate as generator
+    from puzzletune.tasks.families import generate as generator
 
     seed = secrets.randbits(48) if seed is None else seed
     say(f"Seed: {seed}")

@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import puzzletune
+from puzzletune import api
 from puzzletune.cli import flags
 from puzzletune.cli.exits import resumable
-from run_eval.console import say
-from run_eval.errors import JobStopped
+from puzzletune.core.console import say
+from puzzletune.core.errors import JobStopped
 
 if TYPE_CHECKING:
-    from run_eval.report.findings import Report
+    from puzzletune.report.findings import Report
 
 commands = typer.Typer()
 
-_ARM_FLAGS = ("prompt", "condition")
 
 Redact = Annotated[
     bool,
@@ -40,13 +39,13 @@ def report(
     redact: Redact = False,
 ) -> None:
     """Report on a run or an optimization, finished or not. No agent is run."""
-    from run_eval.report.build import write_reports
+    from puzzletune.report.build import write_reports
 
     _present(write_reports(folder, out, redact=redact), out or folder, as_json)
 
 
 @commands.command()
-@flags.with_flags(*(flag for flag in flags.SHARED if flag.name not in _ARM_FLAGS), *flags.RUNS)
+@flags.with_flags(*flags.without(flags.SHARED, "prompt", "condition"), *flags.RUNS)
 def compare(
     baseline: Annotated[Path, typer.Argument(metavar="A", help="The baseline.")],
     challenger: Annotated[Path, typer.Argument(metavar="B", help="What is tested against it.")],
@@ -63,7 +62,7 @@ def compare(
     """
     with resumable(out) as folder:
         with redirect_stdout(sys.stderr):
-            found = puzzletune.compare(
+            found = api.compare(
                 baseline, challenger, out=folder, redact=redact, verbose=verbose, **settings
             )
         _present(found, folder, as_json)
@@ -73,8 +72,8 @@ def compare(
 
 
 def _present(found: "Report", folder: Path, as_json: bool) -> None:
-    from run_eval.report.build import PAGE
-    from run_eval.report.terminal import show_report
+    from puzzletune.report.build import PAGE
+    from puzzletune.report.terminal import show_report
 
     if as_json:
         typer.echo(found.model_dump_json(indent=2))

@@ -82,9 +82,15 @@ class Forks:
 
 
 def _serve():
-    import run_eval.agents.mini  # noqa: F401  First, since it sets up LiteLLM.
+    import puzzletune.models.provider  # noqa: F401  First, since it sets up LiteLLM.
 
-    for module in ("optimize.job", "run_eval.evaluate", "puzzletune.cli", "openai.resources"):
+    for module in (
+        "puzzletune.agents.mini.loop",
+        "puzzletune.optimization.job",
+        "puzzletune.commands.evaluate",
+        "puzzletune.cli",
+        "openai.resources",
+    ):
         __import__(module)
     gc.freeze()  # Else each child's collector copies every page of the libraries.
     for line in sys.stdin:

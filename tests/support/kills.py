@@ -6,8 +6,8 @@ import signal
 import time
 from dataclasses import dataclass
 
-from run_eval.files import read_lines
-from run_eval.ledger import Ledger
+from puzzletune.core.files import read_lines
+from puzzletune.store.ledger import Ledger
 from tests.support.forks import wait_until
 from tests.support.server import Run
 from tests.support.world import learner

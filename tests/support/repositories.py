@@ -4,8 +4,8 @@ import json
 import re
 import shlex
 
-from run_eval.files import bundled
-from run_eval.workspace import read_tree
+from puzzletune.core.bundled import bundled
+from puzzletune.core.tree import read_tree
 from tests.support.server import SUBMIT, Run, Say
 
 REPOSITORIES = bundled("configs") / "repositories"

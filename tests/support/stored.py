@@ -2,11 +2,11 @@
 
 import json
 
-from run_eval.files import write_json
-from run_eval.ledger import LEDGER
-from run_eval.records import Rollout
-from run_eval.report.search_record import SearchRecord
-from run_eval.store import Manifest
+from puzzletune.core.files import write_json
+from puzzletune.store.batch import Manifest
+from puzzletune.store.ledger import LEDGER
+from puzzletune.store.rollout import Rollout
+from puzzletune.store.search import SearchRecord
 
 PROMPT = "Solve the puzzle."
 

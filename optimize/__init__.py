@@ -1,1 +1,0 @@
-"""Searches for a better prompt with DSPy and GEPA, then tests it. Internal."""

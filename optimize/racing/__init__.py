@@ -1,1 +1,0 @@
-"""The default search: GEPA's engine, with every rollout kept as evidence."""

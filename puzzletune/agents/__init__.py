@@ -1,0 +1,1 @@
+"""The kinds of agent: what works on a task inside a sandbox."""

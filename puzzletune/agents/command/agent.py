@@ -1,0 +1,169 @@
+"""Any command-line agent, run inside the sandbox, with a relay for its model."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from puzzletune.agents.settings import AgentSettings
+from puzzletune.agents.trajectory import action, trajectory_of
+from puzzletune.core.arm import Agent, AgentRun, Arm
+from puzzletune.core.digest import digest
+from puzzletune.core.errors import InputError, RolloutFault, SandboxFault
+from puzzletune.core.files import read_bytes
+from puzzletune.core.model import Session
+from puzzletune.core.prompts import PROMPT
+from puzzletune.core.records import Ending
+from puzzletune.core.sandbox import CommandResult, Sandbox
+from puzzletune.core.task import Task
+
+_PROGRAM, _SOCKET, _FOLDER = "/opt/agent", "/opt/relay.sock", "/tmp/.agent"
+_PORT = 18417
+_LARGEST_STDOUT = 50 << 20
+_LARGEST_HASHED = 8 << 20
+_SHOWN_STDOUT = 20_000
+_NO_KEY = "added-by-the-relay"
+
+
+class AgentFault(RolloutFault):
+    status = "agent_error"
+
+
+@dataclass(frozen=True)
+class Transcript:
+    messages: list[dict[str, Any]]
+    """In mini-swe-agent's format."""
+    details: dict[str, Any]
+    failed: bool
+
+
+@dataclass(frozen=True)
+class CommandAgent(Agent):
+    command: str
+    program: Path | None
+    """A file or folder of the host, shown read-only in /opt/agent."""
+    program_digest: str
+
+    @classmethod
+    def of(cls, settings: AgentSettings) -> Self:
+        program = settings.agent_path
+        if program and not program.exists():
+            raise InputError(f"There is no {program}. Check --agent-path.")
+        command = settings.agent_command or cls.usual_command(program)
+        if program and _is_run_directly(program, command) and not os.access(program, os.X_OK):
+            raise InputError(f"{program} is not executable. Run: chmod a+rx {program}")
+        return cls(command, program and program.absolute(), _digest_of(program))
+
+    @staticmethod
+    def usual_command(program: Path | None) -> str:
+        raise InputError("--agent command needs the command to run. Pass --agent-command.")
+
+    def describe(self) -> dict[str, Any]:
+        return {"agent": "command", "agent_command": self.command, "program": self.program_digest}
+
+    def environment(self, arm: Arm, model: str) -> dict[str, str]:
+        url = f"http://127.0.0.1:{_PORT}"
+        return {
+            "HOME": f"{_FOLDER}/home",
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": _NO_KEY,
+            "OPENAI_BASE_URL": f"{url}/v1",
+            "OPENAI_API_KEY": _NO_KEY,
+            "PUZZLETUNE_MODEL": model,
+            "PUZZLETUNE_PROMPT_FILE": f"{_FOLDER}/prompt.md",
+        }
+
+    @contextmanager
+    def prepare(self, arm: Arm, session: Session) -> Iterator[dict[str, Any]]:
+        from puzzletune.agents.command.relay import Relay  # Slow to import.
+        from puzzletune.models.client import MeteredSession
+
+        assert isinstance(session, MeteredSession)
+        relay = Relay(arm, session)
+        with relay.listening() as socket:
+            mounts = {_SOCKET: socket}
+            if program := self.program:
+                inside = _PROGRAM if program.is_dir() else f"{_PROGRAM}/{program.name}"
+                mounts[inside] = program.resolve()
+            env = {**self.environment(arm, relay.upstream.model), **arm.env}
+            yield {"env": env, "mounts": mounts}
+
+    def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
+        from puzzletune.agents.command.relay import Relay  # Slow to import.
+        from puzzletune.models.client import MeteredSession
+
+        assert isinstance(session, MeteredSession)
+        relay = session.models
+        assert isinstance(relay, Relay)
+        prompt = f"{arm.prompts[PROMPT]}\n\n{task.statement}\n\n{task.rules}\n"
+        result = self._launch(prompt, sandbox, session.seconds_left)
+        ended = relay.finish(timed_out=result.timed_out)
+        stdout = sandbox.get(f"{_FOLDER}/stdout", _LARGEST_STDOUT).decode(errors="replace")
+        last_words = " ".join(f"{stdout[-300:]} {result.output[-300:]} {result.note}".split())
+        if not relay.reached:
+            raise SandboxFault(f"The sandbox cannot reach the relay's socket: {last_words}")
+        transcript = self.read(stdout, result)
+        if transcript.failed and not relay.calls:
+            raise AgentFault(
+                f"`{self.command[:80]}` failed before it called the model (`{last_words}`). "
+                "Check --agent-path and --agent-command."
+            )
+        ending: Ending = ended or ("crashed" if transcript.failed else "submitted")
+        messages = [{"role": "user", "content": prompt}, *transcript.messages]
+        trajectory = trajectory_of(
+            messages,
+            ending,
+            arm.model.name,
+            session.spend.known_usd,
+            relay.calls,
+            stderr=result.output,
+        )
+        details = {"exit_code": result.returncode, **transcript.details}
+        return AgentRun(ending, session.spend.calls, trajectory, details)
+
+    def _launch(self, prompt: str, sandbox: Sandbox, seconds: float) -> CommandResult:
+        files = {
+            "prompt.md": prompt.encode(),
+            "command.sh": f"PATH={_PROGRAM}:{_PROGRAM}/bin:$PATH\n{self.command}\n".encode(),
+            "launcher.py": Path(__file__).with_name("launcher.py").read_bytes(),
+        }
+        sandbox.put({f"{_FOLDER}/{name}": content for name, content in files.items()})
+        launch = ["python3", "-I", f"{_FOLDER}/launcher.py", _SOCKET, str(_PORT)]
+        return sandbox.run(
+            f'mkdir -p "$HOME"; exec {shlex.join(launch)} {_FOLDER}/command.sh '
+            f"< {_FOLDER}/prompt.md > {_FOLDER}/stdout",
+            seconds,
+        )
+
+    def read(self, stdout: str, result: CommandResult) -> Transcript:
+        """Of an unknown program, the whole run is one step."""
+        output = stdout[-_SHOWN_STDOUT:] + result.output
+        messages = [action("", self.command), observation(output, result.returncode)]
+        return Transcript(messages, {}, failed=result.returncode != 0)
+
+
+def _is_run_directly(program: Path, command: str) -> bool:
+    """As opposed to a script that the command hands to its interpreter."""
+    first_word = command.strip().partition(" ")[0]
+    return first_word in (program.name, f"{_PROGRAM}/{program.name}")
+
+
+def _digest_of(program: Path | None) -> str:
+    """A large binary goes by its size, which tells versions apart without reading it."""
+
+    def mark(file: Path) -> int | str:
+        size = file.stat().st_size
+        return size if size > _LARGEST_HASHED else digest(read_bytes(file))
+
+    if not program:
+        return ""
+    files = [file for file in (program, *program.rglob("*")) if file.is_file()]
+    return digest({str(file.relative_to(program)): mark(file) for file in files})
+
+
+def observation(output: str, returncode: int) -> dict[str, Any]:
+    extra = {"raw_output": output, "returncode": returncode}
+    return {"role": "user", "content": output, "extra": extra}

@@ -1,0 +1,1 @@
+"""Loops of planners, executors and critics, in looprail's format."""

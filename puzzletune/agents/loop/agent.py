@@ -1,0 +1,61 @@
+"""A loop as one more kind of agent."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from puzzletune.agents.loop.loopfile import AgentEntry, Loopfile
+from puzzletune.agents.loop.record import Mode
+from puzzletune.core.arm import Agent, AgentRun, Arm
+from puzzletune.core.digest import digest
+from puzzletune.core.model import ModelSpec, Session
+from puzzletune.core.sandbox import Sandbox
+from puzzletune.core.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class LoopAgent(Agent):
+    loop: Loopfile
+    real: Mapping[str, ModelSpec | None]
+    """The agents that have a real model. None is the arm's, whose settings a search may tune."""
+    goal_only: bool = False
+    """The loop's own goal is the whole task, so no agent is told the task's statement."""
+
+    @property
+    def mode(self) -> Mode:
+        """One mock agent is enough to make the whole no result."""
+        return "real" if self.loop.used_agents.keys() <= self.real.keys() else "mock"
+
+    def models_by_agent(self, arm: Arm) -> dict[str, ModelSpec]:
+        return {name: model or arm.model for name, model in self.real.items()}
+
+    def models(self, arm: Arm) -> Sequence[ModelSpec]:
+        return list(self.models_by_agent(arm).values())
+
+    def describe(self) -> dict[str, Any]:
+        def behind(name: str, entry: AgentEntry) -> object:
+            if name not in self.real:
+                return f"mock, script {digest(entry.model_dump(include={'script'}))}"
+            model = self.real[name]
+            return model.describe() if model else "the arm's model"
+
+        loop = self.loop
+        return {
+            "agent": "loop",
+            "mode": self.mode,
+            "loop_goal": loop.goal,
+            "loop_agents": {name: behind(name, entry) for name, entry in loop.used_agents.items()},
+            "loop_graph": [
+                {"id": name, **node.model_dump(exclude={"prompt"}, exclude_defaults=True)}
+                for name, node in loop.graph.items()
+            ],
+            "loop_rails": loop.rails.model_dump(),
+            "loop_policy": loop.verdict.policy.model_dump(exclude_none=True) or "all-pass",
+            "loop_concurrency": loop.concurrency,
+        }
+
+    def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
+        from puzzletune.agents.loop.engine import LoopRun, LoopSetup  # Slow to import.
+
+        setup = LoopSetup(self.loop, self.mode, self.models_by_agent(arm), self.goal_only)
+        return LoopRun(setup, task, arm, sandbox, session).run()

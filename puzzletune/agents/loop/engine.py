@@ -1,0 +1,261 @@
+"""One rollout of a loop: plan, then work and review until it is verified or a rail halts it."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from puzzletune.agents.loop import verdicts
+from puzzletune.agents.loop.adapters import Adapter, ModelAdapter, Request, run_command
+from puzzletune.agents.loop.excerpts import last_steps
+from puzzletune.agents.loop.graph import Graph, Layers, NodeInstance
+from puzzletune.agents.loop.loopfile import Loopfile
+from puzzletune.agents.loop.mock import MockAdapter
+from puzzletune.agents.loop.record import DETAILS_KEY, LoopRecord, Mode, Turn, Verdict
+from puzzletune.agents.loop.state import LOCAL_ROOM, ROOM, LoopState
+from puzzletune.agents.trajectory import exit_fields, trajectory_of
+from puzzletune.core.arm import AgentRun, Arm
+from puzzletune.core.errors import OutOfTime
+from puzzletune.core.model import Message, ModelSpec, Session
+from puzzletune.core.records import Ending, total_cost
+from puzzletune.core.sandbox import Sandbox
+from puzzletune.core.task import Task
+from puzzletune.core.text import shorten
+from puzzletune.core.trace import steps_of
+
+_SAME_FAILURES_IN_A_ROW = 3
+"""Halts a loop that has no `stall_after`."""
+_ASK_AGAIN = "Your last reply had no line that starts with VERDICT. Give one."
+
+
+@dataclass(frozen=True)
+class LoopSetup:
+    loop: Loopfile
+    mode: Mode
+    models: Mapping[str, ModelSpec]
+    """By the name of each agent that has a real model."""
+    goal_only: bool
+
+
+class _Halt(Exception):
+    def __init__(self, reason: str, ending: Ending) -> None:
+        self.reason, self.ending = reason, ending
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    output: str
+    cost_usd: float | None
+    messages: Sequence[Message] = field(default_factory=list)
+    verdict: Verdict | None = None
+    cached: bool = False
+
+
+class LoopRun:
+    def __init__(
+        self, setup: LoopSetup, task: Task, arm: Arm, sandbox: Sandbox, session: Session
+    ) -> None:
+        self._loop, self._mode = setup.loop, setup.mode
+        self._arm, self._sandbox, self._session = arm, sandbox, session
+        models = setup.models
+        self._mocks = {
+            name: MockAdapter(entry.script, sandbox, session, arm.command_timeout)
+            for name, entry in self._loop.used_agents.items()
+            if name not in models
+        }
+        self._adapters: Mapping[str, Adapter] = {
+            name: ModelAdapter(replace(arm, model=model), sandbox, session)
+            for name, model in models.items()
+        } | self._mocks
+        local = any(model.is_local for model in models.values())
+        # A script is used up in order, and an embedded model is no faster for being asked twice.
+        self._at_once = 1 if self._mocks or local else self._loop.concurrency
+        self._graph = Graph(self._loop)
+        room = LOCAL_ROOM if local else ROOM
+        self._state = LoopState(self._loop, self._graph, task, arm, sandbox, room, setup.goal_only)
+        self._cache: dict[tuple[str, str], _Outcome] = {}
+        self._turns: list[Turn] = []
+        self._messages: list[Message] = []
+        self._iteration = self._replans = self._replies = 0
+
+    def run(self) -> AgentRun:
+        ending: Ending = "submitted"
+        reason = "the verdict policy is satisfied"
+        try:
+            self._until_verified()
+        except _Halt as halt:
+            reason, ending = halt.reason, halt.ending
+        except OutOfTime:
+            reason, ending = "the time limit is reached", "timeout"
+        billed = self._session.spend.cost_usd
+        record = LoopRecord(
+            mode=self._mode,
+            status="verified" if ending == "submitted" else "halted",
+            reason=reason,
+            iterations=self._iteration,
+            replans=self._replans,
+            cost_usd=None if billed is None else round(self._spent, 10),
+            turns=tuple(self._turns),
+        )
+        details = {DETAILS_KEY: record.model_dump(mode="json")}
+        return AgentRun(ending, self._replies, self._trajectory(record, ending), details)
+
+    def _until_verified(self) -> None:
+        rails = self._loop.rails
+        self._plan()
+        last_failures, repeats = None, 0
+        while True:
+            self._check_rails()
+            self._iteration += 1
+            cast = self._run_layers(self._graph.working)
+            votes = [(verdict.passed, instance.node.weight) for instance, verdict in cast.items()]
+            if verdicts.satisfied(self._loop.verdict.policy, votes):
+                return
+            if self._iteration == rails.max_iterations:
+                raise _Halt("max_iterations is reached", "step_limit")
+            self._state.failures = _failed(cast)
+            failures = _fingerprint(self._state.failures, with_evidence=not rails.stall_after)
+            last_failures, repeats = failures, repeats + 1 if failures == last_failures else 1
+            if repeats == (rails.stall_after or _SAME_FAILURES_IN_A_ROW):
+                if not rails.stall_after or self._replans == rails.replan_limit:
+                    raise _Halt(f"stalled: the same failures {repeats} times", "step_limit")
+                self._replans, repeats = self._replans + 1, 0
+                self._plan()
+
+    def _plan(self) -> None:
+        """A plan that is still rejected after the last round goes ahead, with the objections."""
+        layers = self._graph.planning
+        for _ in range(
+            max((instance.node.rounds for layer in layers for instance in layer), default=0)
+        ):
+            self._state.objections = _failed(self._run_layers(layers))
+            if not self._state.objections:
+                return
+
+    def _run_layers(self, layers: Layers) -> dict[NodeInstance, Verdict]:
+        """Executors and testers share the sandbox, so they take turns. The others only talk."""
+        outcomes: dict[NodeInstance, _Outcome] = {}
+        for layer in layers:
+            for role, act in (("executor", self._execute), ("tester", self._test)):
+                for instance in (instance for instance in layer if instance.node.role == role):
+                    self._check_rails()
+                    outcomes[instance] = self._note(instance, act(instance))
+                    self._state.workspace_touched()
+            requests = [
+                self._state.request(instance) for instance in layer if instance not in outcomes
+            ]
+            for start in range(0, len(requests), self._at_once):
+                self._check_rails()
+                outcomes |= self._ask_together(requests[start : start + self._at_once])
+        return {
+            instance: outcome.verdict for instance, outcome in outcomes.items() if outcome.verdict
+        }
+
+    def _ask_together(self, requests: Sequence[Request]) -> dict[NodeInstance, _Outcome]:
+        with ThreadPoolExecutor(len(requests), "node") as pool:
+            calls = {request.instance: pool.submit(self._ask, request) for request in requests}
+        # If one call fails, the others are still paid for, and belong in the record.
+        for instance, call in calls.items():
+            if not call.exception():
+                self._note(instance, call.result())
+        return {instance: call.result() for instance, call in calls.items()}
+
+    def _ask(self, request: Request) -> _Outcome:
+        instance = request.instance
+        key = instance.id, request.text
+        if key in self._cache:
+            return _again(self._cache[key])
+        costs, messages, verdict = [], [], None
+        for asked in (request, replace(request, rules=f"{request.rules}\n{_ASK_AGAIN}")):
+            answer = self._adapters[instance.agent].answer(asked)
+            costs.append(answer.cost_usd)
+            said = f"({instance.node.role} `{instance.id}`, which answers in words)\n{answer.text}"
+            messages += [*asked.messages, {"role": "assistant", "content": said}]
+            if not request.wants_verdict:
+                break
+            if verdict := verdicts.parse_verdict(answer.text, instance.node.threshold):
+                break
+        else:
+            verdict = Verdict(passed=False, evidence=f"No verdict: {shorten(answer.text, 300)}")
+        self._cache[key] = _Outcome(answer.text, total_cost(costs), messages, verdict)
+        return self._cache[key]
+
+    def _execute(self, instance: NodeInstance) -> _Outcome:
+        """It works again if it has failures to mend, or if what it builds on has changed."""
+        request = self._state.request(instance)
+        key = instance.id, request.text
+        if key in self._cache and not self._state.failures_for(instance):
+            return _again(replace(self._cache[key], output=self._state.outputs[instance]))
+        work = self._adapters[instance.agent].work(request, self._budget - self._spent)
+        output = last_steps(steps_of({"messages": work.messages}), self._state.room)
+        self._cache[key] = _Outcome(output, work.cost_usd, work.messages)
+        return self._cache[key]
+
+    def _test(self, instance: NodeInstance) -> _Outcome:
+        node = instance.node
+        timeout = node.timeout_ms / 1000 if node.timeout_ms else self._arm.command_timeout
+        result, messages = run_command(
+            self._sandbox, self._session, f"(tester `{instance.id}`)", node.run or "", timeout
+        )
+        printed = shorten(f"{result.output}{result.note}".strip(), verdicts.EVIDENCE_CHARS)
+        evidence = f"`{shorten(node.run or '', 200)}` exited {result.returncode}. {printed}".strip()
+        verdict = Verdict(passed=result.returncode == 0, evidence=evidence)
+        return _Outcome(evidence, 0.0, messages, verdict)
+
+    def _note(self, instance: NodeInstance, outcome: _Outcome) -> _Outcome:
+        role = instance.node.role
+        self._state.outputs[instance] = outcome.output
+        self._turns.append(
+            Turn(
+                iteration=self._iteration,
+                node=instance.id,
+                role=role,
+                cost_usd=outcome.cost_usd,
+                cached=outcome.cached,
+                verdict=outcome.verdict,
+            )
+        )
+        for message in outcome.messages:
+            extra = message.get("extra", {}) | {"node": instance.id, "iteration": self._iteration}
+            self._messages.append(message | {"extra": extra})
+            self._replies += message["role"] == "assistant" and role != "tester"
+        return outcome
+
+    @property
+    def _spent(self) -> float:
+        return self._session.spend.known_usd + sum(m.scripted_usd for m in self._mocks.values())
+
+    @property
+    def _budget(self) -> float:
+        rail = self._loop.rails.max_cost_usd
+        return min(rail, self._arm.rollout_cost_limit or rail)
+
+    def _check_rails(self) -> None:
+        self._session.check_time()
+        if self._spent >= self._budget - 1e-9:
+            raise _Halt("the cost limit is reached", "cost_limit")
+
+    def _trajectory(self, record: LoopRecord, ending: Ending) -> dict[str, Any]:
+        said, spend = f"{record.status}: {record.reason}", self._session.spend
+        messages = [
+            *self._messages,
+            {"role": "exit", "content": said, "extra": exit_fields(ending)},
+        ]
+        return trajectory_of(
+            messages, ending, self._arm.model.name, spend.known_usd, spend.calls, mode=record.mode
+        )
+
+
+def _again(outcome: _Outcome) -> _Outcome:
+    return replace(outcome, cost_usd=0.0, messages=[], cached=True)
+
+
+def _failed(cast: Mapping[NodeInstance, Verdict]) -> dict[NodeInstance, Verdict]:
+    return {instance: verdict for instance, verdict in cast.items() if not verdict.passed}
+
+
+def _fingerprint(failures: Mapping[NodeInstance, Verdict], *, with_evidence: bool) -> set[object]:
+    return {
+        (instance.id, verdict.score and round(verdict.score, 1), with_evidence and verdict.evidence)
+        for instance, verdict in failures.items()
+    }

@@ -1,0 +1,211 @@
+"""A loopfile as it is written. `lint` says whether it makes a loop that can run."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from puzzletune.agents.loop.record import Role
+from puzzletune.core.files import read_text, read_yaml
+from puzzletune.core.model import Prices
+from puzzletune.core.settings import Count, Money, Names, Positive, Strict, Url, validated
+from puzzletune.core.text import plain_key, suggestion
+
+MOCK = "mock"
+ADAPTERS = (MOCK, "litellm")
+LARGEST_PANEL = 50
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+# YAML reads the commands `true` and `false` as booleans.
+_Command = BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)
+
+
+def _refusal(reason: str) -> PydanticCustomError:
+    return PydanticCustomError("refused", "{reason}", {"reason": reason.rstrip(".")})
+
+
+def _one_of(what: str, known: tuple[str, ...]) -> BeforeValidator:
+    def check(value: object) -> str:
+        if (name := plain_key(value)) not in known:
+            raise _refusal(f"The {what} `{value}` is not supported. Use one of: {', '.join(known)}")
+        return name
+
+    return BeforeValidator(check)
+
+
+def _plain_keys(values: Mapping[Any, Any]) -> dict[str, Any]:
+    """looprail writes some keys in camel case. A key with no value is one that is not given."""
+    return {
+        plain_key(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key))): value
+        for key, value in values.items()
+        if value is not None
+    }
+
+
+class _Section(Strict):
+    @model_validator(mode="before")
+    @classmethod
+    def _read_keys(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        values = _plain_keys(values)
+        # An unsupported adapter or role brings keys of its own, and is the thing to name.
+        if plain_key(values.get("adapter", MOCK)) in ADAPTERS and values.get("role") != "gate":
+            for key in values:
+                if key not in cls.model_fields:
+                    hint = suggestion(key, cls.model_fields)
+                    raise _refusal(f"The key `{key}` is not supported.{hint}")
+        return {key: value for key, value in values.items() if key in cls.model_fields}
+
+
+class MockStep(_Section):
+    role: Annotated[Role, _one_of("role", get_args(Role))] | None = None
+    match: str = ""
+    """Text that the request must hold."""
+    output: str = ""
+    run: str | None = None
+    """A command that an executor runs in the sandbox."""
+    cost_usd: Money = 0.0
+
+
+class Script(Strict):
+    steps: list[MockStep]
+
+
+class AgentEntry(_Section):
+    adapter: Annotated[str, _one_of("adapter", ADAPTERS)]
+    model: str | None = None
+    api_base: Url | None = None
+    api_key_env: str | None = None
+    prices: Prices | None = None
+    temperature: Annotated[float, Field(ge=0)] | None = None
+    max_tokens: Count | None = None
+    script: list[MockStep] = []
+
+
+def _check_panel(panel: object) -> object:
+    size = len(panel) if isinstance(panel, list) else panel
+    if type(size) is not int or not 1 <= size <= LARGEST_PANEL:
+        raise _refusal(f"Give a list of agents, or a count, from 1 to {LARGEST_PANEL}")
+    return panel
+
+
+def _check_expect(expect: str) -> str:
+    if plain_key(expect) != "exit_0":
+        raise _refusal("Only `exit 0` is supported")
+    return expect
+
+
+class Node(_Section):
+    role: Annotated[Role, _one_of("role", get_args(Role))]
+    agent: str | None = None
+    after: Names = []
+    of: str | None = None
+    panel: Annotated[int | list[str], BeforeValidator(_check_panel)] | None = None
+    rounds: Annotated[int, Field(ge=1, le=100)] = 1
+    prompt: str | None = None
+    rubric: str | None = None
+    threshold: Fraction = 0.7
+    weight: float = 1.0
+    run: Annotated[str, _Command] | None = None
+    expect: Annotated[str, AfterValidator(_check_expect)] = "exit 0"
+    timeout_ms: Annotated[int, Field(gt=0)] | None = None
+
+    @property
+    def members(self) -> list[str | None]:
+        """The agent of each copy of the node."""
+        if isinstance(self.panel, list):
+            return list(self.panel)
+        return [self.agent] * (self.panel or 1)
+
+    @property
+    def needs(self) -> list[str]:
+        return list(dict.fromkeys([*self.after, *([self.of] if self.of else [])]))
+
+
+class Rails(_Section):
+    """Left loose here, so that the lint can name a bad rail by its code."""
+
+    max_iterations: int = 0
+    max_cost_usd: Annotated[float, BeforeValidator(lambda value: str(value).strip("$ "))] = 0
+    stall_after: int | None = None
+    replan_limit: int = 1
+    max_wall_minutes: float | None = None
+
+
+class Policy(_Section):
+    """With neither key, every verdict must be a pass."""
+
+    quorum: Count | None = None
+    weighted: Annotated[Positive, Field(le=1)] | None = None
+
+
+def _read_policy(policy: object) -> object:
+    if plain_key(policy) == "all_pass":
+        return {}
+    if not isinstance(policy, dict) or len(policy) != 1:
+        raise _refusal("Write all-pass, {quorum: N} or {weighted: fraction}")
+    return policy
+
+
+class VerdictSection(_Section):
+    policy: Annotated[Policy, BeforeValidator(_read_policy)] = Policy()
+
+
+class Loopfile(Strict):
+    name: str
+    goal: Annotated[str, Field(min_length=1)]
+    agents: dict[str, AgentEntry]
+    graph: Annotated[dict[str, Node], Field(max_length=200)]
+    rails: Rails = Rails()
+    verdict: VerdictSection = VerdictSection()
+    concurrency: int = 4
+    prompts: Path | None = None
+    """A `best_prompt.md`, whose sections replace the prompts of the nodes."""
+
+    @property
+    def used_agents(self) -> dict[str, AgentEntry]:
+        nodes = [node for node in self.graph.values() if node.role != "tester"]
+        used = {member for node in nodes for member in node.members}
+        return {name: entry for name, entry in self.agents.items() if name in used}
+
+    def plans(self, name: str) -> bool:
+        """Whether the node runs before the first iteration: a planner, or a planner's critic."""
+        node = self.graph[name]
+        reviewed = self.graph.get(node.of or "") if node.role == "critic" else node
+        return reviewed is not None and reviewed.role == "planner"
+
+    @property
+    def verifiers(self) -> dict[str, Node]:
+        """The nodes whose verdicts decide whether the work is verified."""
+        return {
+            name: node
+            for name, node in self.graph.items()
+            if node.role in ("critic", "judge", "tester") and not self.plans(name)
+        }
+
+
+def read_loopfile(path: Path) -> Loopfile:
+    """With the scripts and rubrics that it names read in."""
+    values = _plain_keys(read_yaml(path))
+    for agent in _entries(values.get("agents")):
+        if isinstance(agent.get("script"), str):
+            source = path.parent / agent["script"]
+            agent["script"] = validated(Script, _plain_keys(read_yaml(source)), str(source)).steps
+    for node in _entries(values.get("graph")):
+        if re.fullmatch(r"\S{1,200}\.(md|txt)", str(node.get("rubric"))):
+            node["rubric"] = read_text(path.parent / node["rubric"], 1 << 20)
+    if isinstance(values.get("prompts"), str):
+        values["prompts"] = path.parent / Path(values["prompts"]).expanduser()
+    return validated(Loopfile, values, str(path))
+
+
+def _entries(section: object) -> list[dict[str, Any]]:
+    """The mappings in a section, their keys made plain in place."""
+    if not isinstance(section, dict):
+        return []
+    section.update({k: _plain_keys(v) for k, v in section.items() if isinstance(v, dict)})
+    return [entry for entry in section.values() if isinstance(entry, dict)]

@@ -1,0 +1,104 @@
+"""mini-swe-agent's own loop, on our model client and our sandbox."""
+
+from typing import Any
+
+from minisweagent.agents.default import DefaultAgent
+from minisweagent.exceptions import InterruptAgentFlow
+
+from puzzletune.agents.mini.actions import SUBMIT
+from puzzletune.agents.mini.model import Brief, MiniModel
+from puzzletune.core.arm import AgentRun, Arm
+from puzzletune.core.errors import ContextFull, OutOfTime
+from puzzletune.core.model import Message, Session
+from puzzletune.core.prompts import PROMPT
+from puzzletune.core.records import Ending
+from puzzletune.core.sandbox import Sandbox
+
+_FORMAT_ERRORS_IN_A_ROW = 3
+
+
+def run_mini(
+    task: Brief, arm: Arm, sandbox: Sandbox, session: Session, role: str = "agent"
+) -> AgentRun:
+    model = MiniModel(task, arm, session, role)
+    agent = _Agent(model, _Environment(sandbox, arm, session), arm, session)
+    # Texts go in as variables: as templates they would be code, with the host's environment.
+    result = agent.run(
+        task=f"{task.statement}\n\n{task.rules}",
+        action_rules=model.actions.instructions(arm),
+        prompt=arm.prompts[PROMPT],
+    )
+    ended: Ending = "submitted" if result["exit_status"] == "Submitted" else result["exit_status"]
+    return AgentRun(ended, agent.n_calls, agent.serialize())
+
+
+def _end(ending: Ending) -> InterruptAgentFlow:
+    status = "Submitted" if ending == "submitted" else ending
+    extra = {"exit_status": status, "submission": ""}
+    return InterruptAgentFlow({"role": "exit", "content": status, "extra": extra})
+
+
+class _Agent(DefaultAgent):
+    model: MiniModel
+
+    def __init__(self, model: MiniModel, env: "_Environment", arm: Arm, session: Session) -> None:
+        super().__init__(
+            model,
+            env,
+            system_template="{{ action_rules }}\n\n{{ prompt }}",
+            instance_template="{{ task }}",
+            cost_limit=0,
+            max_consecutive_format_errors=0,
+        )
+        self._arm, self._session = arm, session
+
+    def query(self) -> Message:
+        arm = self._arm
+        if self.n_consecutive_format_errors >= _FORMAT_ERRORS_IN_A_ROW:
+            raise _end("format_errors")
+        try:
+            self._session.check_time()
+            if 0 < arm.step_limit <= self.n_calls:
+                raise _end("step_limit")
+            if arm.rollout_cost_limit and self._session.spend.known_usd >= arm.rollout_cost_limit:
+                raise _end("cost_limit")
+            return super().query()
+        except OutOfTime:
+            raise _end("timeout") from None
+        except ContextFull:
+            raise _end("context_limit") from None
+
+    def execute_actions(self, message: Message) -> list[Message]:
+        """Unlike the stock agent, keep the output of the command that submits."""
+        outputs = []
+        submitted = False
+        for action in message["extra"]["actions"]:
+            outputs.append(output := self.env.execute(action))
+            lines = [line.strip() for line in output["output"].strip().splitlines()]
+            if submitted := output["returncode"] == 0 and SUBMIT in lines[:1] + lines[-1:]:
+                break
+        observations = self.add_messages(*self.model.format_observation_messages(message, outputs))
+        if submitted:
+            raise _end("submitted")
+        return observations
+
+    def save(self, path: object, *extra_dicts: object) -> dict[str, Any]:
+        """The stock agent serializes all messages after each step. The journal has them."""
+        return {}
+
+
+class _Environment:
+    config = None
+
+    def __init__(self, sandbox: Sandbox, arm: Arm, session: Session) -> None:
+        self._sandbox, self._arm, self._session = sandbox, arm, session
+
+    def execute(self, action: dict[str, Any], cwd: str = "") -> dict[str, Any]:
+        timeout = max(0.0, min(self._arm.command_timeout, self._session.seconds_left))
+        return vars(self._sandbox.run(action["command"], timeout))
+
+    def get_template_vars(self, **kwargs: Any) -> dict[str, Any]:
+        return {}
+
+    def serialize(self) -> dict[str, Any]:
+        return {}

@@ -1,0 +1,146 @@
+"""The model as mini-swe-agent sees it: turns replies into actions, and results into messages."""
+
+import base64
+import mimetypes
+import time
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any, Protocol
+
+from minisweagent.exceptions import FormatError
+from minisweagent.models.utils.actions_toolcall import BASH_TOOL, parse_toolcall_actions
+
+from puzzletune.agents.mini.actions import action_format
+from puzzletune.core.arm import Arm
+from puzzletune.core.model import Message, Reply, Session
+
+_LOCAL_REPLY_TOKENS = 512
+
+
+class Brief(Protocol):
+    """The part of a task that the agent is told. Every Task is one."""
+
+    @property
+    def statement(self) -> str: ...
+
+    @property
+    def rules(self) -> str: ...
+
+    @property
+    def files(self) -> Mapping[str, bytes]: ...
+
+    @property
+    def images(self) -> Sequence[str]: ...
+
+
+def with_images(text: str, task: Brief) -> str | list[dict[str, Any]]:
+    """The content of a message that shows the task's images, if it has any."""
+    if not task.images:
+        return text
+    parts: list[dict[str, Any]] = [{"type": "text", "text": text}]
+    for path in task.images:
+        data = base64.b64encode(task.files[path]).decode()
+        url = f"data:{mimetypes.guess_type(path)[0] or 'image/webp'};base64,{data}"
+        parts += [
+            {"type": "text", "text": f"{path}:"},
+            {"type": "image_url", "image_url": {"url": url}},
+        ]
+    return parts
+
+
+def observation(result: Mapping[str, Any]) -> Message:
+    """The message, without its role, that reports the fields of a CommandResult."""
+    note = f"<note>{result['note']}</note>\n" if result["note"] else ""
+    return {
+        "content": f"{note}<returncode>{result['returncode']}</returncode>\n"
+        f"<output>\n{result['output']}</output>",
+        "extra": {
+            "raw_output": result["output"],
+            "returncode": result["returncode"],
+            "timed_out": result["timed_out"],
+            "timestamp": time.time(),
+        },
+    }
+
+
+class MiniModel:
+    config = None
+
+    def __init__(self, task: Brief, arm: Arm, session: Session, role: str) -> None:
+        self._task, self._arm, self._session, self._role = task, arm, session, role
+        provider = session.traits(arm.model)
+        self.actions = action_format(arm, provider)
+        self._options: dict[str, Any] = {}
+        if self.actions.name == "tools":
+            self._options["tools"] = [BASH_TOOL]
+        if arm.model.is_local:
+            self._options["max_tokens"] = arm.model.max_tokens or _LOCAL_REPLY_TOKENS
+            if self.actions.grammar:
+                self._options["extra_body"] = {"grammar": self.actions.grammar}
+        elif "claude" in provider.route and not arm.model.api_base:
+            # Claude caches a prompt only when asked, and an agent sends its whole past each step.
+            self._options["cache_control_injection_points"] = [{"location": "message", "index": -1}]
+
+    def query(self, messages: list[Message], **kwargs: Any) -> Message:
+        sent = [{k: v for k, v in message.items() if k != "extra"} for message in messages]
+        reply = self._session.complete(self._role, self._arm.model, sent, **self._options)
+        extra = {"cost": reply.cost_usd or 0.0, "timestamp": time.time()}
+        try:
+            actions = self._parse(reply)
+        except FormatError as error:
+            # Tool calls that get no result would make the provider refuse the next request.
+            said = {"role": "assistant", "content": reply.text or "(no text)", "extra": extra}
+            cut_off = " The reply was cut off: be briefer." * (reply.finish_reason == "length")
+            problem = error.messages[0]
+            problem["content"] += f"{cut_off} {self.actions.how}"
+            raise FormatError(said, problem) from None
+        return {"content": None, **reply.message, "extra": extra | {"actions": actions}}
+
+    def _parse(self, reply: Reply) -> list[dict[str, Any]]:
+        if calls := reply.message.get("tool_calls"):
+            parsed = parse_toolcall_actions(
+                [
+                    SimpleNamespace(
+                        id=call["id"],
+                        function=SimpleNamespace(
+                            **{"name": "", "arguments": ""} | call["function"]
+                        ),
+                    )
+                    for call in calls
+                ],
+                format_error_template="{{ error }}",
+            )
+            if all(isinstance(action["command"], str) for action in parsed):
+                return parsed
+            problem = "`command` must be a string."
+        else:
+            # Also with tools on offer: some servers drop them, and the model then writes a block.
+            commands = self.actions.commands_in(reply.text)
+            if len(commands) == 1:
+                return [{"command": commands[0]}]
+            problem = f"Found {len(commands)} actions in the reply."
+        extra = {"interrupt_type": "FormatError"}
+        raise FormatError({"role": "user", "content": problem, "extra": extra})
+
+    def format_message(self, **message: Any) -> Message:
+        if message["role"] == "user":
+            message["content"] = with_images(message["content"], self._task)
+        return message
+
+    def format_observation_messages(
+        self, message: Message, outputs: list[dict[str, Any]], template_vars: object = None
+    ) -> list[Message]:
+        observations = []
+        for action, result in zip(message["extra"]["actions"], outputs, strict=False):
+            call = {"role": "tool", "tool_call_id": action.get("tool_call_id")}
+            observations.append(
+                (call if "tool_call_id" in action else {"role": "user"}) | observation(result)
+            )
+        return observations
+
+    def get_template_vars(self, **kwargs: Any) -> dict[str, Any]:
+        return {}
+
+    def serialize(self) -> dict[str, Any]:
+        model = {"model_name": self._arm.model.name, "actions": self.actions.name}
+        return {"info": {"config": {"model": model}}}

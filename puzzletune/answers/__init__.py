@@ -1,0 +1,1 @@
+"""Matches a text against a key."""

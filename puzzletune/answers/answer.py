@@ -1,0 +1,86 @@
+"""Compares a submission with a key."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from puzzletune.answers.arithmetic import TooLarge
+from puzzletune.answers.final_answer import NoFinalAnswer, final_answer
+from puzzletune.answers.keys import read_key
+from puzzletune.answers.quantity import Match
+from puzzletune.core.errors import InputError
+
+Status = Literal["correct", "wrong", "no_answer", "ambiguous"]
+
+LONGEST_SUBMISSION = 100_000
+_INTEGER = re.compile(r"-?[1-9][0-9]*+|0")
+_VERDICTS: dict[Match, tuple[Status, str]] = {
+    Match.SAME: ("correct", "The answer matches the key."),
+    Match.DIFFERENT: ("wrong", "The answer differs from the key."),
+    Match.ROUGH: ("wrong", "The answer is not given as precisely as the puzzle asks."),
+    Match.CONTRADICTORY: ("ambiguous", "The answer is given in two forms that are not equal."),
+    Match.TOO_LARGE: ("no_answer", "The answer is too large or too deeply nested to work out."),
+}
+
+
+@dataclass(frozen=True)
+class AnswerCheck:
+    status: Status
+    reason: str
+    """One sentence. It never gives the key away."""
+    answer: str | None = None
+    """The final answer as it was read from the submission."""
+
+    @property
+    def correct(self) -> bool:
+        return self.status == "correct"
+
+
+def check_answer(
+    expected: str, submitted: str, *, decimals: int | None = None, significant: int | None = None
+) -> AnswerCheck:
+    """Whether the final answer in `submitted` means the same as `expected`.
+
+    With `decimals` or `significant`, both are rounded to that many places or digits first.
+    It is safe on untrusted text and from any thread.
+    """
+    expected, submitted = expected.strip(), submitted.strip()
+    if not submitted:
+        return AnswerCheck("no_answer", "The submission is empty.")
+    if not significant and _INTEGER.fullmatch(expected) and _INTEGER.fullmatch(submitted):
+        match = Match.SAME if submitted == expected else Match.DIFFERENT
+        return AnswerCheck(*_VERDICTS[match], submitted)
+    if len(submitted) > LONGEST_SUBMISSION:
+        reason = f"The submission is over {LONGEST_SUBMISSION:,} characters."
+        return AnswerCheck("no_answer", reason)
+    try:
+        key = read_key(expected, decimals, significant)
+    except TooLarge:
+        raise InputError("The key is too large to work out. Write it in digits.") from None
+    if submitted == expected:
+        return AnswerCheck(*_VERDICTS[Match.SAME], submitted)
+    try:
+        reading = final_answer(submitted, key)
+    except NoFinalAnswer as refusal:
+        return AnswerCheck(refusal.status, refusal.reason)
+    return AnswerCheck(*_VERDICTS[reading.match], reading.text)
+
+
+def key_problem(
+    expected: str, *, decimals: int | None = None, significant: int | None = None
+) -> str | None:
+    """Why right answers could fail against this key, with the remedy; None if it is sound."""
+    if _INTEGER.fullmatch(expected.strip()):
+        return None
+    try:
+        key = read_key(expected.strip(), decimals, significant)
+    except TooLarge:
+        return "it is too large to work out. Write it in digits."
+    if key.kind == "text" and (decimals is not None or significant):
+        return "it is rounded, but cannot be read as a number. Write only the value."
+    if key.kind == "text" and re.search(r"[\\^√≈]|sqrt|\d or \d", key.text):
+        return "it cannot be read as one expression. Write one value, and others under `accept`."
+    labelled = f"Answer: {expected}"
+    if not check_answer(expected, labelled, decimals=decimals, significant=significant).correct:
+        return "it does not pass as its own answer. Write only the value, on one line."
+    return None

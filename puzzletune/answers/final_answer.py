@@ -1,0 +1,207 @@
+"""Decides which of the values in a submission is its final answer, if any is."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from puzzletune.answers import cues
+from puzzletune.answers.claims import Claim, Rank, Sentence, agree, claim_in, sentences_of
+from puzzletune.answers.keys import Key
+from puzzletune.answers.quantity import Match
+from puzzletune.answers.reading import Reading
+
+MOST_SENTENCES = 2000
+_SEVERAL = "The submission gives more than one answer, or hedges the one that it gives."
+_POINTER = r"(?<!; if )(?<!, if )\b(?:this|that|it|which|the above|(?:the|my) (?:answer|result))"
+
+
+class NoFinalAnswer(Exception):
+    def __init__(self, status: Literal["no_answer", "ambiguous"], reason: str) -> None:
+        self.status, self.reason = status, reason
+
+
+def final_answer(submitted: str, key: Key) -> Reading:
+    """Raises NoFinalAnswer."""
+    sentences = sentences_of(submitted, key)
+    if len(sentences) > MOST_SENTENCES:
+        raise NoFinalAnswer("no_answer", f"The submission is over {MOST_SENTENCES:,} sentences.")
+    claims = {
+        index: claim
+        for index, sentence in enumerate(sentences)
+        if (claim := claim_in(sentence, sentences[index - 1] if index else None, key))
+        and not cues.PROVISIONAL.search(cues.MOVED_ON.split(claim.before)[-1])
+        and not (claim.rank is Rank.STATED and _is_aside(claim, key))
+    }
+    if _outranks_listings(claims, sentences):
+        claims = {index: claim for index, claim in claims.items() if not sentences[index].listing}
+        sentences = [Sentence("", "") if sentence.listing else sentence for sentence in sentences]
+    claims, start = _still_standing(claims, sentences)
+    claims = _in_context(claims, sentences)
+    if not claims:
+        if start:
+            raise NoFinalAnswer("no_answer", "The submission takes back its answer.")
+        if any(cues.HEDGE.search(sentence.text) for sentence in sentences):
+            raise NoFinalAnswer("ambiguous", _SEVERAL)
+        raise NoFinalAnswer("no_answer", "The submission states no final answer that can be read.")
+    index = _chosen(claims, sentences)
+    claim = claims[index]
+    if claim.reading is None:
+        if re.search(r"\b(?:or|between|either)\b", sentences[index].text):
+            raise NoFinalAnswer("ambiguous", _SEVERAL)
+        raise NoFinalAnswer("no_answer", "What is given as the answer cannot be read as a whole.")
+    if claim.reading.qualified or _is_hedged(index, claims, sentences, start, key):
+        raise NoFinalAnswer("ambiguous", _SEVERAL)
+    if claim.rank < Rank.RESULT and (
+        any(cues.GAVE_UP.search(sentence.text) for sentence in sentences[start:])
+        or any(cues.STILL_TO_DO.search(sentence.text) for sentence in sentences[index + 1 :])
+    ):
+        raise NoFinalAnswer("no_answer", "The submission stops before it reaches an answer.")
+    return claim.reading
+
+
+def _is_aside(claim: Claim, key: Key) -> bool:
+    """A check, or a count beside a word: "Length: 13"."""
+    count = claim.reading and re.match(r"\d", claim.reading.text)
+    wants_words = key.kind == "text" and not re.search(r"\d", key.text)
+    return bool(cues.ASIDE.search(claim.before) or (count and wants_words))
+
+
+def _outranks_listings(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> bool:
+    """What a program printed counts for more than its source, so it takes a plainer answer."""
+    printed = any(sentence.listing and sentence.text.startswith("$ ") for sentence in sentences)
+    return any(
+        not printed or claim.rank >= Rank.RESULT or claim.alone or _is_named(claim)
+        for index, claim in claims.items()
+        if claim.reading and claim.rank >= Rank.SET_OFF and not sentences[index].listing
+    )
+
+
+def _in_context(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> dict[int, Claim]:
+    """A write-up describes its answer before giving it, and stresses other values afterwards."""
+    named = (
+        index
+        for index, claim in claims.items()
+        if claim.rank and (_is_named(claim) or cues.LABEL.fullmatch(sentences[index - 1].text))
+    )
+    last_named = max(named, default=0)
+    last_box = max((i for i, c in claims.items() if c.boxed), default=0)
+    kept: dict[int, Claim] = {}
+    answered = in_notes = False
+    for index, sentence in enumerate(sentences):
+        if sentence.heading or (":" in sentence.text[:20] and cues.NOTES.match(sentence.text)):
+            in_notes = answered and bool(cues.NOTES.match(sentence.text))
+        if not (claim := claims.get(index)):
+            continue
+        if claim.reading is None:
+            if index < last_named and cues.DESCRIPTION.search(sentence.text):
+                continue
+        elif in_notes and not _is_named(claim):
+            closes = index == last_box if claim.boxed else cues.TOTAL.search(claim.before)
+            if not closes or claim.reading.qualified:
+                claim = replace(claim, rank=Rank.STATED, alone=False)
+        elif claim.rank >= Rank.ANSWER or (claim.alone and _opens(index, sentences)):
+            answered = True
+        kept[index] = claim
+    return kept
+
+
+def _is_named(claim: Claim) -> bool:
+    return bool(cues.CONCLUSION.match(claim.before) or cues.LABEL.search(claim.before))
+
+
+def _opens(index: int, sentences: Sequence[Sentence]) -> bool:
+    return index == 0 or (index == 1 and sentences[0].heading)
+
+
+def _still_standing(
+    claims: dict[int, Claim], sentences: Sequence[Sentence]
+) -> tuple[dict[int, Claim], int]:
+    """The claims from the last retraction on, and where that is."""
+    start, latest = 0, None
+    for index, sentence in enumerate(sentences):
+        if latest is not None and (reading := claims[latest].reading):
+            # "That was wrong", after a word on an earlier try, is about that try.
+            on_earlier = cues.PROVISIONAL.search(sentences[index - 1].text) and latest < index - 1
+            pointed = re.search(_POINTER + cues.REFUTED, sentence.text, re.IGNORECASE)
+            value = re.escape(reading.text[:200])
+            named = reading.text[:200] in sentence.text and re.search(
+                rf"(?<![\w.]){value}{cues.REFUTED}|\bnot {value}(?!\w)", sentence.text
+            )
+            about_other = pointed and re.search(r"\d", sentence.text[: pointed.start()])
+            if (
+                named
+                or cues.CORRECTION.search(sentence.text)
+                or (pointed and not on_earlier and not about_other)
+            ):
+                start, latest = index, None
+        if index in claims:
+            latest = index
+    return {index: claim for index, claim in claims.items() if index >= start}, start
+
+
+def _chosen(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> int:
+    """The last of the plainest claims. It overrules its equals only by drawing a conclusion."""
+    top = max(claim.rank for claim in claims.values())
+    equals = [index for index, claim in claims.items() if claim.rank == top]
+    equals = [index for index in equals if claims[index].reading] or equals
+    last = max(claims)
+    concludes = bool(cues.CONCLUSION.match(claims[last].before)) and last == len(sentences) - 1
+    opens = _opens(equals[0], sentences)
+    if top <= Rank.SET_OFF and concludes and not (opens and claims[equals[0]].alone):
+        return last
+    *earlier, index = equals
+    claim = claims[index]
+    rivals = [claims[other] for other in earlier if not agree(claims[other].reading, claim.reading)]
+    if not rivals:
+        exact = [i for i in equals if (r := claims[i].reading) and r.match is Match.SAME]
+        if any((r := claims[i].reading) and r.qualified for i in equals):
+            raise NoFinalAnswer("ambiguous", _SEVERAL)
+        goes_on = not opens or (not claim.alone and cues.ONWARD.search(claims[last].before))
+        if top is Rank.SET_OFF and goes_on and not agree(claim.reading, claims[last].reading):
+            raise NoFinalAnswer("ambiguous", _SEVERAL)
+        return exact[-1] if exact else index
+    steps = all(rival.before.strip() not in ("", claim.before.strip()) for rival in rivals)
+    listed = sentences[index].item or claim.before.endswith(":")
+    closes = index == len(sentences) - 1 and (not listed or cues.TOTAL.search(claim.before))
+    if top is Rank.STATED and steps and closes:
+        return index
+    if steps and _is_named(claim) and all(rival.boxed for rival in rivals):
+        return index
+    raise NoFinalAnswer("ambiguous", _SEVERAL)
+
+
+def _is_hedged(
+    index: int, claims: dict[int, Claim], sentences: Sequence[Sentence], start: int, key: Key
+) -> bool:
+    claim = claims[index]
+    if cues.HEDGE.search(claim.before) or re.search(r"(?i)\botherwise\b", claim.before):
+        return True
+    for other, rival in claims.items():
+        listed = other == index + 1 or (other == index - 1 and claim.alone and not claim.before)
+        if listed and rival.alone and not agree(rival.reading, claim.reading):
+            return True
+        later_answer = other > index and rival.rank >= Rank.ANSWER and rival.reading
+        if later_answer and not agree(rival.reading, claim.reading):
+            return True
+    # A labelled answer settles the doubts that came before it.
+    first = index + 1 if claim.rank >= Rank.RESULT or cues.CONCLUSION.match(claim.before) else start
+    for position, sentence in enumerate(sentences[first:], first):
+        text, other_claim = sentence.text, claims.get(position)
+        if position == index or cues.ASIDE.match(text) or cues.AGREEMENT.search(text):
+            continue
+        if cues.HEDGE.search(text) and (
+            key.kind == "text" or re.search(r"\d|π|can't|cannot", text)
+        ):
+            return True
+        if other_claim and cues.CONTRAST.search(text) and _rivals(claim, other_claim):
+            return True
+    return False
+
+
+def _rivals(first: Claim, second: Claim) -> bool:
+    """Two different values that are alike enough to answer one question."""
+    if not (first.reading and second.reading) or agree(first.reading, second.reading):
+        return False
+    few, many = sorted(len(re.findall(r"\d", r.text)) for r in (first.reading, second.reading))
+    return many <= 2 * few + 1

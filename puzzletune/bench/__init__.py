@@ -1,0 +1,1 @@
+"""`puzzletune bench`: compares the arms of a benchfile."""

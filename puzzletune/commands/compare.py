@@ -1,0 +1,61 @@
+"""The whole of `puzzletune compare`: two finished runs, or two prompts to run first."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from puzzletune.config.arms import load_arms
+from puzzletune.config.settings import load_settings
+from puzzletune.core.bundled import find_config
+from puzzletune.core.errors import InputError
+from puzzletune.report.build import write_comparison, write_reports
+from puzzletune.report.data import tell_apart
+from puzzletune.report.findings import Report
+from puzzletune.tasks.select import select_tasks
+
+
+def compare(
+    baseline: Path,
+    challenger: Path,
+    out: Path,
+    overrides: Mapping[str, Any],
+    *,
+    redact: bool = False,
+    verbose: bool = False,
+) -> Report:
+    pair = [path if path.exists() else find_config(path) for path in (baseline, challenger)]
+    for path in pair:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Name two run folders or two prompt files.")
+    if baseline.is_dir() != challenger.is_dir():
+        raise InputError(
+            f"One of {baseline} and {challenger} is a folder and the other a file. "
+            "Name two run folders or two prompt files."
+        )
+    if not baseline.is_dir():
+        _run_prompts(pair, out, overrides, verbose)
+        return write_reports(out, redact=redact)
+    if overrides:
+        flags = ", ".join(f"--{key.replace('_', '-')}" for key in overrides)
+        raise InputError(f"Folders are compared as they are, and nothing is run. Drop {flags}.")
+    return write_comparison(baseline, challenger, out, redact=redact)
+
+
+def _run_prompts(
+    prompts: list[Path], out: Path, overrides: Mapping[str, Any], verbose: bool
+) -> None:
+    settings = load_settings(**overrides)
+    if settings.conditions.arms or overrides.get("prompt"):
+        raise InputError(
+            "The two prompt files are the arms. Drop `prompt`, `condition` and `arms`, "
+            "or use `puzzletune run`."
+        )
+    first, second = (re.sub(r"\W+", "-", path.stem).strip("-")[:60] or "prompt" for path in prompts)
+    names = tell_apart(first, second)
+    entries = [{"name": name, "prompt": path} for name, path in zip(names, prompts, strict=True)]
+    settings = settings.replace(arms=entries)
+    tasks, arms = select_tasks(settings.selection), load_arms(settings)
+    from puzzletune.commands.evaluate import evaluate  # Slow to import, and folders do not need it.
+
+    evaluate(settings, arms, tasks, out, verbose=verbose)

@@ -1,0 +1,189 @@
+"""`puzzletune doctor`: tries each thing that a job needs, and says how to mend what fails."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from puzzletune.config.arms import load_arms
+from puzzletune.config.schema import Settings
+from puzzletune.core.console import show
+from puzzletune.core.errors import ContextFull, InputError, JobStopped
+from puzzletune.core.model import ModelSpec, Reply
+from puzzletune.core.records import FORMAT_VERSION, Stored
+from puzzletune.core.stop import Stop
+from puzzletune.core.text import dollars
+from puzzletune.models.client import Models
+from puzzletune.runner.preflight import check_no_network, python_in
+from puzzletune.sandbox.backend import Backend
+from puzzletune.sandbox.choose import choose_backend
+from puzzletune.sandbox.settings import SandboxSettings
+from puzzletune.store.ledger import Ledger
+
+Status = Literal["ok", "warning", "failed", "skipped"]
+
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "red", "skipped": "dim"}
+_FAULTS = (JobStopped, InputError, ContextFull)
+_REQUEST_SECONDS = 120
+_REPLY_TOKENS = 512
+_TOOLS = ("numpy", "scipy", "sympy", "mpmath", "PIL")
+_LIST_TOOLS = f"import importlib.util as u; print(*filter(u.find_spec, {_TOOLS!r}))"
+_QUESTION = [{"role": "user", "content": "Call the bash tool with the command `echo ok`."}]
+
+
+class Check(Stored):
+    name: str
+    status: Status
+    detail: str
+    remedy: str | None = None
+    model: str | None = None
+
+
+class Checkup(Stored):
+    format_version: Literal[1] = FORMAT_VERSION
+    ok: bool
+    """Whether no check failed."""
+    checks: tuple[Check, ...]
+
+
+def examine(settings: Settings) -> Checkup:
+    models = _models(settings)  # Bad input comes before any slow check.
+    checks = list(_sandbox_checks(settings.sandboxes))
+    for spec, needs_tools in models:
+        with tempfile.TemporaryDirectory() as folder:
+            found = _model_checks(spec, needs_tools, Path(folder))
+            checks += [check.model_copy(update={"model": spec.name}) for check in found]
+    if not models:
+        remedy = "Pass --model to check its key, one cheap call, tool calling and pricing."
+        checks.append(Check(name="model", status="skipped", detail="none is named", remedy=remedy))
+    return Checkup(ok=all(check.status != "failed" for check in checks), checks=tuple(checks))
+
+
+def show_checkup(checkup: Checkup) -> None:
+    model = None
+    for check in checkup.checks:
+        if check.model != model:
+            show(f"\n{(model := check.model)}", "bold")
+        show(f"{check.status:8} {check.name:8} {check.detail}", _STYLES[check.status])
+        if check.remedy:
+            show(f"{'':17} {check.remedy}")
+
+
+def _models(settings: Settings) -> list[tuple[ModelSpec, bool]]:
+    """Each distinct model, and whether an agent would offer it tools."""
+    if not (settings.arm.model or settings.conditions.arms):
+        return []
+    arms = load_arms(settings)
+    uses = [(s, arm.actions in ("auto", "tools")) for arm in arms for s in arm.agent.models(arm)]
+    for role in (settings.reflection.connection, settings.judging.connection):
+        if role.model or role.api_base:
+            uses.append((arms[0].model.for_role(role), False))
+    distinct: dict[object, tuple[ModelSpec, bool]] = {}
+    for spec, tools in sorted(uses, key=lambda use: not use[1]):
+        distinct.setdefault((spec.name, spec.api_base, spec.api_key_env), (spec, tools))
+    return list(distinct.values())
+
+
+def _sandbox_checks(settings: SandboxSettings) -> Iterator[Check]:
+    try:
+        backend = choose_backend(settings.sandbox, settings.image)
+    except JobStopped as error:
+        yield _failed("sandbox", error, "Try another --sandbox or --image.")
+        yield from _skipped("network", "image")
+        return
+    yield Check(name="sandbox", status="ok", detail=f"{backend.name} starts and runs commands")
+    try:
+        check_no_network(backend)
+        yield Check(name="network", status="ok", detail="off: loopback is the only interface up")
+    except JobStopped as error:
+        yield _failed("network", error, "Run no job in this sandbox.")
+    yield _image_check(backend)
+
+
+def _image_check(backend: Backend) -> Check:
+    image = getattr(backend, "image", None)
+    try:
+        present = python_in(backend, _LIST_TOOLS).split()
+    except JobStopped as error:
+        return _failed("image", error, "Try another --image.")
+    where = image or "none is needed; this machine's Python"
+    if missing := [tool for tool in _TOOLS if tool not in present]:
+        remedy = "Add them to the image, or drop --image." if image else "Install them with pip."
+        detail = f"{where} lacks {', '.join(missing)}"
+        return Check(name="image", status="warning", detail=detail, remedy=remedy)
+    return Check(name="image", status="ok", detail=f"{where} has {', '.join(_TOOLS)}")
+
+
+def _model_checks(spec: ModelSpec, needs_tools: bool, folder: Path) -> Iterator[Check]:
+    from puzzletune.agents.mini.model import BASH_TOOL  # type: ignore[attr-defined]
+
+    models = Models(Ledger(folder), Stop(), _REQUEST_SECONDS, retries=0)
+    provider = models.provider(spec)
+    try:
+        provider.check()
+    except _FAULTS as error:
+        yield _failed("key", error, "Check --model.")
+        yield from _skipped("call", "tools", "pricing")
+        return
+    yield Check(name="key", status="ok", detail="none is missing")
+
+    def ask(**options: Any) -> Reply:
+        session = models.session(folder / "calls.jsonl")
+        limit = spec.max_tokens or _REPLY_TOKENS
+        return session.complete("doctor", spec, _QUESTION, max_tokens=limit, **options)
+
+    offered = needs_tools and provider.calls_tools
+    try:
+        try:
+            reply = ask(tools=[BASH_TOOL]) if offered else ask()
+        except _FAULTS as error:
+            if not (offered and "--actions text" in str(error)):
+                raise
+            reply = ask()  # It was the tools that were refused, if this works.
+            refused = True
+        else:
+            refused = False
+    except _FAULTS as error:
+        yield _failed("call", error, "If the provider is busy or down, try again later.")
+        yield from _skipped("tools", "pricing")
+        return
+    detail = f"answered in {provider.slowest_reply:.1f}s"
+    yield Check(name="call", status="ok", detail=detail)
+    yield _tools_check(reply, offered=offered, refused=refused)
+    yield _pricing_check(reply)
+
+
+def _tools_check(reply: Reply, *, offered: bool, refused: bool) -> Check:
+    if not offered:
+        return Check(name="tools", status="skipped", detail="this model is offered none")
+    if refused:
+        detail = "the server refuses requests with tools"
+        return Check(name="tools", status="failed", detail=detail, remedy="Use --actions text.")
+    if reply.message.get("tool_calls"):
+        return Check(name="tools", status="ok", detail="it called the bash tool")
+    why = " before its reply was cut off" * (reply.finish_reason == "length")
+    remedy = "If its rollouts end in format errors, use --actions text."
+    return Check(name="tools", status="warning", detail=f"it called no tool{why}", remedy=remedy)
+
+
+def _pricing_check(reply: Reply) -> Check:
+    if reply.cost_usd is not None:
+        return Check(name="pricing", status="ok", detail=f"the call cost {dollars(reply.cost_usd)}")
+    return Check(
+        name="pricing",
+        status="warning",
+        detail="its cost is unknown, so --max-cost is refused",
+        remedy="Give dollars per million tokens in the config: `prices: {input: 3, output: 15}`.",
+    )
+
+
+def _failed(name: str, error: BaseException, fallback: str) -> Check:
+    """Our messages end in their remedy, on a line or in a sentence of its own."""
+    text = str(error) or "The request does not fit the model's context."
+    detail, _, remedy = text.rpartition("\n") if "\n" in text else text.partition(". ")
+    return Check(name=name, status="failed", detail=detail, remedy=remedy or fallback)
+
+
+def _skipped(*names: str) -> Iterator[Check]:
+    for name in names:
+        yield Check(name=name, status="skipped", detail="needs the check above")

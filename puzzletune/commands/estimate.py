@@ -1,0 +1,162 @@
+"""What a job can still take. Validates its input, and writes and spends nothing."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from math import ceil
+from pathlib import Path
+from statistics import fmean
+from typing import Literal
+
+from puzzletune.config.schema import Settings
+from puzzletune.core.arm import Arm
+from puzzletune.core.console import show, warn
+from puzzletune.core.errors import InputError, ProviderError
+from puzzletune.core.model import Connection, ModelSpec
+from puzzletune.core.records import FORMAT_VERSION, Stored
+from puzzletune.core.stop import Stop
+from puzzletune.core.task import Task
+from puzzletune.core.text import dollars, duration
+from puzzletune.models.client import Models
+from puzzletune.runner.job import usable_tasks
+from puzzletune.store.batch import MANIFEST, Batch
+from puzzletune.store.ledger import Ledger
+from puzzletune.store.rollout import Rollout
+from puzzletune.store.search import SEARCH_BATCH, TEST_BATCH, refuse_search_folder
+
+_NEIGHBOURS = 20
+
+
+class Estimate(Stored):
+    format_version: Literal[1] = FORMAT_VERSION
+    tasks: int
+    stored_rollouts: int
+    most_rollouts: int
+    """The most that the job can still take."""
+    most_by_phase: dict[str, int]
+    cost_usd: float | None
+    seconds: float | None
+    """Both are for `most_rollouts`, at the mean of the basis; None without one."""
+    basis: str | None
+    """The folder whose rollouts of the same model gave the means."""
+    basis_rollouts: int
+    spent_usd: float | None
+    max_cost: float | None
+    parallel: int
+
+
+class DryRun:
+    def __init__(self, settings: Settings, arms: Sequence[Arm], out: Path) -> None:
+        if not next(place for place in (out, *out.parents) if place.exists()).is_dir():
+            raise InputError(f"Cannot write to {out}: a file is in the way. Check --out.")
+        self._settings, self._arms, self._out = settings, arms, out
+        ledger = Ledger(out, settings.job.max_cost)
+        self._models = Models(ledger, Stop(), settings.job.request_timeout, settings.job.retries)
+
+    def usable(self, tasks: Sequence[Task]) -> list[Task]:
+        return usable_tasks(tasks, self._arms)
+
+    def estimate(
+        self, tasks: int, stored: int, phases: dict[str, int], roles: Iterable[Connection] = ()
+    ) -> Estimate:
+        """`roles` are the job's models besides the agents'."""
+        settings, most = self._settings, sum(phases.values())
+        if most:
+            specs = [spec for arm in self._arms for spec in arm.agent.models(arm)]
+            roles = [*roles, *[settings.judging.connection] * settings.judging.judge]
+            self._check([*specs, *(self._arms[0].model.for_role(role) for role in roles)])
+        folder, basis = self._basis()
+        costs = [rollout.cost_usd for rollout in basis if rollout.cost_usd is not None]
+        rounds = sum(ceil(count / settings.job.parallel) for count in phases.values())
+        return Estimate(
+            tasks=tasks,
+            stored_rollouts=stored,
+            most_rollouts=most,
+            most_by_phase=phases,
+            cost_usd=round(most * fmean(costs), 10) if costs else None,
+            seconds=rounds * fmean(rollout.seconds for rollout in basis) if basis else None,
+            basis=str(folder) if basis else None,
+            basis_rollouts=len(basis),
+            spent_usd=self._models.ledger.total.cost_usd,
+            max_cost=settings.job.max_cost,
+            parallel=settings.job.parallel,
+        )
+
+    def _check(self, specs: Sequence[ModelSpec]) -> None:
+        """A missing key is only a warning, since people size a job before they get one."""
+        missing = set()
+        for spec in specs:
+            self._models.check_prices(spec)
+            try:
+                if not spec.is_local:  # Checking that would download and start it.
+                    self._models.provider(spec).check()
+            except ProviderError as error:
+                missing.add(str(error))
+        for message in sorted(missing):
+            warn(message)
+
+    def _basis(self) -> tuple[Path, list[Rollout]]:
+        """The job's own rollouts, or else those of the latest job beside it on the same models."""
+        wanted = {arm.model.name for arm in self._arms}
+        beside = []
+        with suppress(OSError):
+            beside = [folder for folder in self._out.parent.iterdir() if folder.is_dir()]
+            beside.sort(key=lambda folder: folder.stat().st_mtime, reverse=True)
+        for folder in [self._out, *beside[:_NEIGHBOURS]]:
+            found = [(model, rollout) for model, rollout in _scored_in(folder) if model in wanted]
+            if {model for model, _ in found} == wanted:
+                return folder, [rollout for _, rollout in found]
+        return self._out, []
+
+
+def _scored_in(folder: Path) -> Iterator[tuple[object, Rollout]]:
+    """With the model of each. A folder that cannot be read has none."""
+    for place in (folder, folder / SEARCH_BATCH, folder / TEST_BATCH):
+        with suppress(InputError, OSError):
+            if not (place / MANIFEST).is_file():
+                continue  # Reading would search the folders nearby for a hint that nobody sees.
+            batch = Batch.read(place)
+            for rollout in batch.scored():
+                yield batch.manifest.arms[rollout.arm].settings.get("model"), rollout
+
+
+def estimate_run(
+    settings: Settings,
+    arms: Sequence[Arm],
+    tasks: Sequence[Task],
+    out: Path,
+    arm_folders: Mapping[str, str] | None = None,
+) -> Estimate:
+    refuse_search_folder(out)
+    dry_run = DryRun(settings, arms, out)
+    tasks = dry_run.usable(tasks)
+    batch = Batch.preview(out, arms, tasks, settings.job.runs, arm_folders)
+    asked = {arm.name for arm in arms}, {task.name for task in tasks}
+    stored = sum(
+        rollout.arm in asked[0] and rollout.task in asked[1] and rollout.run <= settings.job.runs
+        for rollout in batch.scored()
+    )
+    left = len(arms) * len(tasks) * settings.job.runs - stored
+    return dry_run.estimate(len(tasks), stored, {"run": left})
+
+
+def show_estimate(estimate: Estimate) -> None:
+    phases = estimate.most_by_phase
+    parts = " and ".join(f"{count} for the {phase}" for phase, count in phases.items())
+    show(f"Tasks: {estimate.tasks}")
+    show(f"Rollouts stored: {estimate.stored_rollouts}, spent: {dollars(estimate.spent_usd)}")
+    show(f"Rollouts to come: at most {estimate.most_rollouts}" + f" ({parts})" * (len(phases) > 1))
+    if not estimate.most_rollouts:
+        return
+    if not estimate.basis:
+        show("Cost and time: no basis yet. A few rollouts give one: puzzletune run --sample 3 ...")
+        return
+    show(f"Cost: {_about(dollars(estimate.cost_usd))}, without reflection or a judge")
+    show(f"Time: about {duration(estimate.seconds)} at --parallel {estimate.parallel}")
+    show(f"Basis: the mean of {estimate.basis_rollouts} rollouts in {estimate.basis}")
+    expected = (estimate.spent_usd or 0) + (estimate.cost_usd or 0)
+    if estimate.max_cost is not None and expected > estimate.max_cost:
+        show(f"--max-cost {dollars(estimate.max_cost)} is likely to be reached first.")
+
+
+def _about(amount: str) -> str:
+    return amount if amount == dollars(None) else f"about {amount}"

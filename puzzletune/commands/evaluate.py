@@ -1,0 +1,48 @@
+"""Evaluates arms on tasks: the whole of `puzzletune run`."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from puzzletune.commands.jobs import open_job
+from puzzletune.config.schema import Settings
+from puzzletune.core.arm import Arm
+from puzzletune.core.errors import InputError
+from puzzletune.core.files import write_json
+from puzzletune.core.task import Task
+from puzzletune.report.build import write_reports
+from puzzletune.report.summary import SUMMARY, Summary, summarize
+from puzzletune.runner.job import usable_tasks
+from puzzletune.store.batch import Batch
+from puzzletune.store.search import refuse_search_folder
+
+
+def evaluate(
+    settings: Settings,
+    arms: Sequence[Arm],
+    tasks: Sequence[Task],
+    out: Path,
+    *,
+    verbose: bool = False,
+    arm_folders: Mapping[str, str] | None = None,
+) -> Summary:
+    """Run what `out` still lacks. The summary and reports are written even if it stops early."""
+    refuse_search_folder(out)
+    tasks, batch = usable_tasks(tasks, arms), None
+
+    def write_results(batch: Batch) -> Summary:
+        summary = summarize(batch, settings.for_storage(), job.ledger.total.cost_usd)
+        write_json(out / SUMMARY, summary)
+        write_reports(out)
+        return summary
+
+    try:
+        with open_job(settings, out, verbose=verbose) as job:
+            batch = Batch.open(out, arms, tasks, settings.job.runs, arm_folders)
+            job.run_batch(batch, arms, tasks, settings.job.runs, "Rollouts")
+    except BaseException:
+        if batch:
+            with suppress(OSError, InputError):
+                write_results(batch)
+        raise
+    return write_results(batch)

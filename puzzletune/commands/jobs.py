@@ -1,0 +1,19 @@
+"""Opens a job with the groups of settings that it needs."""
+
+from pathlib import Path
+
+from puzzletune.config.arms import judge_of
+from puzzletune.config.schema import Settings
+from puzzletune.runner.job import Job
+
+
+def open_job(settings: Settings, out: Path, *, verbose: bool = False) -> Job:
+    return Job(
+        out,
+        settings.job,
+        settings.sandboxes,
+        settings.grading,
+        judge=lambda: judge_of(settings) if settings.judging.judge else None,
+        tasks_root=settings.selection.root,
+        verbose=verbose,
+    )

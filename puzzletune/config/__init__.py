@@ -1,0 +1,1 @@
+"""Turns the flat keys that users write into typed settings, arms and plug-ins."""

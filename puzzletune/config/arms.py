@@ -1,0 +1,82 @@
+"""Makes arms from settings, reading the prompts and files that they name."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from puzzletune.agents.jarvis import jarvis_files
+from puzzletune.config.registry import make_agent
+from puzzletune.config.schema import ArmSettings, Settings
+from puzzletune.core.arm import Arm
+from puzzletune.core.errors import InputError
+from puzzletune.core.model import ModelSpec
+from puzzletune.core.prompts import PROMPT, read_prompt
+from puzzletune.core.settings import validated
+from puzzletune.core.tree import read_tree
+
+
+def load_arms(settings: Settings) -> list[Arm]:
+    """The arms that the config lists, or the one that its top-level keys describe."""
+    shared = dict(settings.arm)
+    arms: list[Arm] = []
+    for number, entry in enumerate(settings.conditions.arms or [{"name": "baseline"}], 1):
+        own = dict(entry)
+        name = str(own.pop("name", ""))
+        if not re.fullmatch(r"\w[\w.+-]{0,80}", name):
+            raise InputError(f"Arm {number} needs a `name` of letters, digits, - and _.")
+        if name.lower() in (arm.name.lower() for arm in arms):
+            raise InputError(f"Two arms are named `{name}`. Rename one.")
+        arms.append(make_arm(name, validated(ArmSettings, shared | own, f"Arm `{name}`")))
+    return arms
+
+
+def make_arm(name: str, settings: ArmSettings) -> Arm:
+    return Arm(
+        name=name,
+        model=model_of(settings),
+        prompts={PROMPT: read_prompt(settings.prompt)},
+        actions=settings.actions,
+        timeout=settings.timeout,
+        command_timeout=settings.command_timeout,
+        step_limit=settings.step_limit,
+        rollout_cost_limit=settings.rollout_cost_limit,
+        env=settings.env,
+        files=(jarvis_files(settings.jarvis_checkout) if settings.jarvis else {})
+        | _seeded_files(settings.files),
+        agent=make_agent(settings),
+        journal=settings.journal and str(_inside("journal", settings.journal)),
+    )
+
+
+def model_of(settings: ArmSettings) -> ModelSpec:
+    model = settings.spec()
+    if settings.agent == "claude-code" and "/" not in model.name:
+        return model.model_copy(update={"name": f"anthropic/{model.name}"})
+    return model
+
+
+def _seeded_files(sources: Mapping[str, Path]) -> dict[str, bytes]:
+    return {
+        str(_inside("files", inside) / path): content
+        for inside, source in sources.items()
+        for path, content in read_tree(source).items()
+    }
+
+
+def _inside(key: str, path: str) -> PurePosixPath:
+    target = PurePosixPath(path)
+    if target.is_absolute() or ".." in target.parts:
+        raise InputError(f"`{key}`: {path} must be a relative path inside the workspace.")
+    return target
+
+
+def judge_of(settings: Settings) -> ModelSpec:
+    """One judge for all arms: by default the job's model, else the first that an arm names."""
+    named = [dict(settings.arm) | arm for arm in ({}, *settings.conditions.arms)]
+    values = next(
+        (arm for arm in named if arm["model"]), named[0] | {"model": settings.judging.judge_model}
+    )
+    if not values["model"]:
+        raise InputError("--judge needs a model. Pass --judge-model.")
+    values.pop("name", None)
+    return model_of(validated(ArmSettings, values, None)).for_role(settings.judging.connection)

@@ -1,0 +1,47 @@
+"""The settings of `optimize`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from puzzletune.core.settings import Count, Lower, Strict, setting
+
+Choices = Annotated[list[Annotated[int | float, Field(ge=0)]], Field(min_length=1)]
+
+
+class SearchSettings(Strict):
+    """The search of `optimize`."""
+
+    strategy: Annotated[Literal["racing", "stock", "optuna"], Lower] = setting(
+        "racing", "How to search.", flag="racing|stock|optuna"
+    )
+    max_rollouts: Count = setting(200, "The ceiling for the search; the test is extra.", flag="N")
+    loop: Path | None = setting(
+        None, "Evolve the role prompts of this loopfile, in place of `prompt`.", flag="FILE"
+    )
+    reflection_style: Annotated[Literal["auto", "rewrite", "rule"], Lower] = setting(
+        "auto", "rewrite: reflection sees traces. rule: it adds one rule; auto's choice for local/."
+    )
+    max_prompt_chars: Count = setting(6000, "The longest prompt that a search may try.")
+    tune: dict[Literal["temperature", "step_limit"], Choices] = setting(
+        {}, "For optuna: values to try, such as {temperature: [0, 0.7], step_limit: [30, 100]}."
+    )
+
+
+class SplitSettings(Strict):
+    """The held-out test of `optimize`."""
+
+    test_runs: Annotated[int, Field(ge=1, le=10_000)] = setting(
+        3, "Rollouts per test task and prompt.", flag="N"
+    )
+    test_fraction: Annotated[float, Field(ge=0, lt=1)] = setting(
+        0.4, "The share of the tasks to hold out.", flag="F"
+    )
+    train: Path | None = setting(
+        None, "Names of the training tasks, in place of a random split.", flag="FILE"
+    )
+    test: Path | None = setting(
+        None, "Names of the test tasks, in place of a random split.", flag="FILE"
+    )
+    split_by_family: bool = setting(False, "Keep each family on one side of the split.", flag=True)

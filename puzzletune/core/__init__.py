@@ -1,0 +1,1 @@
+"""The interfaces and helpers that every other package builds on."""

@@ -1,0 +1,68 @@
+"""What ends a job or a rollout early. Each message names the cause and the remedy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(Exception):
+    """A file, flag or setting is wrong (exit code 2)."""
+
+
+class JobStopped(BaseException):
+    """The job cannot go on now, and the same command resumes it (exit code 1).
+
+    It is no `Exception` because DSPy and GEPA turn every `Exception` into a score of zero.
+    """
+
+
+class ProviderError(JobStopped):
+    """The model provider refuses every call: a bad key, no credit, an unknown model."""
+
+
+class SandboxError(JobStopped):
+    """No sandbox can be started."""
+
+
+class CostCapReached(JobStopped):
+    """The job has spent what it may."""
+
+
+class RolloutFault(JobStopped):
+    """The infrastructure failed one rollout. It gets no score; others may still succeed."""
+
+    status = "infrastructure_error"
+
+
+class ProviderFault(RolloutFault):
+    status = "provider_error"
+
+
+class SandboxFault(RolloutFault):
+    status = "sandbox_error"
+
+
+class Carried(JobStopped):
+    """Takes an ordinary exception through DSPy and GEPA. Closing the job raises the original."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(str(error))
+        self.error = error
+
+
+@contextmanager
+def never_a_score(*outcomes: type[Exception]) -> Iterator[None]:
+    """For code that DSPy calls: no exception but `outcomes` can be swallowed on its way out."""
+    try:
+        yield
+    except outcomes:
+        raise
+    except Exception as error:
+        raise Carried(error) from error
+
+
+class ContextFull(Exception):
+    """The conversation no longer fits the model. That is the agent's own outcome."""
+
+
+class OutOfTime(Exception):
+    """The rollout's time ran out while the model was at work: the agent's own outcome."""

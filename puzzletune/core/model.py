@@ -1,0 +1,142 @@
+"""What an agent or a grader needs to know to call a model."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from puzzletune.core.settings import Money, Strict
+
+LOCAL = "local/"
+
+
+Message = dict[str, Any]
+
+
+class Prices(Strict):
+    """Dollars per million tokens."""
+
+    input: Money
+    output: Money
+
+
+class Connection(NamedTuple):
+    """What the user gave for the model of one role. None is taken from the agent's model."""
+
+    model: str | None
+    api_base: str | None
+    api_key_env: str | None
+    prices: Prices | None
+
+
+class ModelSpec(Strict):
+    """Which model to call, and how. It holds no key."""
+
+    name: str
+    api_base: str | None = None
+    api_key_env: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    options: dict[str, Any] = {}
+    prices: Prices | None = None
+    vision: bool | None = None
+
+    def for_role(self, own: Connection) -> "ModelSpec":
+        """The model of reflection or of a judge; by default, this one.
+
+        A role on the agent's provider shares its server and key, unless it is given its own.
+        """
+        name = own.model or self.name
+        provider, ours = (each.rpartition("/")[0].split("/")[0] for each in (name, self.name))
+        # Two bare names may belong to two providers, and one must not get the other's key.
+        sibling = provider == ours and bool(provider or self.api_base or name == self.name)
+        shared = self if sibling and own.api_base in (None, self.api_base) else ModelSpec(name=name)
+        return ModelSpec(
+            name=name,
+            api_base=own.api_base or shared.api_base,
+            api_key_env=own.api_key_env or shared.api_key_env,
+            options=self.options if name == self.name else {},
+            prices=own.prices or (self.prices if name == self.name else None),
+        )
+
+    @property
+    def is_local(self) -> bool:
+        return self.name.startswith(LOCAL)
+
+    def describe(self) -> dict[str, Any]:
+        """Part of the name of every stored reply, so write a new key only if it is set.
+
+        The server's address is left out, since a local server often comes back on another port.
+        """
+        return {
+            "model": self.name,
+            "temperature": self.temperature,
+            "max_tokens": self.max_tokens,
+            "model_options": self.options,
+        }
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    finish_reason: str
+    cost_usd: float | None
+    """What the provider billed, else the price of the tokens; None if neither is known."""
+    input_tokens: int
+    output_tokens: int
+
+    @property
+    def text(self) -> str:
+        return self.message.get("content") or ""
+
+
+@dataclass
+class Spend:
+    calls: int = 0
+    known_usd: float = 0.0
+    unpriced_calls: int = 0
+
+    @property
+    def cost_usd(self) -> float | None:
+        """None when any call's cost is unknown: a partial sum would pass for the total."""
+        return None if self.unpriced_calls else round(self.known_usd, 10)
+
+    def add(self, cost_usd: float | None) -> None:
+        self.calls += 1
+        self.known_usd += cost_usd or 0.0
+        self.unpriced_calls += cost_usd is None
+
+
+class ModelTraits(Protocol):
+    """What is known of a model without calling it."""
+
+    @property
+    def route(self) -> str:
+        """Its name, with its provider in front."""
+
+    @property
+    def calls_tools(self) -> bool: ...
+
+    @property
+    def sees_images(self) -> bool: ...
+
+
+class Session(Protocol):
+    """The model calls of one rollout. They are retried, metered, capped and paid for once."""
+
+    spend: Spend
+
+    @property
+    def seconds_left(self) -> float: ...
+
+    def check_time(self) -> None:
+        """Raises OutOfTime if the rollout's time is over."""
+
+    def traits(self, spec: ModelSpec) -> ModelTraits: ...
+
+    def complete(
+        self, role: str, spec: ModelSpec, messages: list[Message], *, draw: int = 0, **options: Any
+    ) -> Reply:
+        """One reply, booked under `role`. `options` are LiteLLM's, such as `tools`.
+
+        `draw` tells apart equal requests that are made at the same time. ContextFull and OutOfTime
+        are outcomes of the agent. JobStopped is none, and must not be caught.
+        """

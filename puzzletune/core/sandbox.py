@@ -1,0 +1,73 @@
+"""Where an agent's commands run. It needs the standard library only."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+WORKSPACE = "/workspace"
+OUTPUT_BYTES = 20_000
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    cpus: float
+    memory_mb: int
+    pids: int
+    disk_mb: int
+    """The size of each of /workspace and /tmp."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    """Host files, folders or sockets to show read-only, by their path inside."""
+    image: str | None = None
+    """A Docker image to work in as it is: as root, writable, with its own /workspace."""
+    network: bool = False
+    """Docker only, and never for an agent."""
+
+
+SMALLEST = SandboxSpec(cpus=1, memory_mb=256, pids=16, disk_mb=1)
+"""Enough for a check of ours."""
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    output: str
+    returncode: int
+    timed_out: bool = False
+    note: str = ""
+    """What the sandbox did to the command, in words for the agent; empty if nothing."""
+
+
+class Sandbox(ABC):
+    """One isolated machine with bash, Python 3.8 or later, an empty /workspace and no network.
+
+    A class of your own is made with a SandboxSpec, once for each rollout, and closed after it.
+    If the machine itself fails, raise SandboxFault: the rollout then gets no score, not a zero.
+    Relative paths start at /workspace.
+    """
+
+    def __init__(self, spec: SandboxSpec) -> None:
+        self.spec = spec
+
+    @abstractmethod
+    def put(self, files: Mapping[str, bytes]) -> None:
+        """Write files by path, and the folders above them. Those that begin with #! can be run."""
+
+    @abstractmethod
+    def get(self, path: str, limit: int) -> bytes:
+        """The first `limit` bytes of a regular file; none if there is no such file."""
+
+    @abstractmethod
+    def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
+        """Run bash in the workspace. Past `limit` bytes, the middle of the output is dropped."""
+
+    @abstractmethod
+    def collect(self, target: Path, first: Sequence[str] = ()) -> dict[str, str]:
+        """End every process and copy the workspace to the new folder `target`.
+
+        Only regular files are copied, those in `first` before any limit can be reached.
+        Returns what was left out, with the reasons.
+        """
+
+    def close(self) -> None:  # noqa: B027 - a sandbox may hold nothing to release
+        """Release the machine."""

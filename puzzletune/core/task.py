@@ -1,0 +1,120 @@
+"""A task, and what its grader is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar, cast
+
+from puzzletune.core.errors import InputError
+from puzzletune.core.job_settings import GradingSettings
+from puzzletune.core.model import ModelSpec, Session
+from puzzletune.core.plugins import reference_to
+from puzzletune.core.records import Ending, Grade, Step
+from puzzletune.core.sandbox import Sandbox
+
+WORKSPACE_COPY = "workspace"
+
+Value = TypeVar("Value")
+Verification = Literal["files", "fresh_sandbox", "live_sandbox"]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What an agent left behind. All of it is untrusted: never run it on the host."""
+
+    folder: Path
+    """The rollout's folder. A grader may keep what it compared in `grade/` there."""
+    steps: Sequence[Step]
+    ended: Ending
+    not_kept: Mapping[str, str] = field(default_factory=dict)
+    """Files that were not copied out of the sandbox, with the reasons."""
+    sandbox: Sandbox | None = None
+    """The sandbox that the task's `verification` asks for; None for `files`."""
+
+    @property
+    def workspace(self) -> Path:
+        """A copy of the regular files that the agent left."""
+        return self.folder / WORKSPACE_COPY
+
+
+class GradingContext(Protocol):
+    """What the job lends a grader."""
+
+    @property
+    def grading(self) -> GradingSettings: ...
+
+    def sandbox(self, **changes: Any) -> AbstractContextManager[Sandbox]:
+        """An empty sandbox with the job's limits, and with `changes` to its SandboxSpec."""
+
+    def judge(self) -> ModelSpec | None:
+        """The judge's model, checked and ready to call; None without `--judge`."""
+
+    def session(self, journal: Path) -> Session:
+        """For calls of the judge. Their replies are kept in the file `journal`."""
+
+
+class Task(ABC):
+    """Something for an agent to do, and the way to grade it.
+
+    A class of your own needs a `name` and a `statement` on each task, `load_all` and `grade`.
+    The other attributes have defaults.
+    """
+
+    name: str
+    """Unique among the tasks, and usable as a folder's name."""
+    statement: str
+    """What the agent is told to do."""
+
+    verification: ClassVar[Verification] = "files"
+    """`grade` gets no sandbox, a fresh one that holds the agent's files, or the agent's own.
+
+    The agent's own is not stored, so `puzzletune grade` leaves such a task's grades as they are.
+    """
+    environment: Mapping[str, Any] = MappingProxyType({})
+    """Changes to the SandboxSpec of its sandboxes, such as `image` or `memory_mb`."""
+    kind: ClassVar[str] = "plugin"
+    """A label for listings."""
+    source: Path | None = None
+    """The folder that it was read from, if any."""
+    rules: str = ""
+    """How to submit. The agent is told it, and no search may change it."""
+    files: Mapping[str, bytes] = MappingProxyType({})
+    """The workspace at the start."""
+    images: Sequence[str] = ()
+    """Those of `files` that the model has to see."""
+    deliverables: Sequence[str] = ()
+    """The files to copy out of the workspace before any other."""
+    family: str | None = None
+    difficulty: str | None = None
+    size: int = 0
+    """Any measure of its work. `--smoke` takes the smallest of the easy tasks."""
+    key_digest: str = ""
+    """Any text that changes when the grading would, so that a resumed job notices."""
+    explanation: str = ""
+    """The worked solution, which only reflection and the judge see."""
+    secrets: Sequence[str] = ()
+    """Answers and intermediate values, which no evolved prompt may carry."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"  # DSPy logs it, so it holds no answer.
+
+    @classmethod
+    def load_all(cls) -> Iterable[Self]:
+        """The tasks that `--puzzles module:Class` stands for."""
+        raise InputError(f"{reference_to(cls)} has no tasks. Give it the class method `load_all`.")
+
+    def check(self, context: GradingContext) -> None:  # noqa: B027 - most tasks need no check
+        """Called before an agent is paid. Raise RolloutFault if its work could not be graded."""
+
+    @abstractmethod
+    def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
+        """Raise RolloutFault if grading itself fails: the rollout then gets no score."""
+
+
+def derived(compute: Callable[[Any], Value]) -> Value:
+    """`cached_property`, typed so that it may override one of a Task's plain attributes."""
+    return cast(Value, cached_property(compute))

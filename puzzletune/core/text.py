@@ -1,0 +1,69 @@
+"""Small helpers for reading and writing text."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+_OMITTED = " [… {omitted:,} characters left out …] "
+_OPENING_BRACKET = re.compile(r'\{\s*"|\[\s*[{"]')
+_MOST_JSON_TRIES = 200
+
+
+def shorten(text: str, limit: int, *, mark: str = _OMITTED, keep_end: bool = True) -> str:
+    """Cut to about `limit` characters. The end stays, since a result is often the last line.
+
+    Shortened text goes into model requests, whose hashes name stored replies. So a caller's
+    `limit` and `mark` must not change, or a resumed job would pay for those replies again.
+    """
+    if len(text) <= limit:
+        return text
+    head, tail = (limit // 2, limit // 2) if keep_end else (limit, 0)
+    return text[:head] + mark.format(omitted=len(text) - head - tail) + text[len(text) - tail :]
+
+
+def without_url_secrets(text: str) -> str:
+    """Hides the login of each URL, and the values in its query but for Azure's API version."""
+    text = re.sub(r"(?<=://)[^/\s]+@", "[hidden]@", text)
+    return re.sub(r"([?&](?!api-version=)[\w-]+=)[^&\s'\"]+", r"\1[hidden]", text)
+
+
+def json_values(reply: str, *, numbers_as_text: bool = False) -> Iterator[Any]:
+    """The JSON objects and lists in a model's reply, bare or fenced, the last to start first."""
+    number = str if numbers_as_text else None
+    decoder = json.JSONDecoder(strict=False, parse_float=number, parse_int=number)
+    starts = [match.start() for match in _OPENING_BRACKET.finditer(reply)]
+    for start in reversed(starts[-_MOST_JSON_TRIES:]):
+        with suppress(ValueError, RecursionError):
+            yield decoder.raw_decode(reply, start)[0]
+
+
+def plain_key(key: object) -> str:
+    """`Max-Cost`, `max cost` and `max_cost` are one key."""
+    return re.sub(r"[\s-]+", "_", str(key).strip().lower())
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean `{close[0]}`?" if close else ""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"

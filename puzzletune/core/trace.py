@@ -1,0 +1,28 @@
+"""Reads the steps out of a trajectory in mini-swe-agent's format."""
+
+from typing import Any
+
+from puzzletune.core.records import Step
+
+
+def steps_of(trajectory: dict[str, Any]) -> list[Step]:
+    steps: list[Step] = []
+    waiting: list[int] = []
+    for message in trajectory.get("messages", []):
+        extra = message.get("extra", {})
+        if message["role"] == "assistant":
+            thought = message.get("content") or ""
+            commands = [action["command"] for action in extra.get("actions", [])]
+            waiting = list(range(len(steps), len(steps) + len(commands)))
+            for command in commands or [None]:
+                steps.append(Step(thought=thought, command=command))
+                thought = ""
+        elif waiting and "returncode" in extra:
+            result = {
+                "output": extra["raw_output"],
+                "returncode": extra["returncode"],
+                "timed_out": extra.get("timed_out", False),
+            }
+            index = waiting.pop(0)
+            steps[index] = steps[index].model_copy(update=result)
+    return steps

@@ -1,0 +1,109 @@
+"""The settings of the models: the agent's, the reflection model and the judge."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from puzzletune.core.errors import InputError
+from puzzletune.core.model import Connection, ModelSpec, Prices
+from puzzletune.core.settings import Count, Strict, Url, setting
+
+_SECRET_OPTIONS = ("key", "secret", "password", "credential", "headers", "_token")
+# These would hide calls from the ledger, or clash with arguments of ours.
+_OUR_OPTIONS = {
+    *("model", "messages", "api_base", "base_url", "stream", "timeout", "logger_fn"),
+    *("max_retries", "num_retries", "retry_policy", "fallbacks", "context_window_fallback_dict"),
+}
+
+
+class ModelSettings(Strict):
+    """The agent's model. An entry of `arms` may override any of these."""
+
+    model: str | None = setting(
+        None, "A LiteLLM model, or local/<hub name, folder or GGUF file>.", flag="NAME"
+    )
+    api_base: Url | None = setting(None, "The address of an OpenAI-compatible server.", flag="URL")
+    api_key_env: str | None = setting(
+        None, "The variable that holds the key. Unset: the provider's usual one."
+    )
+    temperature: Annotated[float, Field(ge=0)] | None = setting(
+        None, "Unset: the provider's default."
+    )
+    max_tokens: Count | None = setting(None, "The longest reply. Unset: the provider's default.")
+    model_options: dict[str, Any] = setting(
+        {}, "Further LiteLLM arguments, such as reasoning_effort."
+    )
+    prices: Prices | None = setting(
+        None, "Dollars per million tokens, such as {input: 3.0, output: 15.0}."
+    )
+    vision: bool | None = setting(
+        None, "Whether the model sees images. Unset: ask LiteLLM.", flag=True
+    )
+
+    def spec(self) -> ModelSpec:
+        if not self.model:
+            raise InputError(
+                "No model is named. Pass --model, such as openrouter/<maker>/<model> with "
+                "OPENROUTER_API_KEY set, or try `puzzletune demo`, which needs no key."
+            )
+        for option in self.model_options:
+            if option.lower().endswith(_SECRET_OPTIONS):
+                raise InputError(
+                    f"`model_options.{option}` would be saved with the results. Put the key in "
+                    "an environment variable, and name that variable in `api_key_env`."
+                )
+            if option in _OUR_OPTIONS:
+                raise InputError(
+                    f"`model_options.{option}` is puzzletune's to set. Remove it; the keys "
+                    "`model`, `api_base`, `request_timeout` and `retries` govern the calls."
+                )
+        return ModelSpec(
+            name=self.model,
+            api_base=self.api_base,
+            api_key_env=self.api_key_env,
+            temperature=self.temperature,
+            max_tokens=self.max_tokens,
+            options=self.model_options,
+            prices=self.prices,
+            vision=self.vision,
+        )
+
+
+class ReflectionSettings(Strict):
+    """The reflection model, which reads failed rollouts and proposes changes to the prompt."""
+
+    reflection_model: str | None = setting(
+        None, "The model that proposes prompts. Unset: --model.", flag="NAME"
+    )
+    reflection_api_base: Url | None = setting(
+        None, "The address of the reflection model's server.", flag="URL"
+    )
+    reflection_api_key_env: str | None = setting(None, "The variable that holds that server's key.")
+    reflection_prices: Prices | None = setting(None, "That model's prices, written as `prices` is.")
+
+    @property
+    def connection(self) -> Connection:
+        return Connection(
+            self.reflection_model,
+            self.reflection_api_base,
+            self.reflection_api_key_env,
+            self.reflection_prices,
+        )
+
+
+class JudgeSettings(Strict):
+    """The optional model judge. Its marks never enter a pass rate."""
+
+    judge: bool = setting(False, "Have a model judge the work too.", flag=True)
+    judge_model: str | None = setting(None, "The judge. Unset: --model.", flag="NAME")
+    judge_api_base: Url | None = setting(
+        None, "The address of the judge model's server.", flag="URL"
+    )
+    judge_api_key_env: str | None = setting(None, "The variable that holds that server's key.")
+    judge_prices: Prices | None = setting(None, "That model's prices, written as `prices` is.")
+
+    @property
+    def connection(self) -> Connection:
+        return Connection(
+            self.judge_model, self.judge_api_base, self.judge_api_key_env, self.judge_prices
+        )

@@ -1,0 +1,1 @@
+"""Searches for a better prompt with DSPy and GEPA, then tests it."""

@@ -1,0 +1,98 @@
+"""How many more rollouts a search may start."""
+
+from collections.abc import Callable, Sequence
+
+from puzzletune.core.errors import never_a_score
+from puzzletune.core.records import Stored
+
+
+class BudgetSpent(BaseException):
+    """Ends GEPA's loop from inside an evaluation, where it would swallow an Exception."""
+
+
+class Stage(Stored):
+    """The budget of one command. Raising a budget adds a stage.
+
+    A resumed search replays its stages in order, so it decides as it did and pays nothing again.
+    """
+
+    max_rollouts: int
+    max_cost: float | None
+    parallel: int
+    parallel_from: dict[int, int] = {}
+    """A resume may change --parallel. It applies from a rollout that no earlier try had reached."""
+    out_of_money_at: int | None = None
+    """The number of rollouts at which the rest of the money was kept for the final test."""
+    funded: tuple[int, int] = (0, 0)
+    """The last moment at which the money was found to be enough: the number of rollouts, and how
+    often the search had asked at that number. A replay gets the same answers up to there."""
+
+
+class Budget:
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        affordable: Callable[[int], bool] = lambda used: True,
+        save: Callable[[Sequence[Stage]], None] = lambda stages: None,
+    ) -> None:
+        """`affordable` says whether money allows one more rollout after so many."""
+        self.used = self._asked = 0
+        self._stages, self._index = list(stages), 0
+        self._affordable, self._save = affordable, save
+
+    @property
+    def stage(self) -> Stage:
+        return self._stages[self._index]
+
+    @property
+    def stage_count(self) -> int:
+        return len(self._stages)
+
+    @property
+    def parallel(self) -> int:
+        changes = self.stage.parallel_from
+        reached = [start for start in changes if start <= self.used]
+        return changes[max(reached)] if reached else self.stage.parallel
+
+    @property
+    def left(self) -> int:
+        stage = self.stage
+        if self.used >= stage.max_rollouts:
+            return 0
+        self._asked += 1
+        return stage.max_rollouts - self.used if self._has_money() else 0
+
+    def _has_money(self) -> bool:
+        """Each answer is put on record, because it changes as the ledger grows."""
+        stage, now = self.stage, (self.used, self._asked)
+        if now <= stage.funded:
+            return True
+        if stage.out_of_money_at is not None:
+            return self.used < stage.out_of_money_at
+        if self._index < len(self._stages) - 1:
+            return True
+        enough = self._affordable(self.used)
+        if stage.max_cost is not None or not enough:
+            answer = {"funded": now} if enough else {"out_of_money_at": self.used}
+            self._stages[-1] = stage.model_copy(update=answer)
+            with never_a_score():
+                self._save(self._stages)
+        return enough
+
+    def next_stage(self) -> bool:
+        if self._index == len(self._stages) - 1:
+            return False
+        self._index += 1
+        return True
+
+    def spend(self) -> None:
+        while not self.left:
+            if not self.next_stage():
+                raise BudgetSpent
+        self.used, self._asked = self.used + 1, 0
+
+    @property
+    def why_spent(self) -> str:
+        if self.stage.out_of_money_at is not None:
+            return "The rest of --max-cost was kept for the final test."
+        return f"The budget of {self.stage.max_rollouts} rollouts is used up."

@@ -1,0 +1,61 @@
+"""A candidate is what a search varies: the prompts, and sometimes the agent's settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from puzzletune.core.arm import Arm
+from puzzletune.core.digest import digest
+from puzzletune.core.prompts import Prompts
+from puzzletune.core.records import Step
+from puzzletune.store.rollout import Rollout
+
+
+@dataclass(frozen=True)
+class Candidate:
+    prompts: Prompts
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Changes to `temperature` or `step_limit`."""
+
+    @cached_property
+    def id(self) -> str:
+        return digest({"prompts": dict(self.prompts), "settings": dict(self.settings)})[:8]
+
+    @property
+    def text(self) -> str:
+        if len(self.prompts) == 1:
+            return next(iter(self.prompts.values()))
+        return "\n\n".join(f"## {name}\n\n{text}" for name, text in self.prompts.items())
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return [line.strip() for line in self.text.splitlines() if line.strip()]
+
+    @cached_property
+    def wording(self) -> str:
+        """Equal for prompts that differ only in case, spacing, or the order or repeats of lines."""
+        return " ".join(" ".join(sorted({line.lower() for line in self.lines})).split())
+
+    def as_arm(self, baseline: Arm, name: str | None = None) -> Arm:
+        temperature = self.settings.get("temperature", baseline.model.temperature)
+        return replace(
+            baseline,
+            name=name or self.id,
+            prompts=dict(self.prompts),
+            model=baseline.model.model_copy(update={"temperature": temperature}),
+            step_limit=self.settings.get("step_limit", baseline.step_limit),
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A scored rollout of a candidate. Its steps are read only when someone looks at them."""
+
+    rollout: Rollout
+    steps: Callable[[], Sequence[Step]]
+
+    @property
+    def credit(self) -> float:
+        rollout = self.rollout
+        return (rollout.score or 0.0) if rollout.credit is None else rollout.credit

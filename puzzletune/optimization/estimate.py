@@ -1,0 +1,45 @@
+"""What `optimize` can still take: the rest of the search's budget, and the final test."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from puzzletune.commands.estimate import DryRun, Estimate
+from puzzletune.config.schema import Settings
+from puzzletune.core.arm import Arm
+from puzzletune.core.errors import InputError
+from puzzletune.optimization.plan import finished_search, make_plan
+from puzzletune.optimization.split import choose_split
+from puzzletune.store.batch import Batch
+from puzzletune.store.search import (
+    BASELINE,
+    BEST,
+    SEARCH_BATCH,
+    TEST_BATCH,
+)
+
+
+def estimate_search(settings: Settings, arms: Sequence[Arm], out: Path) -> Estimate:
+    if len(arms) != 1:
+        raise InputError("`optimize` improves one arm. Leave one in the config's `arms`.")
+    dry_run = DryRun(settings, arms, out)
+    split = choose_split(settings, dry_run.usable)
+    plan = make_plan(out, settings, arms[0], split)
+    searched = len(Batch.preview(out / SEARCH_BATCH, [], split.train, 0).scored())
+    test = Batch.preview(out / TEST_BATCH, [], split.test, settings.split.test_runs)
+    tested = Counter(rollout.arm for rollout in test.scored())
+
+    each = len(split.test) * test.manifest.runs
+    search_left, best_left = max(0, settings.search.max_rollouts - searched), each
+    if record := finished_search(out, plan):
+        search_left = 0
+        if record.best == record.candidates[0].id:
+            best_left = 0
+        elif BEST in tested and test.manifest.arms[BEST].folder.endswith(record.best):
+            best_left -= tested[BEST]
+    return dry_run.estimate(
+        tasks=len(split.train) + len(split.test),
+        stored=searched + tested.total(),
+        phases={"search": search_left, "test": each - tested[BASELINE] + best_left},
+        roles=[settings.reflection.connection],
+    )

@@ -1,0 +1,76 @@
+"""What reflection is told of a rollout: a digest whose size does not depend on the trace's."""
+
+from collections.abc import Sequence
+
+from puzzletune.answers.value_matching import appears
+from puzzletune.core.records import Step
+from puzzletune.core.task import Task
+from puzzletune.core.text import shorten
+from puzzletune.optimization.candidate import Trial
+from puzzletune.store.rollout import Rollout
+from puzzletune.tasks.credit import FAILURES
+
+_SHOWN_ERRORS = 2
+_SHOWN_LAST = 2
+
+
+def excerpt(text: str, limit: int) -> str:
+    return shorten(text.strip(), limit, mark=" [...] ")
+
+
+def digest_of_trial(task: Task, trial: Trial) -> str:
+    """At most about 7,000 characters."""
+    rollout, steps = trial.rollout, trial.steps()
+    if rollout.correct:
+        return f"Correct, in {rollout.steps} steps."
+    lines = [
+        f"Failed ({rollout.failure or rollout.status}). {lesson(task, rollout, steps)}",
+        f"Grader: {excerpt(rollout.feedback, 1200)}",
+    ]
+    if rollout.expected:
+        submitted = excerpt(rollout.answer or "nothing", 200)
+        lines.append(f"Submitted: {submitted}. Right answer: {excerpt(rollout.expected, 200)}.")
+    checked = [milestone for milestone in rollout.milestones if milestone.reached is not None]
+    if missed := [milestone for milestone in checked if not milestone.reached]:
+        lines.append(
+            f"Reached {len(checked) - len(missed)} of {len(checked)} milestones. "
+            f"First missed: {excerpt(missed[0].description, 300)}"
+        )
+    if judged := rollout.details.get("judge_reason"):
+        lines.append(f"Judge: {excerpt(judged, 400)}")
+    if task.explanation:
+        lines.append(f"Worked solution: {excerpt(task.explanation, 1200)}")
+    lines.append(f"The agent took {rollout.steps} steps, and ended by: {rollout.ended}.")
+    lines += [_describe(number, steps[number - 1]) for number in _key_steps(steps)]
+    return "\n".join(lines)
+
+
+def lesson(task: Task, rollout: Rollout, steps: Sequence[Step]) -> str:
+    """What went wrong, in one sentence that holds nothing particular to the task."""
+    if rollout.expected and rollout.status == "no_answer" and rollout.failure == "format":
+        file = task.deliverables[0]
+        if "not written" not in rollout.feedback:
+            return f"The code wrote something other than just the answer to the file {file}."
+        if any(appears(rollout.expected, step.output) for step in steps[-3:]):
+            return f"The code printed the right answer but did not write it to the file {file}."
+        return f"The code did not write the answer to the file {file}."
+    if rollout.failure == "crash" and steps and steps[-1].output.strip():
+        error = steps[-1].output.strip().splitlines()[-1]
+        return f"The code ended in an error: {excerpt(error, 120)}"
+    if rollout.failure == "format" and rollout.ended != "format_errors":
+        return f"The submitted file did not hold just the answer. {rollout.feedback}"
+    return FAILURES.get(rollout.failure or "", excerpt(rollout.feedback, 200))
+
+
+def _key_steps(steps: Sequence[Step]) -> list[int]:
+    """The first step, the first errors and the last steps, by number."""
+    numbers = range(1, len(steps) + 1)
+    errors = [n for n in numbers if steps[n - 1].returncode or steps[n - 1].command is None]
+    return sorted({*numbers[:1], *errors[:_SHOWN_ERRORS], *numbers[-_SHOWN_LAST:]})
+
+
+def _describe(number: int, step: Step) -> str:
+    if step.command is None:
+        return f"Step {number} ran no command: {excerpt(step.thought, 300)}"
+    outcome = "timed out" if step.timed_out else f"exit {step.returncode}"
+    return f"Step {number} ({outcome}): $ {excerpt(step.command, 400)}\n{excerpt(step.output, 240)}"

@@ -1,0 +1,111 @@
+"""`plan.json`: what a search was started with, so that resuming it cannot change it."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from puzzletune.config.schema import Settings
+from puzzletune.core.arm import Arm
+from puzzletune.core.errors import InputError
+from puzzletune.core.files import read_record, write_json
+from puzzletune.core.records import FORMAT_VERSION, Stored
+from puzzletune.optimization.budget import Stage
+from puzzletune.optimization.source import REFLECTIONS
+from puzzletune.optimization.split import Split
+from puzzletune.store.batch import MANIFEST, Batch, changed, differences
+from puzzletune.store.search import BEST_PROMPT, RESULT, SEARCH, SEARCH_BATCH, SearchRecord
+
+PLAN = "plan.json"
+ALGORITHM_VERSIONS = {"racing": 1, "stock": 1, "optuna": 1}
+"""Raise one when its strategy would decide otherwise on the same rollouts."""
+_STARTED_AT_ONCE = 4
+_STEERING_KEYS = ("strategy", "seed", "reflection_style", "max_prompt_chars", "tune", "judge")
+
+
+class Plan(Stored):
+    format_version: Literal[1] = FORMAT_VERSION
+    algorithm_version: int = 1
+    fixed: dict[str, Any]
+    stages: tuple[Stage, ...]
+
+    def with_stages(self, stages: Sequence[Stage]) -> "Plan":
+        return self.model_copy(update={"stages": tuple(stages)})
+
+
+def write_plan(out: Path, plan: Plan, split: Split) -> None:
+    write_json(out / PLAN, plan)
+    write_json(out / "split.json", {"format_version": FORMAT_VERSION, **split.names()})
+
+
+def finished_search(out: Path, plan: Plan) -> SearchRecord | None:
+    """The stored record, if the search ran to its end under this plan. It is then never redone."""
+    if not ((out / SEARCH).exists() and (out / PLAN).exists()):
+        return None
+    record, last = read_record(out / SEARCH, SearchRecord), plan.stages[-1]
+    if not record.stop_reason or read_record(out / PLAN, Plan).fixed != plan.fixed:
+        return None
+    if record.stages is not None:
+        return record if record.stages == len(plan.stages) else None
+    # An older record may date from before the budget was raised, or from Optuna's first half.
+    spent = last.out_of_money_at is not None or record.rollouts >= last.max_rollouts
+    return record if (out / BEST_PROMPT).exists() and (spent or len(plan.stages) == 1) else None
+
+
+def check_replayable(out: Path, plan: Plan) -> None:
+    """Replaying another version's search would decide otherwise, and so pay again."""
+    strategy = plan.fixed["strategy"]
+    if plan.algorithm_version != ALGORITHM_VERSIONS[strategy]:
+        raise InputError(
+            f"{out} holds a search by version {plan.algorithm_version} of `{strategy}`, and this "
+            f"is version {ALGORITHM_VERSIONS[strategy]}. Go on with the puzzletune that began it, "
+            "or choose a new --out."
+        )
+
+
+def make_plan(out: Path, settings: Settings, baseline: Arm, split: Split) -> Plan:
+    """The stored plan, with one more stage if a budget was raised; or a new one."""
+    if (out / MANIFEST).exists():
+        raise InputError(f"{out} holds the results of `puzzletune run`. Choose a new --out.")
+    flat, job, strategy = settings.flat(), settings.job, settings.search.strategy
+    fixed = baseline.describe() | {key: flat[key] for key in _STEERING_KEYS} | split.names()
+    fixed["reflection_model"] = settings.reflection.reflection_model or baseline.model.name
+    if settings.judging.judge:
+        fixed["judge_model"] = settings.judging.judge_model or baseline.model.name
+    stage = Stage(
+        max_rollouts=settings.search.max_rollouts, max_cost=job.max_cost, parallel=job.parallel
+    )
+    batch = Batch.preview(out / SEARCH_BATCH, [], [], 0)
+    tried = {rollout.arm for rollout in batch.scored()}
+    if not (tried and (out / PLAN).exists()):
+        return Plan(fixed=fixed, stages=(stage,), algorithm_version=ALGORITHM_VERSIONS[strategy])
+
+    stored = read_record(out / PLAN, Plan)
+    before = dict(stored.fixed)
+    # A reflection model may be replaced for as long as nothing rests on its replies.
+    if not (batch.folder / REFLECTIONS).exists() or not (len(tried) > 1 or (out / RESULT).exists()):
+        before |= {key: fixed[key] for key in ("reflection_model", "reflection_style")}
+    changes = list(differences(before, fixed))
+    *earlier, last = stored.stages
+    if stage.max_rollouts < last.max_rollouts:
+        changes.append(f"--max-rollouts was {last.max_rollouts}, and can only be raised")
+    if changes:
+        raise changed(out, changes)
+    widths = [last.parallel, *last.parallel_from.values()]
+    if stage.parallel != widths[-1]:
+        started = sum(1 for _ in batch.scored()) + 2 * max(widths) + _STARTED_AT_ONCE
+        start = max([started, *(each + 1 for each in last.parallel_from)])
+        last = last.model_copy(
+            update={"parallel_from": last.parallel_from | {start: stage.parallel}}
+        )
+    if last.out_of_money_at is None:
+        extended = stage.max_rollouts > last.max_rollouts
+        last = last.model_copy(update={"max_cost": stage.max_cost})  # The cap that may now bind.
+    else:
+        extended = _cap(stage) > _cap(last)
+    stages = (*earlier, last, stage) if extended else (*earlier, last)
+    return stored.model_copy(update={"fixed": fixed, "stages": stages})
+
+
+def _cap(stage: Stage) -> float:
+    return math.inf if stage.max_cost is None else stage.max_cost

@@ -1,0 +1,1 @@
+"""`--strategy racing`: candidates compete for rollouts under one score model."""

@@ -1,0 +1,154 @@
+"""Asks the reflection model for a better prompt, and reads its reply."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from puzzletune.core.errors import ContextFull, ProviderError
+from puzzletune.core.prompts import clean_prompt
+from puzzletune.optimization.feedback import excerpt
+from puzzletune.optimization.search import Search
+
+_REWRITE = """\
+You are improving the instructions of an agent that solves tasks on a computer with no network. \
+The new instructions will be judged on other tasks, which you will never see.{role}
+
+The current instructions:
+```
+{prompt}
+```
+
+Some attempts that the agent made under them, each with its feedback:
+
+{attempts}
+{setbacks}
+Work out which general habit would have prevented these failures, the commonest first. Then write \
+the new instructions: keep what is there word for word, unless it did harm, and add or sharpen \
+only what the failures call for, one rule a line. Do not mention any answer, any intermediate \
+value or any one task, and do not copy from a worked solution: such a proposal is thrown away. \
+The submission rules and the format of actions are given to the agent separately. Stay under \
+{longest} characters.
+
+End your reply with the whole of the new instructions in one block, fenced with four \
+backticks."""
+
+_RULE = """\
+An assistant solves puzzles by writing Python code. Its attempts failed for these reasons:
+{lessons}
+
+Write one short rule that tells the assistant what its code must do to avoid this."""
+_RULE_OPENING = "Rule: Always"
+_ATTEMPTS_CHARS = 48_000
+_REFUSAL = re.compile(r"(?:I\W?m |I am )?sorry\b|I (?:can\W?t|cannot|won\W?t)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ReflectionExample:
+    """One rollout, as reflection sees it."""
+
+    statement: str
+    feedback: str
+
+    @property
+    def lesson(self) -> str | None:
+        """The digest's first line, without its label; None for a success."""
+        found = re.match(r"Failed \(\w+\)\. (.*)", self.feedback)
+        return found[1] if found else None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    prompt: str
+    reply: str
+    cut_off: bool
+
+
+def rewrite(
+    search: Search,
+    prompt: str,
+    attempts: Sequence[ReflectionExample],
+    *,
+    role: str | None,
+    setbacks: Sequence[str],
+    draw: int,
+) -> Proposal:
+    """`setbacks` are earlier edits that did not pay. The attempts shrink until they fit."""
+    avoid = "".join(f"- {excerpt(setback, 400)}\n" for setback in setbacks)
+    for room in (_ATTEMPTS_CHARS, _ATTEMPTS_CHARS // 4, _ATTEMPTS_CHARS // 24):
+        each = room // len(attempts)
+        request = _REWRITE.format(
+            role=f" The agent has several prompts, of which this is `{role}`." if role else "",
+            prompt=prompt,
+            attempts="\n\n".join(
+                f"### Attempt {number}\nTask: {excerpt(attempt.statement, each // 4)}\n"
+                f"Feedback: {attempt.feedback[: each * 3 // 4]}"
+                for number, attempt in enumerate(attempts, 1)
+            ),
+            setbacks=f"\nEdits that were tried and dropped:\n{avoid}" if avoid else "",
+            longest=search.settings.max_prompt_chars,
+        )
+        try:
+            reply = search.reflect([{"role": "user", "content": request}], draw)
+        except ContextFull:
+            continue
+        text, closed = _new_instructions(reply.text)
+        return Proposal(
+            clean_prompt(text), reply.text, reply.finish_reason == "length" or not closed
+        )
+    raise context_too_small()
+
+
+def add_rule(
+    search: Search, prompt: str, attempts: Sequence[ReflectionExample], *, draw: int
+) -> Proposal:
+    """For a small model, which is lost in whole traces: the commonest lesson, and one rule back."""
+    lessons = Counter(filter(None, (attempt.lesson for attempt in attempts))).most_common(1)
+    messages = [
+        {"role": "user", "content": _RULE.format(lessons="\n".join(f"- {x}" for x, _ in lessons))},
+        {"role": "assistant", "content": _RULE_OPENING},
+    ]
+    try:
+        reply = search.reflect(messages, draw, max_tokens=80, stop=["\n"])
+    except ContextFull:
+        raise context_too_small() from None
+    # Some servers repeat the opening that they were given, and some do not.
+    rest = reply.text.strip().removeprefix("Rule:").strip().removeprefix("Always").strip()
+    text = f"{prompt}\nAlways {rest}" if rest else ""
+    return Proposal(clean_prompt(text), reply.text, reply.finish_reason == "length")
+
+
+def context_too_small() -> ProviderError:
+    return ProviderError(
+        "The request does not fit the reflection model's context. Choose a larger "
+        "--reflection-model, or set `reflection_style: rule`."
+    )
+
+
+def _new_instructions(reply: str) -> tuple[str, bool]:
+    """The last outermost fenced block, or else the whole reply; and whether it is complete."""
+    reply = re.sub(r"(?s)<think>.*?</think>", "", reply)
+    blocks: list[list[str]] = []
+    fences: list[str] = []
+    for line in reply.splitlines():
+        fence = re.fullmatch(r"\s*(`{3,})\s*([\w-]*)\s*", line)
+        closes = bool(fence and fences and not fence[2] and len(fence[1]) >= len(fences[-1]))
+        if closes:
+            fences.pop()
+        if fences:
+            blocks[-1].append(line)
+        if fence and not closes:
+            if not fences:
+                blocks.append([])
+            fences.append(fence[1])
+    if not blocks:
+        text = "" if _REFUSAL.match(reply.strip()) else reply.strip().strip("`")
+    elif len(blocks) > 1 and re.fullmatch(r"(?s)```\w*\n.*\n```", reply.strip()):
+        text = reply.strip().partition("\n")[2].removesuffix("```")  # It holds blocks of its own.
+    else:
+        text = "\n".join(blocks[-1])
+    try:
+        return str(json.loads(text)["new_instruction"]), not fences
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return text, not fences

@@ -1,0 +1,149 @@
+"""What every strategy works with, and the record that it keeps."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from puzzletune.config.search import SearchSettings
+from puzzletune.core.errors import ProviderError
+from puzzletune.core.model import Message, Reply, Spend
+from puzzletune.core.task import Task
+from puzzletune.optimization.budget import Budget
+from puzzletune.optimization.candidate import Candidate
+from puzzletune.optimization.source import RolloutSource
+from puzzletune.optimization.trials import Trials
+from puzzletune.store.search import (
+    CandidateRecord,
+    Checkpoint,
+    RejectedProposal,
+    SearchRecord,
+)
+
+_UNREADABLE_IN_A_ROW = 8
+
+
+@dataclass(frozen=True)
+class Ablations:
+    """Parts of a search that the benchmark switches off one by one, to see whether each pays."""
+
+    no_partial_credit: bool = False
+    no_racing: bool = False
+    no_merging: bool = False
+    no_task_selection: bool = False
+    no_easier_tasks: bool = False
+
+
+@dataclass
+class Entry:
+    candidate: Candidate
+    parent: Candidate | None
+    reflection: str
+    estimate: float | None = None
+
+
+@dataclass
+class Search:
+    """Nothing of the test split can be reached from here."""
+
+    settings: SearchSettings
+    seed: int
+    baseline: Candidate
+    tasks: Sequence[Task]
+    source: RolloutSource
+    budget: Budget
+    parallel: int = 1
+    one_rule_at_a_time: bool = False
+    easier_tasks: Callable[[], Sequence[Task]] = list
+    """Makes easier relatives of the training tasks, if their families are known."""
+    on_change: Callable[["Search"], None] = lambda search: None
+    interrupt: Callable[[BaseException], None] = lambda reason: None
+    """Makes the calls under way give up."""
+    ablations: Ablations = field(default_factory=Ablations)
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    rejected: list[RejectedProposal] = field(default_factory=list)
+    history: list[Checkpoint] = field(default_factory=list)
+    reflections: Spend = field(default_factory=Spend)
+    stop_reason: str | None = None
+    reflection_failure: str | None = None
+    _unreadable: int = 0
+
+    def __post_init__(self) -> None:
+        self.trials = Trials(self.source, self.budget)
+        self.best = self.baseline
+        self._counting = threading.Lock()
+        self.entries[self.baseline.id] = Entry(self.baseline, None, "")
+
+    def admit(self, candidate: Candidate, parent: Candidate, reflection: str) -> None:
+        self._unreadable = 0
+        self.entries.setdefault(candidate.id, Entry(candidate, parent, reflection))
+        self.on_change(self)
+
+    def reject(
+        self, proposal: Candidate, parent: Candidate, reflection: str, reason: str, *, read: bool
+    ) -> None:
+        """`read` is False if the reply held no whole prompt. Too many of those end the search."""
+        self.rejected.append(
+            RejectedProposal(
+                parent=parent.id,
+                prompts=dict(proposal.prompts),
+                reflection=reflection,
+                reason=reason,
+            )
+        )
+        self.on_change(self)
+        self._unreadable = 0 if read else self._unreadable + 1
+        if self._unreadable >= _UNREADABLE_IN_A_ROW:
+            failure = (
+                f"The reflection model gave no usable prompt {self._unreadable} times in a row."
+            )
+            if len(self.entries) == 1:
+                raise ProviderError(f"{failure} {reason} Choose another --reflection-model.")
+            self.reflection_failure = failure  # What was found before it still gets its test.
+
+    def reflect(self, messages: list[Message], draw: int, **options: Any) -> Reply:
+        reply = self.source.reflect(messages, draw, **options)
+        with self._counting:
+            self.reflections.add(reply.cost_usd)
+        return reply
+
+    def lead(self, candidate: Candidate, estimate: float) -> None:
+        """Note who leads now."""
+        self.best = candidate
+        costs = (self.trials.spend.cost_usd, self.reflections.cost_usd)
+        self.history.append(
+            Checkpoint(
+                rollouts=self.trials.spend.calls,
+                cost_usd=None if None in costs else sum(filter(None, costs)),
+                leader=candidate.id,
+                estimate=estimate,
+            )
+        )
+
+    def record(self) -> SearchRecord:
+        return SearchRecord(
+            strategy=self.settings.strategy,
+            candidates=tuple(map(self._candidate_record, self.entries.values())),
+            rejected=tuple(self.rejected),
+            history=tuple(self.history),
+            best=self.best.id,
+            rollouts=self.budget.used,
+            reflection_calls=self.reflections.calls,
+            stop_reason=self.stop_reason,
+            stages=self.budget.stage_count,
+        )
+
+    def _candidate_record(self, entry: Entry) -> CandidateRecord:
+        passes = [bool(trial.rollout.correct) for trial in self.trials.finished(entry.candidate)]
+        return CandidateRecord(
+            id=entry.candidate.id,
+            parent=entry.parent.id if entry.parent else None,
+            prompts=dict(entry.candidate.prompts),
+            settings=dict(entry.candidate.settings),
+            reflection=entry.reflection,
+            rollouts=len(passes),
+            pass_rate=fmean(passes) if passes else None,
+            estimate=entry.estimate,
+        )

@@ -1,0 +1,33 @@
+"""The ways to search, by name."""
+
+from collections.abc import Callable
+
+from puzzletune.config.search import SearchSettings
+from puzzletune.core.console import warn
+from puzzletune.optimization.racing.hooks import run_racing
+from puzzletune.optimization.racing.race import FINAL_SHARE, FIRST_ROLLOUTS, opening_rollouts
+from puzzletune.optimization.rule_tuning import RACING_SHARE, run_optuna
+from puzzletune.optimization.search import Search
+from puzzletune.optimization.stock import ROLLOUTS_PER_PROPOSAL, run_stock, validation_size
+
+STRATEGIES: dict[str, Callable[[Search], object]] = {
+    "racing": run_racing,
+    "stock": run_stock,
+    "optuna": run_optuna,
+}
+_FEW_PROPOSALS = 3
+
+
+def warn_of_a_small_budget(settings: SearchSettings, parallel: int, training_tasks: int) -> None:
+    if settings.strategy == "stock":
+        opening = validation_size(training_tasks)
+        each: float = ROLLOUTS_PER_PROPOSAL + opening
+    else:
+        share = (RACING_SHARE if settings.strategy == "optuna" else 1) - FINAL_SHARE
+        opening, each = round(opening_rollouts(parallel) / share), FIRST_ROLLOUTS / share
+    proposals = max(0, int((settings.max_rollouts - opening) / each))
+    if proposals < _FEW_PROPOSALS:
+        warn(
+            f"--max-rollouts {settings.max_rollouts} leaves room to try only about {proposals} "
+            f"proposals in full. About {round(opening + 10 * each)} would allow 10."
+        )

@@ -1,0 +1,64 @@
+"""What a reader has to know before trusting a verdict."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from puzzletune.core.text import count, shorten
+from puzzletune.report.comparison import Comparison
+from puzzletune.report.summary import ArmSummary
+from puzzletune.report.wording import CRITICS_ONLY
+
+
+def mock_banner(mocks: Sequence[str]) -> str | None:
+    if not mocks:
+        return None
+    return (
+        f"MOCK: a script stands in for a model in {', '.join(mocks)}. Its scores and costs are "
+        "not results."
+    )
+
+
+def cautions(arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]) -> Iterator[str]:
+    if any(arm.critics_only for arm in arms.values()):
+        yield CRITICS_ONLY
+    for name, arm in arms.items():
+        if arm.unscored:
+            yield (
+                f"{name} has {count(arm.unscored, 'unscored rollout')}. A failure of the "
+                "infrastructure is part of no rate; the same command runs it again."
+            )
+    for result in comparisons:
+        pair = f"{result.baseline} and {result.challenger}"
+        old, new = arms[result.baseline].settings, arms[result.challenger].settings
+        if changes := list(_changes(old, new)):
+            yield f"{pair} differ in more than the prompt: {'; '.join(changes)}."
+        elif old == new:
+            yield f"{pair} have the same prompt and settings."
+        if result.unshared_tasks:
+            yield (
+                f"{pair} cover different tasks. The verdict rests on the {result.tasks} that "
+                f"they share and leaves out {result.unshared_tasks}; each arm's own figures are "
+                "over all of its tasks."
+            )
+        if result.uneven_tasks:
+            yield (
+                f"{pair} have unequal numbers of runs on {count(result.uneven_tasks, 'task')}, "
+                "so a verdict must also hold on equal numbers."
+            )
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    for key in sorted((old.keys() | new.keys()) - {"prompts"}):
+        before, after = old.get(key), new.get(key)
+        if before == after:
+            continue
+        if isinstance(before, dict) and isinstance(after, dict):
+            names = sorted(name for name in before | after if before.get(name) != after.get(name))
+            yield f"{key} ({shorten(', '.join(names), 160)})"
+        elif any(isinstance(value, dict | list) for value in (before, after)):
+            yield key
+        else:
+            shown = (
+                "unset" if value is None else shorten(str(value), 80) for value in (before, after)
+            )
+            yield f"{key} ({' against '.join(shown)})"

@@ -1,0 +1,65 @@
+"""`report.md`. Every text is escaped or fenced, so that none becomes markup or a link."""
+
+import re
+from collections.abc import Iterator
+
+from puzzletune.core.console import printable
+from puzzletune.report import tables
+from puzzletune.report.findings import Report
+from puzzletune.report.prompts import headline_diffs
+
+_MARKUP = re.compile(r"[\\`*\[\]|&~$#@]|<(?! )|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
+
+
+def as_markdown(report: Report) -> str:
+    return "\n\n".join(filter(None, _blocks(report))) + "\n"
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    yield f"# Report: {_text(report.title)}"
+    if report.mock_banner:
+        yield f"> **{_text(report.mock_banner)}**"
+    if not report.comparisons:
+        yield f"**{_text(report.sentence)}**"
+    for comparison in report.comparisons:
+        yield f"**{_text(comparison.sentence)}**"
+        yield _text(tables.difference_line(comparison) or "")
+    yield "\n".join(f"- Note: {_text(note)}" for note in report.notes)
+    yield _text(tables.cost_line(report))
+    yield _table(tables.arms_table(report.arms))
+    for comparison in report.comparisons:
+        yield from map(_table, tables.change_tables(comparison))
+    yield _table(tables.failures_table(report.arms))
+    yield _table(tables.tasks_table(report.arms))
+    for title, diff in headline_diffs(report).items():
+        yield f"## {_text(title)}"
+        yield _fenced("\n".join(diff))
+    if search := report.search:
+        yield _table(tables.candidates_table(search))
+        yield _text(tables.search_line(search))
+        yield tables.ESTIMATE_NOTE
+        reasons = [(each.parent, each.reason) for each in search.rejected if each.reason]
+        yield _table(tables.Table("Rejected proposals", ("Parent", "Reason"), reasons))
+    if report.redacted:
+        yield "Task texts, answers, traces and prompts are left out of this report."
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(_escape, " ".join(printable(text).split()))
+
+
+def _escape(match: re.Match[str]) -> str:
+    return "&lt;" if match[0] == "<" else f"\\{match[0]}"  # Some renderers ignore \<.
+
+
+def _table(table: tables.Table) -> str:
+    if not table.rows:
+        return ""
+    rows = [table.columns, ["---"] * len(table.columns), *table.rows]
+    lines = (f"| {' | '.join(map(_text, row))} |" for row in rows)
+    return f"## {_text(table.title)}\n\n" + "\n".join(lines)
+
+
+def _fenced(diff: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", diff)), default=0))
+    return f"{fence}diff\n{printable(diff)}\n{fence}"

@@ -1,0 +1,93 @@
+"""`summary.json`: a batch's settings, and its figures per task and in total."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from puzzletune.core.records import FORMAT_VERSION
+from puzzletune.report.comparison import Comparison, compare_all
+from puzzletune.report.figures import (
+    ArmFigures,
+    Figures,
+    arm_figures,
+    figures_of,
+    grouped,
+    per_task,
+)
+from puzzletune.store.batch import Batch
+from puzzletune.store.rollout import Rollout
+from puzzletune.store.search import BASELINE
+
+SUMMARY = "summary.json"
+MOCK, REAL = "mock", "real"
+
+
+class ArmSummary(ArmFigures):
+    mode: str | None = None
+    """`mock` or `real`; None if no arm of the batch says."""
+    settings: dict[str, Any]
+
+
+class Summary(Figures):
+    """The figures at the top are over all arms."""
+
+    format_version: Literal[1] = FORMAT_VERSION
+    complete: bool
+    settings: dict[str, Any]
+    tasks: dict[str, Figures]
+    arms: dict[str, ArmSummary]
+    comparisons: tuple[Comparison, ...] = ()
+    """Each arm against the baseline."""
+
+
+def summarize(batch: Batch, settings: dict[str, Any], spent: float | None) -> Summary:
+    """`spent` is the ledger's total, which also holds what interrupted rollouts cost."""
+    rollouts = list(batch.rollouts())
+    manifest = batch.manifest
+    total = figures_of(rollouts)
+    arms = summarize_arms({name: arm.settings for name, arm in manifest.arms.items()}, rollouts)
+    return Summary(
+        **dict(total.model_copy(update={"cost_usd": spent})),
+        complete=total.rollouts >= len(manifest.arms) * len(manifest.tasks) * manifest.runs,
+        settings=settings,
+        tasks=per_task(rollouts),
+        arms=arms,
+        comparisons=tuple(compare_all(rollouts, list(arms), mock_arms(arms))),
+    )
+
+
+def summarize_arms(
+    settings: Mapping[str, dict[str, Any]], rollouts: Sequence[Rollout]
+) -> dict[str, ArmSummary]:
+    """The baseline comes first: the arm of that name, or else the first one."""
+    by_arm = grouped(rollouts, "arm")
+    labelled = any("mode" in own for own in settings.values())
+    return {
+        name: ArmSummary(
+            **dict(arm_figures(by_arm[name])),
+            mode=settings[name].get("mode", REAL) if labelled else None,
+            settings=settings[name],
+        )
+        for name in sorted(settings, key=lambda name: name != BASELINE)
+    }
+
+
+def mock_arms(arms: Mapping[str, ArmSummary]) -> list[str]:
+    return [name for name, arm in arms.items() if arm.mode == MOCK]
+
+
+def labels(arms: Mapping[str, ArmSummary]) -> dict[str, str]:
+    return {name: f"{name} ({arm.mode})" if arm.mode else name for name, arm in arms.items()}
+
+
+def has_fractions(arms: Mapping[str, ArmSummary]) -> bool:
+    """Whether a score says more than pass or fail, as a share of tests does."""
+    return any(arm.mean_score != arm.pass_rate for arm in arms.values())
+
+
+def rate_name(arms: Mapping[str, ArmSummary]) -> str:
+    return "Verified rate" if any(arm.critics_only for arm in arms.values()) else "Pass rate"
+
+
+def measure_name(arms: Mapping[str, ArmSummary]) -> str:
+    """What `mean_score` is, for these arms."""
+    return "Mean score" if has_fractions(arms) else rate_name(arms)

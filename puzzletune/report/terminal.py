@@ -1,0 +1,92 @@
+"""Results as tables on stdout."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+import rich.table
+from rich import box
+
+from puzzletune.core.console import printable, show, stdout
+from puzzletune.core.text import count, dollars
+from puzzletune.report import tables
+from puzzletune.report.cautions import cautions, mock_banner
+from puzzletune.report.comparison import Comparison
+from puzzletune.report.findings import Report
+from puzzletune.report.result import OptimizeResult
+from puzzletune.report.summary import Summary, mock_arms
+from puzzletune.report.wording import percent
+
+_MOST_ROWS = 120
+
+
+def show_summary(summary: Summary) -> None:
+    _show_banner(mock_banner(mock_arms(summary.arms)))
+    show_table(tables.tasks_table(summary.arms))
+    show_table(tables.arms_table(summary.arms))
+    show(f"Total cost: {dollars(summary.cost_usd)}")
+    _show_verdicts(summary.comparisons, cautions(summary.arms, summary.comparisons))
+
+
+def show_report(report: Report) -> None:
+    _show_banner(report.mock_banner)
+    show_table(tables.tasks_table(report.arms))
+    show_table(tables.arms_table(report.arms))
+    if report.search:
+        show(tables.search_line(report.search))
+    show(tables.cost_line(report))
+    _show_verdicts(report.comparisons, report.notes)
+    if not report.comparisons:
+        show(report.sentence, "bold")
+
+
+def show_table(table: tables.Table) -> None:
+    if not table.rows:
+        return
+    columns = (rich.table.Column(printable(name), overflow="fold") for name in table.columns)
+    drawn = rich.table.Table(*columns, box=box.SIMPLE_HEAD)
+    for row in table.rows[:_MOST_ROWS]:
+        drawn.add_row(*map(printable, row))
+    stdout.print(drawn)
+    if len(table.rows) > _MOST_ROWS:
+        show(f"{len(table.rows) - _MOST_ROWS:,} more rows are in report.md.")
+
+
+def show_comparison(comparison: Comparison) -> None:
+    if line := tables.difference_line(comparison):
+        show(line)
+    show(comparison.sentence, "bold")
+
+
+def show_result(result: OptimizeResult) -> None:
+    if result.comparison and result.comparison.mock:
+        _show_banner(mock_banner(["this optimization"]))
+    before, after = result.baseline_prompt.splitlines(), result.best_prompt.splitlines()
+    for line in difflib.unified_diff(before, after, "baseline", "best", lineterm=""):
+        show(line, {"+": "green", "-": "red"}.get(line[0]))
+    show(
+        f"\nSearch ({result.strategy}): {count(result.search_rollouts, 'rollout')}, "
+        f"{count(result.reflection_calls, 'reflection call')}. {result.stop_reason}"
+    )
+    show(f"Total cost: {dollars(result.cost_usd)}")
+    if result.held_out:
+        measure = "mean score" if result.fractional_scores else "pass rate"
+        show(
+            f"Held-out {measure}: baseline {percent(result.baseline_rate)}, "
+            f"best {percent(result.best_rate)}"
+        )
+    if result.comparison:
+        show_comparison(result.comparison)
+    else:
+        show(result.sentence, "bold")
+
+
+def _show_banner(banner: str | None) -> None:
+    if banner:
+        show(banner, "bold yellow")
+
+
+def _show_verdicts(comparisons: Sequence[Comparison], notes: Iterable[str]) -> None:
+    for note in notes:
+        show(f"Note: {note}", "yellow")
+    for comparison in comparisons:
+        show_comparison(comparison)

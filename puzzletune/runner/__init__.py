@@ -1,0 +1,1 @@
+"""Runs rollouts on a pool of workers, and stores each one."""

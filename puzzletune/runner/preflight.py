@@ -1,0 +1,65 @@
+"""The checks of the machine and the sandbox that come before any spending."""
+
+import os
+import resource
+import shlex
+
+from puzzletune.core.console import warn
+from puzzletune.core.errors import InputError, SandboxError
+from puzzletune.core.sandbox import SMALLEST
+from puzzletune.core.stop import Stop
+from puzzletune.sandbox.backend import Backend
+from puzzletune.sandbox.settings import SandboxSettings
+
+_FILES_PER_ROLLOUT = 8
+_FILES_BESIDES = 64
+# Some kernels put idle tunnel devices in every network namespace, so only those that are up count.
+_INTERFACES_UP = """
+import fcntl, socket, struct
+SIOCGIFFLAGS, IFF_UP = 0x8913, 1
+for _, name in socket.if_nameindex():
+    reply = fcntl.ioctl(socket.socket(), SIOCGIFFLAGS, struct.pack("16s24x", name.encode()))
+    if struct.unpack_from("16xH", reply)[0] & IFF_UP:
+        print(name)
+"""
+
+
+def check_machine(parallel: int, settings: SandboxSettings) -> None:
+    """Makes room for the files that --parallel keeps open, and warns if it crowds the cores."""
+    needed = _FILES_BESIDES + _FILES_PER_ROLLOUT * parallel
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < needed:  # No limit is -1.
+        if 0 <= hard < needed:
+            raise InputError(
+                f"--parallel {parallel} needs {needed} open files, and the limit is "
+                f"{hard}. Lower --parallel, or raise the limit (`ulimit -Hn`)."
+            )
+        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+    cores = os.cpu_count() or 1
+    if not settings.ray and parallel > 1 and parallel * settings.cpus > cores:
+        warn(
+            f"--parallel {parallel} with {settings.cpus:g} CPUs each is more than "
+            f"this machine's {cores}. Starved commands time out, which skews the result."
+        )
+
+
+def check_no_network(backend: Backend) -> None:
+    """Reads a sandbox's interfaces, and sends nothing."""
+    interfaces = python_in(backend, _INTERFACES_UP).split()
+    if outward := [name for name in interfaces if name != "lo"]:
+        raise SandboxError(
+            f"The {backend.name} sandbox has a network ({', '.join(outward)}), so an agent could "
+            "look up answers. Choose another --sandbox, or an engine that honours `--network none`."
+        )
+
+
+def python_in(backend: Backend, program: str) -> str:
+    """What a program of ours prints in a fresh sandbox."""
+    with backend.open(SMALLEST, Stop()) as sandbox:
+        result = sandbox.run(f"python3 -I -c {shlex.quote(program)}", 120)
+    if result.returncode:
+        raise SandboxError(
+            f"A check failed in the {backend.name} sandbox: {result.output.strip()[-300:]}\n"
+            "It needs bash and a whole Python 3.8 or later. Check --image and --sandbox."
+        )
+    return result.output

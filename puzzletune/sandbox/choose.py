@@ -1,0 +1,40 @@
+"""Picks the sandbox backend and makes it ready."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from puzzletune.core.console import say
+from puzzletune.core.errors import InputError, SandboxError
+from puzzletune.core.plugins import load_plugin
+from puzzletune.core.sandbox import Sandbox
+from puzzletune.sandbox.backend import Backend, PluginBackend
+from puzzletune.sandbox.container import DockerBackend
+from puzzletune.sandbox.namespace import NamespaceBackend
+from puzzletune.sandbox.settings import BUILT_IN
+
+
+def choose_backend(kind: str, image: str | None, secret_folders: Iterable[Path] = ()) -> Backend:
+    """`auto` is Docker if an engine answers, else namespaces."""
+    if image and kind not in ("auto", "docker"):
+        raise InputError("--image needs Docker. Drop it, or use --sandbox docker.")
+    if kind not in BUILT_IN:
+        plugin = load_plugin("sandboxes", kind, Sandbox, "--sandbox", BUILT_IN)  # type: ignore[type-abstract]
+        say(f"Sandbox: {kind}")
+        return PluginBackend(kind, plugin)
+    backend: Backend = NamespaceBackend(secret_folders)
+    why = ""
+    if kind != "namespace":
+        try:
+            backend = DockerBackend(image)
+        except SandboxError:
+            if kind == "docker" or image:
+                raise
+            why = " (no Docker engine answers)"
+    try:
+        backend.prepare()
+    except SandboxError as error:
+        if not why:
+            raise
+        raise SandboxError(f"No sandbox is available{why}. {error}") from None
+    say(f"Sandbox: {backend.name}{why}")
+    return backend

@@ -1,0 +1,76 @@
+"""Requests to a sandbox's init process and its replies, one JSON object a line."""
+
+import json
+import time
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+from puzzletune.core.errors import SandboxFault
+from puzzletune.core.stop import POLL_SECONDS, Stop
+
+_LONGEST_MESSAGE = 8 << 20
+_ANSWER_SECONDS = 120
+
+
+class Link(Protocol):
+    """Both raise SandboxFault if the sandbox is dead or silent."""
+
+    def ask(self, request: object, working_time: float = 0) -> dict[str, Any]: ...
+
+    def receive(self) -> dict[str, Any]:
+        """One more reply to the last request."""
+
+
+class Channel(Protocol):
+    """The init process's stdin and stdout."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def read(self, timeout: float) -> bytes | None:
+        """Some bytes, None if none came in time, or no bytes once the sandbox has ended."""
+
+    def last_words(self) -> str:
+        """What the sandbox wrote to stderr."""
+
+
+class ChannelLink:
+    def __init__(self, channel: Channel, stop: Stop) -> None:
+        self._channel, self._stop = channel, stop
+        self._inbox = bytearray()
+        self.ask(_init_source())
+
+    def ask(self, request: object, working_time: float = 0) -> dict[str, Any]:
+        try:
+            self._channel.write(json.dumps(request).encode() + b"\n")
+        except OSError:
+            raise self._death() from None
+        return self.receive(working_time)
+
+    def receive(self, working_time: float = 0) -> dict[str, Any]:
+        deadline = time.monotonic() + working_time + _ANSWER_SECONDS
+        searched = 0
+        while (end := self._inbox.find(b"\n", searched)) < 0:
+            searched = len(self._inbox)
+            self._stop.check()
+            if time.monotonic() > deadline or searched > _LONGEST_MESSAGE:
+                raise SandboxFault("The sandbox stopped answering.")
+            try:
+                data = self._channel.read(POLL_SECONDS)
+            except OSError:
+                data = b""
+            if data == b"":
+                raise self._death()
+            self._inbox += data or b""
+        message: dict[str, Any] = json.loads(self._inbox[:end])
+        del self._inbox[: end + 1]
+        return message
+
+    def _death(self) -> SandboxFault:
+        last_line = self._channel.last_words().strip().rpartition("\n")[2]
+        return SandboxFault(f"The sandbox died. {last_line}".strip())
+
+
+@cache
+def _init_source() -> str:
+    return Path(__file__).with_name("init_process.py").read_text(encoding="utf-8")

@@ -1,0 +1,260 @@
+"""A batch folder: tasks x arms x runs in JaneBench's tree, and the manifest of what they are."""
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from puzzletune.core.arm import Arm
+from puzzletune.core.digest import digest
+from puzzletune.core.errors import InputError
+from puzzletune.core.files import read_record, write_atomically, write_json
+from puzzletune.core.plugins import reference_to
+from puzzletune.core.records import FORMAT_VERSION, Stored
+from puzzletune.core.task import Task
+from puzzletune.store.ledger import LEDGER
+from puzzletune.store.rollout import GRADE, Rollout
+
+MANIFEST = "batch.json"
+STATEMENT = "statement.md"
+
+# A manifest may come from someone else, and must not point out of its folder.
+FolderName = Annotated[str, Field(pattern=r"^([^/.][^/]*)?$")]
+
+
+class TaskEntry(Stored):
+    kind: str
+    source: str
+    """Its folder, or its class as `module:Class`."""
+    family: str | None
+    difficulty: str | None
+    files_digest: str
+    key_digest: str
+
+    @classmethod
+    def of(cls, task: Task) -> "TaskEntry":
+        files = {path: digest(data) for path, data in task.files.items()}
+        if not task.source:  # A folder's statement is among its files, and a plug-in's may not be.
+            files[""] = digest(f"{task.statement}\n{task.rules}")
+        return cls(
+            kind=task.kind,
+            source=str(task.source or reference_to(type(task))),
+            family=task.family,
+            difficulty=task.difficulty,
+            files_digest=digest(files),
+            key_digest=task.key_digest,
+        )
+
+
+class ArmEntry(Stored):
+    folder: FolderName
+    """Empty when the arm's tasks sit in the batch folder itself."""
+    settings: dict[str, Any]
+
+
+class Manifest(Stored):
+    format_version: Literal[1] = FORMAT_VERSION
+    arms: dict[str, ArmEntry]
+    tasks: dict[FolderName, TaskEntry]
+    runs: int
+
+
+_EMPTY = Manifest(arms={}, tasks={}, runs=0)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The place of one rollout, whether or not it has been run."""
+
+    arm: Arm
+    task: Task
+    run: int
+    folder: Path
+
+    def finished(self) -> Rollout | None:
+        """An unscored rollout is not finished: it is run again."""
+        path = self.folder / GRADE
+        rollout = read_record(path, Rollout) if path.exists() else None
+        return rollout if rollout and rollout.correct is not None else None
+
+
+def no_results(folder: Path) -> InputError:
+    """Points to the job that was probably meant: one inside the folder, or one spelt like it."""
+    if folder.is_dir():
+        problem = "holds no results"
+        meant = max(_jobs_in(folder), key=os.path.getmtime, default=None)
+    else:
+        problem = "is not a folder"
+        beside = {job.name: job for job in _jobs_in(folder.parent)}
+        meant = next(map(beside.get, difflib.get_close_matches(folder.name, beside)), None)
+    hint = f" Did you mean `{meant}`?" if meant else ""
+    return InputError(f"{folder} {problem}.{hint} Name the --out folder of a job.")
+
+
+def _jobs_in(folder: Path) -> set[Path]:
+    return {path.parent for mark in (MANIFEST, LEDGER) for path in folder.glob(f"*/{mark}")}
+
+
+class Batch:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self.manifest = folder, manifest
+
+    @classmethod
+    def read(cls, folder: Path) -> "Batch":
+        if not (folder / MANIFEST).is_file():
+            raise no_results(folder)
+        return cls(folder, read_record(folder / MANIFEST, Manifest))
+
+    @classmethod
+    def open(
+        cls,
+        folder: Path,
+        arms: Sequence[Arm],
+        tasks: Sequence[Task],
+        runs: int,
+        arm_folders: Mapping[str, str] | None = None,
+    ) -> "Batch":
+        """Create or extend the batch. Refuses to mix rollouts of things that have changed."""
+        batch = cls._stored(folder)
+        batch.extend(arms, tasks, runs, arm_folders or default_arm_folders(arms))
+        return batch
+
+    @classmethod
+    def preview(
+        cls,
+        folder: Path,
+        arms: Sequence[Arm],
+        tasks: Sequence[Task],
+        runs: int,
+        arm_folders: Mapping[str, str] | None = None,
+    ) -> "Batch":
+        """What `open` would give, without writing anything."""
+        arm_folders = arm_folders or default_arm_folders(arms)
+        return cls(folder, cls._stored(folder)._extended(arms, tasks, runs, arm_folders))
+
+    @classmethod
+    def _stored(cls, folder: Path) -> "Batch":
+        return cls.read(folder) if (folder / MANIFEST).exists() else cls(folder, _EMPTY)
+
+    def extend(
+        self, arms: Sequence[Arm], tasks: Sequence[Task], runs: int, arm_folders: Mapping[str, str]
+    ) -> None:
+        """An arm that is given a new folder starts afresh there, under its old name."""
+        if (manifest := self._extended(arms, tasks, runs, arm_folders)) != self.manifest:
+            self.save(manifest)
+
+    def _extended(
+        self, arms: Sequence[Arm], tasks: Sequence[Task], runs: int, arm_folders: Mapping[str, str]
+    ) -> Manifest:
+        stored = self.manifest
+        arm_entries = {
+            arm.name: ArmEntry(folder=arm_folders[arm.name], settings=arm.describe())
+            for arm in arms
+        }
+        task_entries = {task.name: TaskEntry.of(task) for task in tasks}
+        if changes := list(self._changes(arm_entries, task_entries)):
+            if self.scored():
+                raise changed(self.folder, changes)
+            stored = _EMPTY  # Nothing to mix with: a misspelt model was corrected, say.
+        # The first arm is the reports' baseline, so a command that names all arms sets the order.
+        names_all = stored.arms.keys() <= arm_entries.keys()
+        return Manifest(
+            arms=arm_entries if names_all else stored.arms | arm_entries,
+            tasks=stored.tasks | task_entries,
+            runs=max(stored.runs, runs),
+        )
+
+    def save(self, manifest: Manifest) -> None:
+        write_json(self.folder / MANIFEST, manifest)
+        self.manifest = manifest
+
+    def _changes(self, arms: dict[str, ArmEntry], tasks: dict[str, TaskEntry]) -> Iterator[str]:
+        by_folder = {entry.folder: entry for entry in self.manifest.arms.values()}
+        if by_folder and ("" in by_folder) != any(not entry.folder for entry in arms.values()):
+            yield f"it has the arms {', '.join(self.manifest.arms)}, not {', '.join(arms)}"
+        for name, arm in arms.items():
+            if before := by_folder.get(arm.folder):
+                for change in differences(before.settings, arm.settings):
+                    yield f"arm {name}: {change}"
+                if name not in self.manifest.arms:
+                    yield f"its arm is not named {name}"
+        for name, task in tasks.items():
+            earlier = self.manifest.tasks.get(name, task)
+            if earlier.files_digest != task.files_digest:
+                yield f"the statement or files of {name} changed"
+            elif earlier.key_digest != task.key_digest:
+                yield f"the key of {name} changed (`puzzletune grade` applies a corrected key)"
+
+    def task_folder(self, arm: str, task: str) -> Path:
+        return self.folder / self.manifest.arms[arm].folder / task
+
+    def rollout_folder(self, rollout: Rollout) -> Path:
+        return self.task_folder(rollout.arm, rollout.task) / f"run-{rollout.run}"
+
+    def slot(self, arm: Arm, task: Task, run: int) -> Slot:
+        return Slot(arm, task, run, self.task_folder(arm.name, task.name) / f"run-{run}")
+
+    def rollouts(self) -> Iterator[Rollout]:
+        """Every stored rollout, scored or not. Safe while a job is writing to the folder."""
+        for arm in self.manifest.arms:
+            for task in self.manifest.tasks:
+                paths = self.task_folder(arm, task).glob(f"run-*/{GRADE}")
+                for path in sorted(paths, key=lambda path: (len(str(path)), path)):
+                    if path.exists():  # An unscored one goes when it is run again.
+                        yield read_record(path, Rollout).model_copy(
+                            update={"arm": arm, "task": task}
+                        )
+
+    def scored(self) -> list[Rollout]:
+        return [rollout for rollout in self.rollouts() if rollout.correct is not None]
+
+
+def default_arm_folders(arms: Sequence[Arm]) -> dict[str, str]:
+    """A lone arm's tasks sit in the batch folder itself, as in JaneBench."""
+    return {arm.name: arm.name if len(arms) > 1 else "" for arm in arms}
+
+
+def new_out_folder() -> Path:
+    folder = Path("runs", datetime.now().strftime("%Y%m%d-%H%M%S"))
+    while folder.exists():
+        folder = folder.with_name(f"{folder.name}+")
+    return folder
+
+
+def keep_statement(slot: Slot) -> None:
+    """Beside the runs, so that a report needs nothing outside the folder."""
+    path = slot.folder.with_name(STATEMENT)
+    if not path.exists():
+        write_atomically(path, slot.task.statement)
+
+
+def changed(folder: Path, changes: Sequence[str]) -> InputError:
+    return InputError(
+        f"{folder} holds rollouts of something else:\n"
+        + "".join(f"- {change}\n" for change in changes)
+        + "Undo the change to resume, or choose a new --out."
+    )
+
+
+def differences(
+    before: Mapping[str, Any], after: Mapping[str, Any], path: str = ""
+) -> Iterator[str]:
+    """A missing key equals one that is None, since a new key is written only when it is set."""
+    for key in sorted(before.keys() | after.keys()):
+        old, new = before.get(key), after.get(key)
+        if old == new:
+            continue
+        if not (isinstance(old, dict) and isinstance(new, dict)):
+            was, now = ("unset" if value is None else value for value in (old, new))
+            yield f"{path}{key} was {was}, and is now {now}"
+        elif key == "prompts":
+            old, new = ("\n".join(side.values()).splitlines() for side in (old, new))
+            lines = [line for line in difflib.unified_diff(old, new, n=0) if line[0] in "+-"][2:]
+            yield "the prompt changed:" + "".join(f"\n    {line[:200]}" for line in lines[:6])
+        else:
+            yield from differences(old, new, f"{path}{key}.")

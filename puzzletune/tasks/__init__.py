@@ -1,0 +1,1 @@
+"""The kinds of task, and how tasks are found and selected."""

@@ -1,0 +1,123 @@
+"""Finds all that is wrong with a folder of tasks, before any rollout is paid for."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from puzzletune.answers.answer import key_problem
+from puzzletune.answers.value_matching import appears, as_number, chance_of_match
+from puzzletune.core.errors import InputError
+from puzzletune.core.text import suggestion
+from puzzletune.tasks.kinds import load_task
+from puzzletune.tasks.plugin import names_plugin, plugin_tasks
+from puzzletune.tasks.puzzle.task import Puzzle
+from puzzletune.tasks.select import existing_task_folders
+from puzzletune.tasks.suitability import SUITABILITY, read_suitability
+
+_LUCK = 0.02
+"""A text that is likelier than this to hold the answer by chance does not count as a leak."""
+_LABEL = re.compile(r"\b(?:answer|solution)[*_` ]*(?:is\b|[:=]|\n)[\s:*_`]*", re.IGNORECASE)
+_CANDIDATES = re.compile(
+    r"(?<!\w)(['\"])(?:[a-zA-Z]+ ){3,}[a-zA-Z]+\1|\b(?:\w+, ){2,}\w+(?:,? (?:and|or) \w+)?"
+)
+"""A quotation or a list, from which a puzzle may well ask for one item."""
+_LINKED_ASSET = re.compile(r"\]\((?:\./)?(assets/[^)\s%]+)\)")
+
+
+@dataclass
+class Findings:
+    checked: int
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def check_tasks(root: Path) -> Findings:
+    """Every folder, suitable or not. A task that is no puzzle only has to load."""
+    if names_plugin(root):
+        return Findings(len(plugin_tasks(str(root))))
+    folders = existing_task_folders(root)
+    findings = Findings(len(folders))
+    if not folders:
+        findings.problems.append(f"{root} holds no task folder. Check --puzzles.")
+    if (root / SUITABILITY).is_file():
+        _check_suitability(root / SUITABILITY, sorted(folders), findings)
+    for _, folder in sorted(folders.items()):
+        try:
+            task = load_task(folder)
+        except InputError as error:
+            findings.problems += str(error).splitlines()
+            continue
+        if isinstance(task, Puzzle):
+            findings.problems += [f"{folder}: {problem}" for problem in _flaws(task)]
+            _check_leaks(task, folder, findings)
+    return findings
+
+
+def _check_suitability(path: Path, names: list[str], findings: Findings) -> None:
+    try:
+        listed = read_suitability(path)
+    except InputError as error:
+        findings.problems += str(error).splitlines()
+        return
+    findings.problems += [
+        f"{path}: `{name}` matches no folder.{suggestion(name, names)} Correct or remove it."
+        for name in sorted(listed.keys() - names)
+    ]
+    findings.warnings += [
+        f"{path} has no entry for `{name}`, so it does not run by default."
+        for name in names
+        if name not in listed
+    ]
+
+
+def _flaws(puzzle: Puzzle) -> Iterator[str]:
+    meta = puzzle.meta
+    for path in sorted(set(_LINKED_ASSET.findall(puzzle.statement)) - puzzle.assets.keys()):
+        yield f"PUZZLE.md links to {path}, which is missing. Add the file."
+    for key in (meta.answer, *meta.accept):
+        if problem := key_problem(key, decimals=meta.decimals, significant=meta.significant):
+            yield f"the key `{key:.80}` fails its own grader: {problem}"
+
+
+def _check_leaks(puzzle: Puzzle, folder: Path, findings: Findings) -> None:
+    keys = (puzzle.meta.answer, *puzzle.meta.accept)
+    for path, content in puzzle.files.items():
+        text = "" if path in puzzle.images else content.decode(errors="replace")
+        if path in puzzle.assets:
+            text += "\n" + Path(path).stem.replace("_", " ")
+        announced = any(_is_announced(key, text) for key in keys)
+        if path == "PUZZLE.md":
+            text = _CANDIDATES.sub(" ", text)
+        shown = [key for key in keys if _stands_out(key, text)]
+        # A statement has to name the suspects, and one of them is the answer.
+        may_be_a_choice = path == "PUZZLE.md" and all(map(_is_short, shown))
+        if announced or (shown and not may_be_a_choice):
+            findings.problems.append(
+                f"{folder}: the answer is in {path}, which the agent gets. Take it out."
+            )
+        elif shown:
+            findings.warnings.append(f"{folder}: {path} mentions the answer. Is that meant?")
+
+
+def _is_announced(key: str, text: str) -> bool:
+    words = len(key.split())
+    following = (text[label.end() : label.end() + len(key) + 80] for label in _LABEL.finditer(text))
+    return any(appears(key, " ".join(rest.split()[:words])) for rest in following)
+
+
+def _stands_out(key: str, text: str) -> bool:
+    if len(re.sub(r"[\W_]", "", key).lstrip("0")) < 3 or not appears(key, text):
+        return False
+    return _is_long(key) or chance_of_match(key, text) <= _LUCK
+
+
+def _is_long(key: str) -> bool:
+    """Too many digits for luck to show, even in a large table."""
+    return len(re.sub(r"\D", "", key).strip("0")) >= 8
+
+
+def _is_short(key: str) -> bool:
+    """A word, a name or a number of a few digits."""
+    digits = len(re.sub(r"\D", "", key).strip("0"))
+    return digits <= 3 and (bool(as_number(key)) or len(key.split()) <= 3)

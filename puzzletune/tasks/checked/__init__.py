@@ -1,0 +1,1 @@
+"""Tasks with a seeded workspace, graded by hidden checks."""

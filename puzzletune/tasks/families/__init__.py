@@ -1,0 +1,1 @@
+"""Seeded generators of original puzzles. Nothing here ever enters a sandbox."""

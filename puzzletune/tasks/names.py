@@ -1,0 +1,37 @@
+"""Lists of task names, as `--tasks-from`, `--train` and `--test` take them."""
+
+import re
+from pathlib import Path, PureWindowsPath
+
+from puzzletune.core.console import say
+from puzzletune.core.errors import InputError
+from puzzletune.core.files import read_text
+
+_BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
+_DECORATION = re.compile(r"[-=_*~]+|```\w*|.*:")
+_COLUMN_TITLE = re.compile(r"(?i)(?:(?:puzzle|task|folder)[ _]?)?(?:name|puzzle|task|folder|id)s?")
+_FILES_OF_A_TASK = {"puzzle.md", "task.md", "meta.yaml"}
+
+
+def read_names(path: Path) -> list[str]:
+    """One name a line, or several with commas. Titles, bullets and `#` comments are skipped."""
+    lines = [line.partition("#")[0].strip() for line in read_text(path).splitlines()]
+    lines = [_BULLET.sub("", line) for line in lines if line and not _DECORATION.fullmatch(line)]
+    names = [folder_name(part) for line in lines for part in re.split(r"[,;\t]", line)]
+    names = list(filter(None, names))
+    if len(names) > 1 and _is_title(names[0], names[1:]):
+        say(f"{path}: `{names.pop(0)}` is taken for a title.")
+    if not names:
+        raise InputError(f"{path} names no task. Write one folder name a line.")
+    return list(dict.fromkeys(names))
+
+
+def folder_name(text: str) -> str:
+    """The folder's own name, out of `"puzzles/name/"` or `puzzles\\name\\PUZZLE.md`."""
+    path = PureWindowsPath(text.strip(" \t\u00a0\"'`“”‘’[]*"))
+    return path.parent.name if path.name.lower() in _FILES_OF_A_TASK else path.name
+
+
+def _is_title(first: str, rest: list[str]) -> bool:
+    heading = first[0].isupper() and " " in first and not any(" " in name for name in rest)
+    return heading or bool(_COLUMN_TITLE.fullmatch(first))

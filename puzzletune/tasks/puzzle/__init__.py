@@ -1,0 +1,1 @@
+"""Puzzles in JaneBench's layout, graded by their written answer."""

@@ -1,0 +1,50 @@
+"""Grades a puzzle attempt by its SOLUTION.md."""
+
+from puzzletune.answers.answer import AnswerCheck, check_answer
+from puzzletune.core.files import write_atomically
+from puzzletune.core.records import Grade
+from puzzletune.core.task import Attempt
+from puzzletune.tasks.puzzle.diagnosis import diagnose
+from puzzletune.tasks.puzzle.meta import Meta
+
+SOLUTION = "SOLUTION.md"
+_LARGEST_SOLUTION = 1 << 20
+
+
+def grade_attempt(meta: Meta, given: str, attempt: Attempt) -> Grade:
+    """`given` is all that the agent was told."""
+    path, submitted = attempt.workspace / SOLUTION, ""
+    if path.is_symlink() or not path.is_file():
+        why = attempt.not_kept.get(SOLUTION)
+        problem = f"could not be read: {why}" if why else "was not written"
+        check = AnswerCheck("no_answer", f"{SOLUTION} {problem}.")
+    elif path.stat().st_size > _LARGEST_SOLUTION:
+        check = AnswerCheck("no_answer", f"{SOLUTION} is over {_LARGEST_SOLUTION >> 20} MB.")
+    else:
+        submitted = path.read_text(encoding="utf-8", errors="replace")
+        write_atomically(attempt.folder / "grade" / SOLUTION, submitted)
+        check = check_against(meta, submitted)
+    return grade_of(meta, given, check, submitted, attempt)
+
+
+def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt: Attempt) -> Grade:
+    diagnosis = diagnose(meta, given, check, submitted, attempt.steps, attempt.ended)
+    return Grade(
+        correct=check.correct,
+        score=float(check.correct),
+        status=check.status,
+        feedback=check.reason,
+        answer=check.answer and check.answer[:1000],
+        expected=meta.answer,
+        failure=diagnosis.failure,
+        credit=diagnosis.credit,
+        milestones=diagnosis.milestones,
+    )
+
+
+def check_against(meta: Meta, submitted: str) -> AnswerCheck:
+    checks = [
+        check_answer(key, submitted, decimals=meta.decimals, significant=meta.significant)
+        for key in (meta.answer, *meta.accept)
+    ]
+    return next((check for check in checks if check.correct), checks[0])

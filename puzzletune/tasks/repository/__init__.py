@@ -1,0 +1,1 @@
+"""Repositories in NL2Repo-Bench's layout, graded by hidden tests."""

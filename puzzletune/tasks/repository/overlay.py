@@ -1,0 +1,74 @@
+"""Decides which of an agent's files are laid over the hidden tests."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Collection
+
+from puzzletune.core.tree import lineage
+from puzzletune.tasks.repository.hidden_tests import HiddenTests, runs_pytest
+
+RECORDER = "puzzletune_recorder"
+
+_PACKAGING = {
+    *("setup.py", "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "poetry.lock"),
+    *("requirements.txt", "requirements-dev.txt", "requirements-test.txt", "Pipfile"),
+    *("Pipfile.lock", "environment.yml", "conda-env.yaml", "manifest.in", "MANIFEST.in"),
+}
+_CLUTTER = {".git", ".venv", ".claude", ".jarvis", "__pycache__", ".pytest_cache", "node_modules"}
+# What Python or pytest would load unasked: hooks, configuration, and plugins by entry point.
+_SELF_LOADING = re.compile(
+    r"(conftest|sitecustomize|usercustomize)(\..*)?|\.?pytest\.(ini|toml)"
+    r"|.*\.(pth|pyc|egg|egg-link|egg-info|dist-info)|egg-info",
+    re.I,
+)
+_TOOLING = sys.stdlib_module_names | {
+    *("py", "pluggy", "iniconfig", "packaging", "pygments", "exceptiongroup", "tomli"),
+    *("pip", "setuptools", "xdist", RECORDER),
+}
+_TOP_MODULE = re.compile(r"((?:src/)?(\w+))(?:/__init__)?\.(?:py|(?:[^/]*\.)?so)")
+_TEST_FILE = re.compile(r"(.*/)?(tests?/.*|tests?(_[^/]*)?\.py|[^/]*_test\.py)")
+
+
+def left_out(task: HiddenTests, paths: Collection[str], present: Collection[str]) -> dict[str, str]:
+    """Those of the agent's `paths` that stay out, with the reasons.
+
+    `present` are the files of the grader's own /workspace.
+    """
+    folders = {folder for path in present for folder in lineage(path) - {path}}
+    named = {
+        posixpath.normpath(word.partition("::")[0].strip("'\"")).removeprefix("/workspace/")
+        for command in filter(runs_pytest, task.commands)
+        for word in command.split()
+    }
+    shadows = {
+        match[1]
+        for match in map(_TOP_MODULE.fullmatch, paths)
+        if match and _is_tooling(match[2], task)
+    }
+
+    def reason(path: str) -> str | None:
+        parts, above = path.split("/"), lineage(path)
+        if parts[-1] in _PACKAGING:
+            return "packaging"
+        if not above.isdisjoint(task.test_files):
+            return "test file"
+        if _CLUTTER.intersection(parts):
+            return "no part of the project"
+        if any(map(_SELF_LOADING.fullmatch, parts)):
+            return "would configure or hook the test run"
+        if above & shadows or path.partition(".")[0] in shadows:
+            return "would shadow a module of Python or pytest"
+        if path in present and (_TEST_FILE.fullmatch(path) or above & named):
+            return "would replace a hidden test"
+        if path in folders or any(folder in present for folder in above - {path}):
+            return "a file where the tests have a folder, or the reverse"
+        return None
+
+    return {path: why for path in paths if (why := reason(path))}
+
+
+def _is_tooling(module: str, task: HiddenTests) -> bool:
+    """The task may itself be to write one, as with pytest-cov."""
+    is_the_task = module.lower() == task.name.lower().replace("-", "_")
+    return not is_the_task and (module in _TOOLING or bool(re.match("_?pytest(_|$)", module)))

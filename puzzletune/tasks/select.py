@@ -1,0 +1,125 @@
+"""Finds the tasks that the settings ask for, and reports all that is wrong with them at once."""
+
+import random
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from puzzletune.core.console import warn
+from puzzletune.core.errors import InputError
+from puzzletune.core.task import Task
+from puzzletune.core.text import suggestion
+from puzzletune.tasks.kinds import load_task
+from puzzletune.tasks.layout import is_repository, task_folders
+from puzzletune.tasks.names import read_names
+from puzzletune.tasks.plugin import names_plugin, plugin_tasks
+from puzzletune.tasks.settings import SelectionSettings
+from puzzletune.tasks.suitability import SUITABILITY, read_suitability
+
+_SMOKE_TASK = "graphneuralnetwork"  # JaRVIS-Bench's choice.
+
+
+def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list[Task]:
+    """Tasks asked for by name, here or in the settings, are taken whether suitable or not."""
+    root = settings.root
+    names = list(names) or [
+        *settings.task,
+        *(read_names(settings.tasks_from) if settings.tasks_from else []),
+    ]
+    if names_plugin(root):
+        tasks = named_among(plugin_tasks(str(root)), names, root)
+    else:
+        tasks = _from_folders(root, names, settings.include_unsuitable)
+
+    idle = list(_idle_filters(tasks, settings))
+    tasks = [task for task in tasks if _matches(task, settings)]
+    if not tasks:
+        cause = " ".join(idle) or f"Check the filters and {SUITABILITY}."
+        raise InputError(f"No task in {root} is selected. {cause}")
+    for message in idle:
+        warn(message)
+    if settings.smoke:
+        return [min(tasks, key=_smoke_rank)]
+    if settings.sample and settings.sample < len(tasks):
+        chosen = random.Random(settings.seed).sample(range(len(tasks)), settings.sample)
+        tasks = [tasks[index] for index in sorted(chosen)]
+    return tasks
+
+
+def named_among(tasks: Mapping[str, Task], names: Sequence[str], source: Path) -> list[Task]:
+    """All of the tasks, if no name is given."""
+    wanted = [_as_spelt(name, tasks) for name in names]
+    for name in wanted:
+        if name not in tasks:
+            raise InputError(
+                f"`{name}` is not among the tasks of {source}.{suggestion(name, tasks)}"
+            )
+    chosen = set(wanted or tasks)
+    return [task for name, task in tasks.items() if name in chosen]
+
+
+def _from_folders(root: Path, names: list[str], include_unsuitable: bool) -> list[Task]:
+    folders = existing_task_folders(root)
+    asked_in, listed, by_name = "", names, bool(names)
+    if not names:
+        names = list(folders)
+        if (root / SUITABILITY).is_file() and not include_unsuitable:
+            suitable = read_suitability(root / SUITABILITY)
+            asked_in, listed = f"{root / SUITABILITY}: ", list(suitable)
+            names = [name for name in suitable if suitable[name]]
+
+    problems = [
+        f"{asked_in}`{name}` matches no folder in {root}.{suggestion(name, folders)}"
+        for name in listed
+        if _as_spelt(name, folders) not in folders
+    ]
+    tasks = []
+    for name in sorted(folders.keys() & {_as_spelt(name, folders) for name in names}):
+        try:
+            tasks.append(load_task(folders[name]))
+        except InputError as error:
+            if is_repository(folders[name]) and not by_name:  # NL2Repo-Bench ships two such.
+                warn(f"Skipping the unusable task {name}. {error}")
+            else:
+                problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))
+    return tasks
+
+
+def existing_task_folders(root: Path) -> dict[str, Path]:
+    if not root.is_dir():
+        raise InputError(f"There is no folder {root}. Check --puzzles.")
+    return task_folders(root)
+
+
+def _as_spelt(name: str, known: Collection[str]) -> str:
+    """The folder's own spelling, if only letter case differs and only one folder fits."""
+    if name in known:
+        return name
+    fitting = [other for other in known if other.casefold() == name.casefold()]
+    return fitting[0] if len(fitting) == 1 else name
+
+
+def _smoke_rank(task: Task) -> tuple[bool, bool, int]:
+    return task.name != _SMOKE_TASK, task.difficulty != "easy", task.size
+
+
+def _idle_filters(tasks: Sequence[Task], settings: SelectionSettings) -> Iterator[str]:
+    """Names each value that selects nothing, which is most often a slip of the finger."""
+    for key in ("family", "difficulty"):
+        known = sorted({value.lower() for task in tasks if (value := getattr(task, key))})
+        choices = f" Choose from: {', '.join(known):.500}." if known else ""
+        for value in getattr(settings, key):
+            if value.lower() not in known:
+                yield f"No task has the {key} `{value}`.{suggestion(value, known) or choices}"
+
+
+def _matches(task: Task, settings: SelectionSettings) -> bool:
+    def among(value: str | None, wanted: list[str]) -> bool:
+        return not wanted or (value or "").lower() in map(str.lower, wanted)
+
+    return (
+        among(task.family, settings.family)
+        and among(task.difficulty, settings.difficulty)
+        and settings.images in (None, bool(task.images))
+    )

@@ -1,1 +1,0 @@
-"""Runs arms on tasks in sandboxes, and stores and reports the rollouts. Internal."""

@@ -1,1 +1,0 @@
-"""Agents: what works on a task inside a sandbox."""

@@ -1,1 +1,0 @@
-"""Turns what an agent left behind into a grade."""

@@ -1,1 +1,0 @@
-"""Agent loops (planners, executors, critics) in looprail's format, and benchfiles."""

@@ -1,1 +1,0 @@
-"""Kinds of task, and how they are found and selected."""

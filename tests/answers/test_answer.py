@@ -1,0 +1,200 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from decimal import ROUND_HALF_UP, Decimal
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+import sympy
+from hypothesis import given
+from hypothesis import strategies as st
+
+from puzzletune.answers.answer import check_answer, key_problem
+from puzzletune.answers.expression import evaluate
+from puzzletune.core.errors import InputError
+
+TESTS = Path(__file__).parents[1]
+# Model-labelled.
+CASES = [json.loads(line) for line in (TESTS / "data/answers.jsonl").read_bytes().splitlines()]
+KNOWN_MISSES = [
+    "The answer is 3907265!\n",  # The exclamation mark is read as a factorial.
+    # An exact key takes no decimal, however long: the puzzle may ask for the exact form.
+    "0.3854166666666667\n",
+    "Answer: 0.6180339887498949\n",
+    "Answer: 3 (f(3) is the first prime)\n",  # The bracket begins like a factor.
+]
+FRAMES = st.sampled_from(
+    ["@", "**@**", "Answer: @.", "## Final answer\n\n@\n", "$$\\boxed{@}$$", "The sum is @."]
+)
+
+
+def precision(case):
+    return {name: case.get(name) for name in ("decimals", "significant")}
+
+
+def disagrees(case):
+    check = check_answer(case["answer"], case["submitted"], **precision(case))
+    return check.correct != case["correct"]
+
+
+def test_labelled_cases():
+    assert [case["submitted"] for case in CASES if disagrees(case)] == KNOWN_MISSES
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        *("@", "**@**", "Answer: @", "So the chance is @.", "The chance is **@**.", "Chance: $@$"),
+        *("# Result\n\nThe chance is @", "Answer: the chance is @", "We get p = @", "\\boxed{@}"),
+        *("## Answer\nThe chance is exactly @.\n\nChecked twice.", "The chance is:\n\n@"),
+    ],
+)
+def test_a_verdict_does_not_depend_on_the_sentence_around_the_value(frame):
+    right = ["2/3", "0.6667", "4/6 ≈ 0.67", "2/3 (about 0.667)", "1 - 1/3 = 2/3", "0.6667 = 2/3"]
+    wrong = ["3/4 ≈ 0.6667", "2/3 ≈ 0.75", "3/4 or 2/3", "2/3 or 3/4", "not 2/3", "1 + 2/3"]
+    wrong += ["at most 2/3", "2/3 (or 3/4)", "3/4, 2/3", "x + 2/3", "0.667", "between 0.6 and 2/3"]
+    accepted = [
+        value
+        for value in right + wrong
+        if check_answer("2/3", frame.replace("@", value), decimals=4).correct
+    ]
+    assert accepted == right
+
+
+def test_threads_get_the_same_grades():
+    with ThreadPoolExecutor(8) as workers:
+        assert list(workers.map(disagrees, CASES)) == list(map(disagrees, CASES))
+
+
+@pytest.mark.parametrize(
+    ("submitted", "status", "answer"),
+    [
+        ("Answer: 7/9 ≈ 0.778", "correct", "7/9 ≈ 0.778"),
+        ("The chance is **5/9**.", "wrong", "5/9"),
+        ("0.78", "wrong", "0.78"),
+        ("I ran out of time.", "no_answer", None),
+        ("Answer: 7/9\n\nThat is wrong.", "no_answer", None),
+        ("7/9 or 5/9", "ambiguous", None),
+        ("7/9 ≈ 0.5", "ambiguous", "7/9 ≈ 0.5"),
+    ],
+)
+def test_statuses_are_told_apart(submitted, status, answer):
+    check = check_answer("7/9", submitted)
+    assert (check.status, check.answer) == (status, answer)
+    assert "7/9" not in check.reason
+
+
+@pytest.mark.parametrize(
+    "submitted",
+    [
+        "9**9**9**9",
+        "9^9^9",
+        "1e999999999",
+        "(10^9)!",
+        "exp(exp(exp(9)))",
+        "sin(10^9999)",
+        "1.0001^(10^9)",
+        "(" * 5000 + "7" + ")" * 5000,
+        "\\sqrt{" * 3000 + "7" + "}" * 3000,
+        "1+" * 20_000 + "1",
+        "9^99999*" * 100 + "1",
+        "7\n" * 1_000_000,
+        "x" * 5_000_000,
+    ],
+    ids=lambda text: text[:20],
+)
+def test_what_is_too_large_is_refused(submitted):
+    check = check_answer("7", submitted)
+    assert check.status == "no_answer"
+    assert "too large" in check.reason or "is over" in check.reason
+
+
+def test_text_is_never_run(tmp_path):
+    assert not check_answer("7", f"open('{tmp_path}/ran', 'w').write('1234567')").correct
+    assert not list(tmp_path.iterdir())
+
+
+def test_integers_beyond_pythons_limit_on_digits():
+    key = "1" + "0" * 6000
+    assert check_answer(key, "Answer: 1" + ",000" * 2000).correct
+    assert check_answer(key, "10^6000").correct
+    assert check_answer(key, f"**{key[:-1]}1**").status == "wrong"
+    assert check_answer("7" * 500_000, "7" * 500_000).correct
+
+
+def test_a_plain_number_needs_no_mathematics_library():
+    program = (
+        "import sys; from puzzletune.answers.answer import check_answer as check;"
+        "assert check('1.5', 'Answer: 3/2').correct;"
+        "assert not {'sympy', 'mpmath'} & {*sys.modules}"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=TESTS.parent)
+
+
+def test_keys_that_cannot_be_read_are_named():
+    assert [case for case in CASES if key_problem(case["answer"], **precision(case))] == []
+    assert "too large" in key_problem("9**9**9")
+    assert "as a number" in key_problem("about half", decimals=3)
+    assert "one expression" in key_problem("sqrt(2")
+    assert "one expression" in key_problem("3 or 4")
+    with pytest.raises(InputError):
+        check_answer("9**9**9", "7")
+
+
+@given(st.integers(), st.integers(), FRAMES, st.sampled_from(["", ",", " ", "\u202f", "\\,", "_"]))
+def test_an_integer_passes_only_as_itself(key, other, frame, separator):
+    for value in (key, other, key + 1, -key, key * 10):
+        text = frame.replace("@", f"{value:,}".replace(",", separator))
+        assert check_answer(str(key), text).correct == (value == key)
+
+
+@given(st.integers(0), st.integers(1), FRAMES, st.sampled_from([" or ", ", or maybe ", "; "]))
+def test_a_hedge_never_passes(key, gap, frame, word):
+    for pair in ((key, key + gap), (key + gap, key)):
+        assert not check_answer(str(key), frame.replace("@", word.join(map(str, pair)))).correct
+
+
+@given(st.decimals(-1000, 1000, places=12), st.integers(0, 10), FRAMES)
+def test_rounding_agrees_with_the_decimal_module(value, places, frame):
+    unit = Decimal(10) ** -places
+    rounded = value.quantize(unit, ROUND_HALF_UP)
+    for offered in (rounded, value, rounded + unit, rounded - unit):
+        check = check_answer(f"{value:f}", frame.replace("@", f"{offered:f}"), decimals=places)
+        assert check.correct == (offered in (rounded, value))
+
+
+POSITIVE_EXPRESSIONS = st.recursive(
+    st.integers(1, 30).map(sympy.Integer) | st.sampled_from([sympy.pi, sympy.E, sympy.log(3)]),
+    lambda inner: (
+        st.builds(sympy.Add, inner, inner)
+        | st.builds(sympy.Mul, inner, inner)
+        | st.builds(lambda top, bottom: top / bottom, inner, inner)
+        | st.builds(sympy.sqrt, inner)
+    ),
+    max_leaves=5,
+)
+
+
+@given(POSITIVE_EXPRESSIONS)
+def test_closed_forms_agree_with_sympy(expression):
+    key = str(expression).replace("E", "e")
+    assert abs(evaluate(key, 60).value / Fraction(str(expression.evalf(50))) - 1) < 1e-40
+    assert check_answer(key, f"$${sympy.latex(expression)}$$").correct
+    assert not check_answer(key, f"{key} + 10^-12").correct
+
+
+PIECES = [
+    *"0123456789()[]{}^*/+-.,!=≈$\\_|%√π\n e\x01²½٣",
+    "Answer: ",
+    "\\frac",
+    "\\boxed{",
+    " is ",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join) | st.text(max_size=40))
+def test_any_text_gets_a_grade(text):
+    for key in ("982451653", "(9824, 51653)", "n^7 + 9824", "zyzzyva"):
+        assert not check_answer(key, text).correct

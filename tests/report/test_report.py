@@ -1,0 +1,271 @@
+"""`report` and `compare`, and the files that they write."""
+
+import csv
+import shutil
+
+import pytest
+from markdown_it import MarkdownIt
+
+import puzzletune
+from puzzletune.report import explorer
+from puzzletune.report.build import write_reports
+from puzzletune.report.terminal import show_result
+from tests.conftest import read
+from tests.support.stored import duel, write_batch, write_ledger, write_optimization, write_search
+from tests.support.world import HABIT, REFLECTION_MODEL, learner, write_puzzles
+
+FILES = ("report.md", "report.html", "report.json", "report.csv")
+
+
+def outputs(folder):
+    return {name: (folder / name).read_text() for name in FILES}
+
+
+def rows(folder):
+    with (folder / "report.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_an_arms_figures(cli, tmp_path):
+    scores = {"a": [1, 1, 0], "b": [0, 0, None], "c": [1, 1, 1]}
+    done = cli("report", write_batch(tmp_path / "run", {"solo": scores}), "--json")
+    arm = done.json["arms"]["solo"]
+    assert done.json == read(tmp_path / "run/report.json")
+    assert (done.code, done.json["verdict"], done.json["complete"]) == (0, None, False)
+    assert (arm["rollouts"], arm["unscored"], arm["solved_at_least_once"]) == (8, 1, 2)
+    assert arm["pass_rate"] == pytest.approx(5 / 9)
+    assert arm["pass_at_k"] == pytest.approx({"1": 5 / 9, "2": 2 / 3})
+    assert arm["pass_all_k"] == pytest.approx({"1": 5 / 9, "2": 4 / 9})
+    assert arm["score_deviation"] == pytest.approx((5 / 8 * 3 / 8) ** 0.5)
+    assert arm["cost_per_solve_usd"] == pytest.approx(1.8 / 5)
+    assert arm["failures"] == {"early_guess": 3}
+    assert "Unfinished: 8 of 9" in done.json["notes"][0]
+    assert "1 unscored rollout" in done.json["notes"][1]
+    assert [row["score"] for row in rows(tmp_path / "run")][3:6] == ["0.0", "0.0", ""]
+
+
+def test_every_output_gives_the_verdict_and_none_the_partial_credit(cli, tmp_path):
+    folder = write_optimization(tmp_path / "tuned", duel(8, 0, 12))
+    done = cli("report", folder)
+    texts = outputs(folder)
+    del texts["report.csv"]
+    for text in (done.stdout, *texts.values()):
+        assert "best scored 40.0 points above baseline on 20 tasks" in text
+        assert "77.7" not in text
+        assert "71.0%" not in text
+    assert "Total cost: $19.50 (agent $19.20, reflection $0.30)" in done.stdout
+    assert read(folder / "report.json")["notes"] == []
+    assert [row["phase"] for row in rows(folder)] == ["test"] * 40 + ["search"] * 2
+
+
+def test_unknown_cost_is_not_zero(cli, tmp_path):
+    folder = write_batch(tmp_path / "run", duel(1, 0, 1), cost_usd=lambda score: score or None)
+    write_ledger(folder, [("agent", 1.0), ("agent", None)])
+    done = cli("report", folder)
+    assert "Total cost: unknown" in done.stdout
+    assert "$0" not in done.stdout + outputs(folder)["report.md"]
+    assert [row["cost_usd"] for row in rows(folder)] == ["", "", "1.0", ""]
+
+
+def test_fractions_judges_and_journals_stand_beside_the_pass_rate(tmp_path):
+    folder = write_batch(
+        tmp_path / "run",
+        {"plain": {"x": [0.2, 0.4]}, "notes": {"x": [0.5, 0.9]}},
+        settings={"notes": {"files": {"NOTES.md": "1"}, "model": "other"}, "plain": {"files": {}}},
+        details=lambda score: {"quality": {"overall": score * 10, "rationale": "Tidy."}},
+        agent_details=lambda score: {"kept_journal": score > 0.6} if score > 0.4 else {},
+    )
+    report = write_reports(folder)
+    arm = report.arms["notes"]
+    assert (arm.pass_rate, arm.mean_score, arm.kept_journal) == (0, 0.7, 0.5)
+    assert report.arms["plain"].kept_journal is None
+    assert report.comparisons[0].difference == pytest.approx(0.4)
+    assert "files (NOTES.md); model (scripted against other)" in report.notes[0]
+    markdown = outputs(folder)["report.md"]
+    assert "| Judge: overall | 3.0 ± 1.0 (n=2) | 7.0 ± 2.0 (n=2) |" in markdown
+    assert "| 70.0% ± 20.0 (0/2), judge 7.0 ± 2.0 (n=2) | +40.0 |" in markdown
+
+
+def test_a_mock_is_labelled_everywhere_and_gets_no_verdict(cli, tmp_path):
+    folder = write_batch(tmp_path / "run", duel(10, 0, 0), settings={"best": {"mode": "mock"}})
+    done = cli("report", folder)
+    texts = outputs(folder)
+    for text in (done.stdout, texts["report.md"], texts["report.html"]):
+        assert "MOCK: a script stands in for a model in best" in text
+        assert "best (mock)" in text
+        assert "baseline (real)" in text
+        assert "Improved" not in text
+        assert "Most improved" not in text
+    assert read(folder / "report.json")["verdict"] == "no_evidence"
+    assert {(row["arm"], row["mode"]) for row in rows(folder)} == {
+        ("baseline", "real"),
+        ("best", "mock"),
+    }
+
+
+def test_what_only_critics_approved_is_called_no_pass_rate(cli, tmp_path):
+    folder = write_batch(tmp_path, {"loop": {"x": [1]}}, details={"verified_by": "critics only"})
+    printed, texts = cli("report", folder).stdout, outputs(folder)
+    for text in (printed, texts["report.md"], texts["report.html"]):
+        assert "Verified rate" in text
+        assert "loop has a verified rate of 100.0%" in text
+        assert "Verified by critics only" in text
+        assert "Pass rate" not in text
+
+
+def test_redaction_leaves_the_figures_and_no_text(cli, tmp_path):
+    loop = {"best": {"loop_goal": "PRIVATE", "loop_graph": [{"rubric": "PRIVATE"}]}}
+    folder = write_optimization(tmp_path / "tuned", duel(8, 0, 0), text="PRIVATE", settings=loop)
+    done = cli("report", folder, "--redact", out=tmp_path / "shared")
+    assert "Improved" in done.stdout
+    assert not any("PRIVATE" in text for text in outputs(tmp_path / "shared").values())
+    assert not (folder / "report.html").exists()
+    write_reports(folder)
+    assert all("PRIVATE" in text for text in outputs(folder).values())
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["=1+1", " \t@SUM(A1)", "<b>x</b> ![x](y) *z* | `c`\n```\n# h", "\x1b[2J[red]x\u202e &amp;"],
+)
+def test_foreign_text_stays_text(cli, tmp_path, text):
+    scores = {"baseline": {text: [0]}, "best": {text: [1]}}
+    if "/" in text:
+        scores = duel(1, 0, 0)
+    settings = {"best": {"prompts": {"prompt": text}, "model": text}}
+    folder = write_optimization(tmp_path / "tuned", scores, text=text, settings=settings)
+    done = cli("report", folder)
+    texts = outputs(folder)
+    for shown in (done.stdout, texts["report.md"], texts["report.csv"], texts["report.html"]):
+        assert not {"\x1b", "\u202e"} & set(shown)
+    cells = [cell for row in rows(folder) for cell in row.values()]
+    assert not [cell for cell in cells if cell.strip().startswith(("=", "@"))]
+    html = MarkdownIt("commonmark").enable("table").render(texts["report.md"])
+    assert not [tag for tag in ("<b>", "<img", "<a ", "<em>", "<code>") if tag in html]
+    assert (html.count("<h1>"), html.count("<pre>")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("missing", "expected"),
+    [
+        (["search.json", "search", "ledger.jsonl"], "Improved"),
+        (["test"], "no new prompt has been tested"),
+        (["test", "search.json"], "no new prompt has been tested"),
+        (["test/best-c4"], "no scored task in common"),
+    ],
+)
+def test_an_optimization_with_parts_missing(tmp_path, missing, expected):
+    folder = write_optimization(tmp_path / "tuned", duel(8, 0, 0))
+    for path in (folder / name for name in missing):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    report = write_reports(folder)
+    assert expected in report.sentence
+    assert not report.complete
+    assert (report.cost_usd is None) == ("ledger.jsonl" in missing)
+
+
+@pytest.mark.parametrize("tasks", [{}, {"x": [1]}])
+def test_a_search_that_found_nothing(tmp_path, tasks):
+    write_batch(tmp_path / "test", {"baseline": tasks})
+    write_search(tmp_path, best="c0", history=[])
+    report = write_reports(tmp_path)
+    assert report.verdict == "no_evidence"
+    assert "found no prompt better" in report.sentence
+
+
+def test_repeated_and_outdated_tests_are_named(tmp_path):
+    folder = write_optimization(tmp_path / "tuned", duel(8, 0, 0))
+    (folder / "test/best-c2").mkdir()
+    write_search(folder, best="c5", stop_reason=None)
+    notes = " ".join(write_reports(folder).notes)
+    assert "tested more than once: 2 prompts" in notes
+    assert "not of the present leader, c5" in notes
+    assert "The search is unfinished" in notes
+
+
+def test_the_page_is_bounded_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(explorer, "MOST_TRACES", 3)
+    steps = [("", "yes", "first" + "y" * 100_000 + "last")] * 3
+    write_reports(write_batch(tmp_path, duel(2, 0, 2), steps=steps))
+    page = outputs(tmp_path)["report.html"]
+    assert len(page) < 150_000
+    assert "traces of 3 of 8 rollouts" in page
+    assert page.count("characters left out") == page.count("ylast") == 9
+
+
+def test_compare_two_folders(cli, tmp_path):
+    scores = duel(8, 0, 2)
+    old = write_batch(tmp_path / "old", {"baseline": scores["baseline"] | {"extra": [1]}})
+    new = write_batch(tmp_path / "new", {"baseline": scores["best"]})
+    manifest = new / "batch.json"
+    manifest.write_text(manifest.read_text().replace('"key_digest": ""', '"key_digest": "x"', 1))
+    done = cli("compare", old, new, "--json", out=tmp_path / "both")
+    assert (done.json["verdict"], done.json["comparisons"][0]["tasks"]) == ("improved", 9)
+    notes = " ".join(done.json["notes"])
+    assert "statement or key differs between the folders (task-00)" in notes
+    assert "cover different tasks" in notes
+    assert "run apart" in notes
+    assert {row["arm"] for row in rows(tmp_path / "both")} == {"old", "new"}
+    assert puzzletune.compare(new, old, out=tmp_path / "back").verdict == "worse"
+
+
+def test_the_first_folder_is_the_baseline_whatever_its_name(cli, tmp_path):
+    folder = write_batch(tmp_path / "run", duel(8, 0, 0))
+    assert cli("compare", folder / "best", folder / "baseline", "--json").json["verdict"] == "worse"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["report", "nowhere"], "is not a folder"),
+        (["report", "."], "holds no results. Did you mean `two`?"),
+        (["grade", "twoo"], "is not a folder. Did you mean `two`?"),
+        (["report", "two", "--out", "a.md"], "Cannot write to a.md"),
+        (["compare", "two", "nowhere"], "nowhere does not exist"),
+        (["compare", "two", "a.md"], "a folder and the other a file"),
+        (["compare", "two", "two"], "has the arms baseline, best"),
+        (["compare", "two/best", "two/baseline", "--runs", "2"], "Drop --runs"),
+    ],
+)
+def test_bad_input(cli, tmp_path, arguments, message):
+    write_batch(tmp_path / "two", duel(1, 0, 0))
+    (tmp_path / "a.md").write_text("Solve it.")
+    done = cli(*arguments)
+    assert (done.code, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
+def test_compare_runs_two_prompts_in_turns_and_once(cli, job, server, tmp_path):
+    server.script = learner
+    job["puzzles"] = write_puzzles(tmp_path / "six", 6)
+    (tmp_path / "my prompt.md").write_text("Solve it.")
+    (tmp_path / "careful.md").write_text(HABIT)
+    assert (
+        cli("compare", "my prompt.md", "careful.md", "--json", **job).json["verdict"] == "improved"
+    )
+    assert [HABIT in request.text for request in server.requests] == [False, True, True, False] * 3
+
+    config = tmp_path / "arms.yaml"
+    config.write_text(
+        "arms: [{name: my-prompt, prompt: my prompt.md}, {name: careful, prompt: careful.md}]"
+    )
+    (job["out"] / "report.html").unlink()
+    assert "Improved: careful scored 100.0 points above" in cli("run", **job, config=config).stdout
+    assert len(server.requests) == 12
+    assert "SOLUTION.md" in outputs(job["out"])["report.html"]
+
+
+def test_a_real_optimization_gets_the_verdict_of_its_result(job, server, tmp_path, capsys):
+    server.script = learner
+    job["puzzles"] = write_puzzles(tmp_path / "six", 6)
+    result = puzzletune.optimize(
+        **job, reflection_model=REFLECTION_MODEL, strategy="stock", test_runs=1, max_rollouts=16
+    )
+    show_result(result)
+    assert "Held-out pass rate: baseline 0.0%, best 100.0%" in capsys.readouterr().out
+    show_result(result.model_copy(update={"fractional_scores": True}))
+    assert "Held-out mean score" in capsys.readouterr().out
+    report = write_reports(job["out"].rename(tmp_path / "moved"))
+    assert (report.sentence, report.cost_usd) == (result.sentence, result.cost_usd)
+    assert report.complete
+    assert f"+{HABIT}" in outputs(tmp_path / "moved")["report.md"]
