@@ -37,6 +37,12 @@ class ProviderFault(RolloutFault):
     status = "provider_error"
 
 
+class ProviderRefusal(ProviderFault):
+    """The provider refused this rollout's content, and may refuse its task every time."""
+
+    status = "refused"
+
+
 class SandboxFault(RolloutFault):
     status = "sandbox_error"
 

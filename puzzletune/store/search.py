@@ -29,6 +29,10 @@ class CandidateRecord(Stored):
     pass_rate: float | None
     estimate: float | None
     """The search's own score for it, partial credit included. It is no pass rate."""
+    accepted: bool | None = None
+    """Whether it was kept as a possible parent and winner; None if the strategy keeps all."""
+    decision: str = ""
+    """Why it was kept or dropped, in a sentence that quotes no task or prompt."""
 
 
 class RejectedProposal(Stored):
@@ -47,6 +51,32 @@ class Checkpoint(Stored):
     estimate: float
 
 
+class RuleRecord(Stored):
+    """One piece of advice that the search tried. Its figures are the search's own estimates."""
+
+    text: str
+    prompt: str
+    """The name of the prompt that it belongs to."""
+    cause: str
+    """The cause of failure that it answers; empty if reflection named none."""
+    fate: Literal["kept", "harmful", "idle"]
+    """Only a kept rule is in the winner."""
+    rollouts: int
+    """How many rollouts ran with it."""
+    effect: float
+    interval: tuple[float, float]
+    """Its estimated effect on the search's score, from -1 to 1, and a 90% interval."""
+
+
+class CauseRecord(Stored):
+    """Failures that were diagnosed alike."""
+
+    cause: str
+    failures: int
+    example: str
+    """Where one of them went wrong: its task, step and reason."""
+
+
 class SearchRecord(Stored):
     format_version: Literal[1] = FORMAT_VERSION
     strategy: str
@@ -61,6 +91,11 @@ class SearchRecord(Stored):
     """None while the search is unfinished."""
     stages: int | None = None
     """How many budgets the plan had when this was written. Release 0.1.0 did not store it."""
+    rules: tuple[RuleRecord, ...] = ()
+    unmended: tuple[CauseRecord, ...] = ()
+    """The causes that no kept rule answers, the commonest first."""
+    earlier_tests: int = 0
+    """With `--from`: how often the searches before this one have used its test tasks."""
 
 
 def holds_search(folder: Path) -> bool:
