@@ -17,10 +17,10 @@ from puzzletune.config.settings import anchored, load_settings
 from puzzletune.core.arm import Arm
 from puzzletune.core.bundled import bundled, find_config
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import read_yaml
 from puzzletune.core.settings import Names, Strict, validated
 from puzzletune.core.task import Task
 from puzzletune.core.text import plain_key
+from puzzletune.core.yaml_files import read_yaml
 from puzzletune.tasks.checked.task import load_checked
 from puzzletune.tasks.layout import is_checked
 from puzzletune.tasks.names import read_names

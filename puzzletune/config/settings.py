@@ -9,10 +9,10 @@ from puzzletune.config.schema import ArmSettings, FlatSettings, Settings
 from puzzletune.core.bundled import bundled, find_config
 from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import read_yaml
 from puzzletune.core.plugins import is_plugin
 from puzzletune.core.settings import validated
 from puzzletune.core.text import plain_key, suggestion
+from puzzletune.core.yaml_files import read_yaml
 from puzzletune.tasks.layout import default_prompt
 
 _PATH_KEYS = {

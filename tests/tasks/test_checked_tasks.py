@@ -8,8 +8,8 @@ from puzzletune.commands.jobs import open_job
 from puzzletune.config.settings import load_settings
 from puzzletune.core.bundled import bundled
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import read_yaml
 from puzzletune.core.task import Attempt
+from puzzletune.core.yaml_files import read_yaml
 from puzzletune.tasks.checked.task import load_checked
 
 BENCH = bundled("configs") / "bench"

@@ -9,10 +9,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from puzzletune.agents.loop.record import Role
-from puzzletune.core.files import read_text, read_yaml
+from puzzletune.core.files import read_text
 from puzzletune.core.model import Prices
 from puzzletune.core.settings import Count, Money, Names, Positive, Strict, Url, validated
 from puzzletune.core.text import plain_key, suggestion
+from puzzletune.core.yaml_files import read_yaml
 
 MOCK = "mock"
 ADAPTERS = (MOCK, "litellm")

@@ -13,10 +13,11 @@ from puzzletune.answers.arithmetic import TooLarge
 from puzzletune.answers.keys import read_key
 from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import LARGEST_YAML, parse_yaml, read_text
+from puzzletune.core.files import read_text
 from puzzletune.core.records import Stored
 from puzzletune.core.settings import validated
 from puzzletune.core.text import plain_key
+from puzzletune.core.yaml_files import LARGEST_YAML, parse_yaml
 from puzzletune.tasks.puzzle.typed_yaml import with_values_quoted
 
 _OTHER_NAMES = {
