@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from puzzletune.core.settings import Money, Strict
+from puzzletune.core.thinking import split_message
 
 LOCAL = "local/"
 
@@ -85,7 +86,13 @@ class Reply:
 
     @property
     def text(self) -> str:
-        return self.message.get("content") or ""
+        """The answer, which never holds the model's thinking."""
+        return split_message(self.message)[1]
+
+    @property
+    def reasoning(self) -> str:
+        """The model's thinking, as far as the provider shows it."""
+        return split_message(self.message)[0]
 
 
 @dataclass

@@ -20,6 +20,9 @@ class Step(Stored):
     """One command of an agent. A reply that held no usable command has `command` None."""
 
     thought: str = ""
+    """What the model wrote beside the command."""
+    reasoning: str = ""
+    """What a reasoning model thought before it wrote that."""
     command: str | None = None
     output: str = ""
     returncode: int | None = None

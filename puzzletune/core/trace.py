@@ -3,6 +3,7 @@
 from typing import Any
 
 from puzzletune.core.records import Step
+from puzzletune.core.thinking import split_message
 
 
 def steps_of(trajectory: dict[str, Any]) -> list[Step]:
@@ -11,12 +12,12 @@ def steps_of(trajectory: dict[str, Any]) -> list[Step]:
     for message in trajectory.get("messages", []):
         extra = message.get("extra", {})
         if message["role"] == "assistant":
-            thought = message.get("content") or ""
+            reasoning, thought = split_message(message)
             commands = [action["command"] for action in extra.get("actions", [])]
             waiting = list(range(len(steps), len(steps) + len(commands)))
             for command in commands or [None]:
-                steps.append(Step(thought=thought, command=command))
-                thought = ""
+                steps.append(Step(thought=thought, reasoning=reasoning, command=command))
+                reasoning = thought = ""
         elif waiting and "returncode" in extra:
             result = {
                 "output": extra["raw_output"],

@@ -81,13 +81,27 @@ class Models:
         self._in_flight.add(over)
         threading.Thread(target=work, daemon=True).start()
 
+    @property
+    def calls_in_flight(self) -> int:
+        return len(self._in_flight)
+
     def settle(self, seconds: float) -> None:
-        """Give abandoned calls a while to come back with their reply and their bill."""
-        if open_calls := wait(self._in_flight.copy(), POLL_SECONDS).not_done:
-            say(f"Waiting up to {seconds:.0f}s for {len(open_calls)} model calls in flight.")
-        if open_calls := wait(open_calls, seconds).not_done:
+        """Wait for the calls in flight, so that their replies are kept and their costs booked.
+
+        A KeyboardInterrupt ends the wait, and is not raised again.
+        """
+        deadline = time.monotonic() + seconds
+        with suppress(KeyboardInterrupt):
+            if open_calls := wait(self._in_flight.copy(), POLL_SECONDS).not_done:
+                say(
+                    f"Waiting up to {seconds:.0f}s for {len(open_calls)} model calls in flight, "
+                    "which are paid for. Press Ctrl-C to leave without them."
+                )
+            while self._in_flight and (left := deadline - time.monotonic()) > 0:
+                wait(self._in_flight.copy(), min(left, POLL_SECONDS))
+        if unanswered := sum(not call.done() for call in self._in_flight.copy()):
             warn(
-                f"{len(open_calls)} model calls were left unanswered. "
+                f"{unanswered} model calls were left unanswered. "
                 "If they are billed, the totals here lack them."
             )
 

@@ -1,10 +1,10 @@
 """The ways in which a model can ask for a command. They are fixed: no search changes them."""
 
-import re
 import shlex
 from dataclasses import dataclass
 
 from puzzletune.core.arm import Arm
+from puzzletune.core.fences import fenced_blocks
 from puzzletune.core.model import ModelTraits
 
 SUBMIT = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
@@ -33,7 +33,8 @@ class ActionFormat:
         return f"{self.how} You then see its output. To finish, print {SUBMIT}."
 
     def commands_in(self, text: str) -> list[str]:
-        blocks = re.findall(rf"```(?:{self.languages})[ \t]*\r?\n(.*?)^ ?```", text, re.S | re.M)
+        languages = self.languages.split("|")
+        blocks = [block.code for block in fenced_blocks(text) if block.language in languages]
         if self.name == "python":
             return [f"python3 -c {shlex.quote(block)}" for block in blocks]
         return [block.strip() for block in blocks]
