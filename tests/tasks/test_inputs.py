@@ -166,7 +166,7 @@ def test_a_puzzle_cannot_link_to_other_files(tmp_path):
     (folder / "TASK.md").unlink()
     (folder / "TASK.md").symlink_to(tmp_path / "private")
     message = refusal(load_puzzle, folder)
-    assert "TASK.md links out" in message
+    assert "TASK.md is a link out" in message
     assert "key links to the answer" in message
 
 

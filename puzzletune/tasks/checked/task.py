@@ -13,7 +13,7 @@ from puzzletune.core.files import read_text, write_json
 from puzzletune.core.records import FORMAT_VERSION, Grade
 from puzzletune.core.sandbox import CommandResult, Sandbox
 from puzzletune.core.task import Attempt, GradingContext, Task, derived
-from puzzletune.core.tree import check_link, read_tree
+from puzzletune.core.tree import LazyFiles, check_link, list_tree
 from puzzletune.tasks.credit import MOST_PARTIAL_CREDIT
 from puzzletune.tasks.layout import CHECKS
 
@@ -94,7 +94,9 @@ def load_checked(folder: Path) -> CheckedTask:
         name=folder.name,
         source=folder,
         statement=statement,
-        files=_read_part(folder / "workspace") | {STATEMENT: f"{statement}\n".encode()},
+        files=LazyFiles.merged(
+            _read_part(folder / "workspace"), {STATEMENT: f"{statement}\n".encode()}
+        ),
         hidden=_read_part(folder / "checks"),
         checks=_check_names(folder / CHECKS),
     )
@@ -113,9 +115,9 @@ def _check_names(path: Path) -> list[str]:
     return names
 
 
-def _read_part(folder: Path) -> dict[str, bytes]:
+def _read_part(folder: Path) -> Mapping[str, bytes]:
     """No link may leave the part, so that the workspace cannot lead to the checks."""
     if not folder.exists():
         return {}
     check_link(folder, folder.parent)
-    return read_tree(folder, within=folder, skip=_CLUTTER.__contains__)
+    return list_tree(folder, within=folder, skip=_CLUTTER.__contains__)

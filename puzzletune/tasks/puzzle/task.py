@@ -10,7 +10,7 @@ from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_text, write_atomically
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt, GradingContext, Task, derived
-from puzzletune.core.tree import check_link, read_tree
+from puzzletune.core.tree import LazyFiles, check_link, list_tree
 from puzzletune.tasks.puzzle.grader import SOLUTION, grade_attempt
 from puzzletune.tasks.puzzle.meta import Meta, read_meta
 
@@ -53,7 +53,8 @@ class Puzzle(Task):
     @derived
     def files(self) -> Mapping[str, bytes]:
         texts = {"PUZZLE.md": self.statement, "TASK.md": self.rules}
-        return {name: f"{text}\n".encode() for name, text in texts.items()} | dict(self.assets)
+        pages = {name: f"{text}\n".encode() for name, text in texts.items()}
+        return LazyFiles.merged(pages, self.assets)
 
     @derived
     def images(self) -> Sequence[str]:
@@ -135,14 +136,14 @@ def _read_page(folder: Path, name: str) -> str:
     return read_text(page).strip()
 
 
-def _read_assets(puzzle: Path, meta_file: Path | None) -> dict[str, bytes]:
+def _read_assets(puzzle: Path, meta_file: Path | None) -> Mapping[str, bytes]:
     folder = _entry(puzzle, "assets")
     if folder is None or not folder.is_dir():
         return {}
-    assets = read_tree(
+    assets = list_tree(
         folder, within=puzzle, skip=lambda name: name.startswith(".") or name.lower() in _LITTER
     )
     for path in assets:
         if meta_file and meta_file.exists() and (folder / path).samefile(meta_file):
             raise InputError(f"{folder / path} links to the answer. Remove it.")
-    return {f"assets/{path}": content for path, content in assets.items()}
+    return assets.under("assets")

@@ -11,7 +11,7 @@ from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_bytes, read_json, read_text
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt, GradingContext, Task, derived
-from puzzletune.core.tree import read_tree
+from puzzletune.core.tree import list_tree
 from puzzletune.tasks.layout import COMMANDS, COUNT, SPECIFICATION, TEST_FILES
 from puzzletune.tasks.repository.grader import check_sandbox, grade_by_tests
 from puzzletune.tasks.repository.hidden_tests import HiddenTests, runs_pytest
@@ -76,7 +76,11 @@ def load_repository(folder: Path) -> Repository:
     commands = _read_strings(folder / COMMANDS, '["pytest tests"]')
     if not any(map(runs_pytest, commands)):
         raise InputError(f"{folder / COMMANDS}: no command runs pytest. Add one.")
-    hidden = read_tree(folder / "hidden", within=folder) if (folder / "hidden").is_dir() else {}
+    hidden: Mapping[str, bytes] = {}
+    if (folder / "hidden").is_dir():
+        hidden = list_tree(
+            folder / "hidden", within=folder, skip=lambda name: "__pycache__" in name
+        )
     return Repository(
         name=folder.name,
         source=folder.resolve(),
@@ -84,7 +88,7 @@ def load_repository(folder: Path) -> Repository:
         test_count=int(count),
         commands=commands,
         test_files=tuple(map(posixpath.normpath, _read_strings(folder / TEST_FILES, '["tests"]'))),
-        hidden={path: content for path, content in hidden.items() if "__pycache__" not in path},
+        hidden=hidden,
     )
 
 
