@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from puzzletune.core.errors import InputError
-from puzzletune.core.text import suggestion
+from puzzletune.core.text import first_problems, suggestion
 
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Listed = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
@@ -34,19 +34,20 @@ def setting(default: Any, text: str, *, flag: str | bool = False) -> Any:
 
 
 def validated(kind: type[Parsed], values: Mapping[str, Any], source: str | None) -> Parsed:
-    """Validate, naming every bad key of the file `source` (or every bad flag) in one message."""
+    """Validate, naming the bad keys of the file `source` (or the bad flags) in one message."""
+
+    def describe(problem: Mapping[str, Any]) -> str:
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            return f"unknown key `{key:.200}`.{suggestion(key, kind.model_fields)}"
+        if problem["type"] == "missing":
+            return f"`{key}` is missing. Add it."
+        name = f"`{key}`" if source else f"--{key.replace('_', '-')}"
+        return f"{name} is {problem['input']!r:.80}. {problem['msg']}."
+
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        problems = []
-        for problem in error.errors():
-            key = ".".join(map(str, problem["loc"]))
-            if problem["type"] == "extra_forbidden":
-                problems.append(f"unknown key `{key}`.{suggestion(key, kind.model_fields)}")
-            elif problem["type"] == "missing":
-                problems.append(f"`{key}` is missing. Add it.")
-            else:
-                name = f"`{key}`" if source else f"--{key.replace('_', '-')}"
-                problems.append(f"{name} is {problem['input']!r:.80}. {problem['msg']}.")
         prefix = f"{source}: " if source else ""
+        problems = first_problems(error.errors(), describe)
         raise InputError("\n".join(prefix + problem for problem in problems)) from None

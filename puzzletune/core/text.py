@@ -3,13 +3,17 @@
 import difflib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 _OMITTED = " [… {omitted:,} characters left out …] "
 _OPENING_BRACKET = re.compile(r'\{\s*"|\[\s*[{"]')
 _MOST_JSON_TRIES = 200
+_LONGEST_NAME = 255
+MOST_PROBLEMS = 20
+
+Item = TypeVar("Item")
 
 
 def shorten(text: str, limit: int, *, mark: str = _OMITTED, keep_end: bool = True) -> str:
@@ -46,8 +50,15 @@ def plain_key(key: object) -> str:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word, list(known), n=1)
+    close = difflib.get_close_matches(word[:_LONGEST_NAME], list(known), n=1)
     return f" Did you mean `{close[0]}`?" if close else ""
+
+
+def first_problems(items: Sequence[Item], describe: Callable[[Item], str]) -> list[str]:
+    """Describes the first few and counts the rest, since a `suggestion` for each would be slow."""
+    rest = len(items) - MOST_PROBLEMS
+    lines = [describe(item) for item in items[:MOST_PROBLEMS]]
+    return [*lines, f"And {rest:,} more."] if rest > 0 else lines
 
 
 def count(number: int, noun: str) -> str:

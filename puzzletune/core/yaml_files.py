@@ -1,6 +1,8 @@
 """Reading the YAML files that users write."""
 
 import re
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,29 @@ from puzzletune.core.text import plain_key
 LARGEST_YAML = 1 << 20
 _YAML_DEPTH = 50
 _YAML_NODES = 100_000
+_YAML_CHARACTERS = 10_000_000
+
+
+@dataclass
+class _Size:
+    """Adds up a file's values, and refuses the file as soon as they pass a limit."""
+
+    path: Path
+    nodes: int = 0
+    characters: int = 0
+
+    def add(self, depth: int, characters: int = 0) -> None:
+        self.nodes += 1
+        self.characters += characters
+        if self.nodes > _YAML_NODES or depth > _YAML_DEPTH:
+            raise InputError(
+                f"{self.path} is over {_YAML_NODES} values or {_YAML_DEPTH} levels. Shrink it."
+            )
+        if self.characters > _YAML_CHARACTERS:
+            raise InputError(
+                f"{self.path} is over {_YAML_CHARACTERS:,} characters once its aliases are "
+                "written out. Use fewer aliases."
+            )
 
 
 class _ConfigLoader(yaml.SafeLoader):
@@ -30,8 +55,9 @@ def read_yaml(path: Path, *, as_typed: bool = False) -> dict[str, Any]:
 
 
 def parse_yaml(text: str, path: Path, *, as_typed: bool = False) -> dict[str, Any]:
+    _check_written_size(text, _Size(path))
     try:
-        _check_shape(path, yaml.compose(text, yaml.BaseLoader), [_YAML_NODES], 0)
+        _check_shape(yaml.compose(text, yaml.BaseLoader), _Size(path), 0)
         content = yaml.load(text, yaml.BaseLoader if as_typed else _ConfigLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
@@ -45,21 +71,32 @@ def parse_yaml(text: str, path: Path, *, as_typed: bool = False) -> dict[str, An
     return content or {}
 
 
-def _check_shape(path: Path, node: yaml.Node | None, nodes_left: list[int], depth: int) -> None:
-    """Refuse repeated keys, which YAML would drop in silence, and aliases that blow up."""
-    nodes_left[0] -= 1
-    if nodes_left[0] < 0 or depth > _YAML_DEPTH:
-        raise InputError(f"{path} is over {_YAML_NODES} values or {_YAML_DEPTH} levels. Shrink it.")
+def _check_written_size(text: str, size: _Size) -> None:
+    """A first pass with the fast C parser, since Python's takes seconds to reach the limits."""
+    depth = 0
+    with suppress(yaml.YAMLError):  # The Python parser decides what is valid, and says why not.
+        for event in yaml.parse(text, yaml.CBaseLoader):
+            if isinstance(event, yaml.NodeEvent):
+                size.add(depth)
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+
+
+def _check_shape(node: yaml.Node | None, size: _Size, depth: int) -> None:
+    """Refuses repeated keys, which YAML would drop in silence. An alias counts at each use."""
+    size.add(depth, len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
     if isinstance(node, yaml.SequenceNode):
         for child in node.value:
-            _check_shape(path, child, nodes_left, depth + 1)
+            _check_shape(child, size, depth + 1)
     elif isinstance(node, yaml.MappingNode):
         seen = set()
         for key, child in node.value:
-            _check_shape(path, key, nodes_left, depth + 1)
+            _check_shape(key, size, depth + 1)
             # Further down, case matters: `env` may hold both http_proxy and HTTP_PROXY.
             if (name := str(key.value) if depth else plain_key(key.value)) in seen:
                 line = key.start_mark.line + 1
-                raise InputError(f"{path}, line {line}: `{key.value}` is given twice. Keep one.")
+                raise InputError(
+                    f"{size.path}, line {line}: `{key.value}` is given twice. Keep one."
+                )
             seen.add(name)
-            _check_shape(path, child, nodes_left, depth + 1)
+            _check_shape(child, size, depth + 1)

@@ -8,7 +8,7 @@ from pathlib import Path
 from puzzletune.answers.answer import key_problem
 from puzzletune.answers.value_matching import appears, as_number, chance_of_match
 from puzzletune.core.errors import InputError
-from puzzletune.core.text import suggestion
+from puzzletune.core.text import MOST_PROBLEMS, suggestion
 from puzzletune.tasks.kinds import load_task
 from puzzletune.tasks.plugin import names_plugin, plugin_tasks
 from puzzletune.tasks.puzzle.task import Puzzle
@@ -60,10 +60,9 @@ def _check_suitability(path: Path, names: list[str], findings: Findings) -> None
     except InputError as error:
         findings.problems += str(error).splitlines()
         return
-    findings.problems += [
-        f"{path}: `{name}` matches no folder.{suggestion(name, names)} Correct or remove it."
-        for name in sorted(listed.keys() - names)
-    ]
+    for number, name in enumerate(sorted(listed.keys() - names)):
+        hint = suggestion(name, names) if number < MOST_PROBLEMS else ""
+        findings.problems.append(f"{path}: `{name}` matches no folder.{hint} Correct or remove it.")
     findings.warnings += [
         f"{path} has no entry for `{name}`, so it does not run by default."
         for name in names

@@ -11,11 +11,15 @@ _BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
 _DECORATION = re.compile(r"[-=_*~]+|```\w*|.*:")
 _COLUMN_TITLE = re.compile(r"(?i)(?:(?:puzzle|task|folder)[ _]?)?(?:name|puzzle|task|folder|id)s?")
 _FILES_OF_A_TASK = {"puzzle.md", "task.md", "meta.yaml"}
+_MOST_ENTRIES = 100_000
 
 
 def read_names(path: Path) -> list[str]:
     """One name a line, or several with commas. Titles, bullets and `#` comments are skipped."""
-    lines = [line.partition("#")[0].strip() for line in read_text(path).splitlines()]
+    text = read_text(path)
+    if max(len(text.splitlines()), sum(map(text.count, ",;\t"))) > _MOST_ENTRIES:
+        raise InputError(f"{path} is over the limit of {_MOST_ENTRIES:,} names. Shorten it.")
+    lines = [line.partition("#")[0].strip() for line in text.splitlines()]
     lines = [_BULLET.sub("", line) for line in lines if line and not _DECORATION.fullmatch(line)]
     names = [folder_name(part) for line in lines for part in re.split(r"[,;\t]", line)]
     names = list(filter(None, names))

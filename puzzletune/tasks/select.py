@@ -1,13 +1,14 @@
 """Finds the tasks that the settings ask for, and reports all that is wrong with them at once."""
 
 import random
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
 from puzzletune.core.task import Task
-from puzzletune.core.text import suggestion
+from puzzletune.core.text import MOST_PROBLEMS, first_problems, suggestion
 from puzzletune.tasks.kinds import load_task
 from puzzletune.tasks.layout import is_repository, task_folders
 from puzzletune.tasks.names import read_names
@@ -47,11 +48,11 @@ def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list
 
 def named_among(tasks: Mapping[str, Task], names: Sequence[str], source: Path) -> list[Task]:
     """All of the tasks, if no name is given."""
-    wanted = [_as_spelt(name, tasks) for name in names]
+    wanted = _as_spelt(names, tasks)
     for name in wanted:
         if name not in tasks:
             raise InputError(
-                f"`{name}` is not among the tasks of {source}.{suggestion(name, tasks)}"
+                f"`{name:.255}` is not among the tasks of {source}.{suggestion(name, tasks)}"
             )
     chosen = set(wanted or tasks)
     return [task for name, task in tasks.items() if name in chosen]
@@ -67,13 +68,14 @@ def _from_folders(root: Path, names: list[str], include_unsuitable: bool) -> lis
             asked_in, listed = f"{root / SUITABILITY}: ", list(suitable)
             names = [name for name in suitable if suitable[name]]
 
-    problems = [
-        f"{asked_in}`{name}` matches no folder in {root}.{suggestion(name, folders)}"
-        for name in listed
-        if _as_spelt(name, folders) not in folders
-    ]
+    problems = first_problems(
+        [name for name in _as_spelt(listed, folders) if name not in folders],
+        lambda name: (
+            f"{asked_in}`{name:.255}` matches no folder in {root}.{suggestion(name, folders)}"
+        ),
+    )
     tasks = []
-    for name in sorted(folders.keys() & {_as_spelt(name, folders) for name in names}):
+    for name in sorted(folders.keys() & _as_spelt(names, folders)):
         try:
             tasks.append(load_task(folders[name]))
         except InputError as error:
@@ -92,12 +94,11 @@ def existing_task_folders(root: Path) -> dict[str, Path]:
     return task_folders(root)
 
 
-def _as_spelt(name: str, known: Collection[str]) -> str:
-    """The folder's own spelling, if only letter case differs and only one folder fits."""
-    if name in known:
-        return name
-    fitting = [other for other in known if other.casefold() == name.casefold()]
-    return fitting[0] if len(fitting) == 1 else name
+def _as_spelt(names: Sequence[str], known: Collection[str]) -> list[str]:
+    """Each in the folder's own spelling, if only letter case differs and only one folder fits."""
+    fitting = Counter(name.casefold() for name in known)
+    spelling = {name.casefold(): name for name in known if fitting[name.casefold()] == 1}
+    return [spelling.get(name.casefold(), name) for name in names]
 
 
 def _smoke_rank(task: Task) -> tuple[bool, bool, int]:
@@ -109,9 +110,9 @@ def _idle_filters(tasks: Sequence[Task], settings: SelectionSettings) -> Iterato
     for key in ("family", "difficulty"):
         known = sorted({value.lower() for task in tasks if (value := getattr(task, key))})
         choices = f" Choose from: {', '.join(known):.500}." if known else ""
-        for value in getattr(settings, key):
-            if value.lower() not in known:
-                yield f"No task has the {key} `{value}`.{suggestion(value, known) or choices}"
+        idle = [value for value in getattr(settings, key) if value.lower() not in known]
+        for value in idle[:MOST_PROBLEMS]:
+            yield f"No task has the {key} `{value:.255}`.{suggestion(value, known) or choices}"
 
 
 def _matches(task: Task, settings: SelectionSettings) -> bool:
