@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from puzzletune.answers.answer import AnswerCheck
 from puzzletune.answers.value_matching import appears, as_number, chance_of_match, value_of
 from puzzletune.core.records import Ending, MilestoneResult, Step
+from puzzletune.core.text import shorten
 from puzzletune.tasks.credit import MOST_PARTIAL_CREDIT, WELL_FORMED
 from puzzletune.tasks.puzzle.meta import Meta
 
 _LUCK = 0.2
 """A value does not count as computed if an output is likelier than this to hold it by chance."""
+LONGEST_ANSWER = 1000
+_SEARCHED_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,12 @@ def diagnose(
         return Diagnosis(None, 1.0, milestones)
 
     key = meta.answer
+    # The answer becomes a search pattern and a formula below. Both are slow to build from a
+    # huge text, and would hold up the other rollouts of this process.
+    if len(check.answer or "") > LONGEST_ANSWER:
+        check = replace(check, answer=None)
     # A submission that could not be read may still show that the answer was computed.
-    traces = [*steps, Step(output=submitted)]
+    traces = [*steps, Step(output=shorten(submitted, _SEARCHED_CHARACTERS, mark=" ... "))]
     found = check.status != "wrong" and not appears(key, given) and computed(key, traces)
     closeness = _leading_digits(key, check.answer) if check.status == "wrong" else 0.0
     reached = [milestone.reached for milestone in milestones if milestone.reached is not None]

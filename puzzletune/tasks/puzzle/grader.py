@@ -4,7 +4,7 @@ from puzzletune.answers.answer import AnswerCheck, check_answer
 from puzzletune.core.files import write_atomically
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt
-from puzzletune.tasks.puzzle.diagnosis import diagnose
+from puzzletune.tasks.puzzle.diagnosis import LONGEST_ANSWER, diagnose
 from puzzletune.tasks.puzzle.meta import Meta
 
 SOLUTION = "SOLUTION.md"
@@ -34,7 +34,7 @@ def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt
         score=float(check.correct),
         status=check.status,
         feedback=check.reason,
-        answer=check.answer and check.answer[:1000],
+        answer=check.answer and check.answer[:LONGEST_ANSWER],
         expected=meta.answer,
         failure=diagnosis.failure,
         credit=diagnosis.credit,
