@@ -2,8 +2,7 @@
 
 import os
 
-from platformdirs import user_cache_dir
-
-# Else its import prints a banner and loads the keys and limits of the user's own mini-swe-agent.
+# On import, mini-swe-agent prints a banner, creates its config folder and loads the `.env` there.
+# This package's folder already exists and has no `.env`, so nothing is written or loaded.
 os.environ.setdefault("MSWEA_SILENT_STARTUP", "1")
-os.environ.setdefault("MSWEA_GLOBAL_CONFIG_DIR", user_cache_dir("puzzletune"))
+os.environ.setdefault("MSWEA_GLOBAL_CONFIG_DIR", os.path.dirname(__file__))
