@@ -3,38 +3,46 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from puzzletune.core.console import say
+from puzzletune.core.console import say, warn
 from puzzletune.core.errors import InputError, SandboxError
 from puzzletune.core.plugins import load_plugin
 from puzzletune.core.sandbox import Sandbox
 from puzzletune.sandbox.backend import Backend, PluginBackend
 from puzzletune.sandbox.container import DockerBackend
+from puzzletune.sandbox.engine import NoEngine
 from puzzletune.sandbox.namespace import NamespaceBackend
 from puzzletune.sandbox.settings import BUILT_IN
 
 
 def choose_backend(kind: str, image: str | None, secret_folders: Iterable[Path] = ()) -> Backend:
-    """`auto` is Docker if an engine answers, else namespaces."""
+    """`auto` is Docker if an engine can run a sandbox, else namespaces."""
     if image and kind not in ("auto", "docker"):
         raise InputError("--image needs Docker. Drop it, or use --sandbox docker.")
     if kind not in BUILT_IN:
         plugin = load_plugin("sandboxes", kind, Sandbox, "--sandbox", BUILT_IN)  # type: ignore[type-abstract]
         say(f"Sandbox: {kind}")
         return PluginBackend(kind, plugin)
-    backend: Backend = NamespaceBackend(secret_folders)
     why = ""
     if kind != "namespace":
         try:
-            backend = DockerBackend(image)
-        except SandboxError:
+            return _prepared(DockerBackend(image))
+        except SandboxError as error:
             if kind == "docker" or image:
                 raise
-            why = " (no Docker engine answers)"
+            if isinstance(error, NoEngine):
+                why = " (no Docker engine answers)"
+            else:
+                why = " (Docker does not work)"
+                warn(str(error))
     try:
-        backend.prepare()
+        return _prepared(NamespaceBackend(secret_folders), why)
     except SandboxError as error:
         if not why:
             raise
         raise SandboxError(f"No sandbox is available{why}. {error}") from None
-    say(f"Sandbox: {backend.name}{why}")
+
+
+def _prepared(backend: Backend, remark: str = "") -> Backend:
+    backend.prepare()
+    say(f"Sandbox: {backend.name}{remark}")
     return backend

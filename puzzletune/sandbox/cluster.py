@@ -20,8 +20,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
+from puzzletune.core.cache import cache_folder
 from puzzletune.core.console import say, warn
 from puzzletune.core.errors import InputError, JobStopped, SandboxError, SandboxFault
 from puzzletune.core.sandbox import SMALLEST, Sandbox, SandboxSpec
@@ -33,7 +33,7 @@ from puzzletune.sandbox.tunnel import CALLS_AT_ONCE, Entrance, forward
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 import ray
-from ray.exceptions import GetTimeoutError, RayError
+from ray.exceptions import AuthenticationError, GetTimeoutError, RayError
 
 from puzzletune.sandbox.archives import SharedArchive
 
@@ -75,7 +75,7 @@ class _Host:
                 "Install the same version on every node."
             )
         # The first sandbox on a node builds the image, and the others wait for it.
-        cache = user_cache_path("puzzletune", ensure_exists=True)
+        cache = cache_folder()
         with FileLock(cache / "image.lock"):
             backend = choose_backend(kind, image)
             if spec.image:
@@ -153,6 +153,11 @@ class ClusterBackend:
                 log_to_driver=False,
                 logging_level=logging.ERROR,
             )
+        except AuthenticationError as error:
+            raise SandboxError(
+                f"The Ray cluster at {self._address} needs its token. Copy ~/.ray/auth_token "
+                f"from the head node to this machine. Ray says: {error}"
+            ) from None
         except (OSError, ValueError, RuntimeError) as error:
             raise SandboxError(
                 f"No Ray cluster answers at {self._address}: {str(error).rstrip('.')}. "

@@ -1,7 +1,5 @@
 """The Docker sandbox: one container, and one connection to it for all of its commands."""
 
-import hashlib
-import io
 import os
 import struct
 import subprocess
@@ -13,23 +11,24 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import docker
-from docker.errors import BuildError, DockerException, ImageNotFound
 from docker.types import LogConfig
 
-from puzzletune.core.bundled import bundled
-from puzzletune.core.console import say, stderr
+from puzzletune.core.console import say, warn
 from puzzletune.core.errors import SandboxError, SandboxFault
 from puzzletune.core.sandbox import SMALLEST, WORKSPACE, Sandbox, SandboxSpec
 from puzzletune.core.stop import Stop
+from puzzletune.sandbox.engine import ENGINE_ERRORS, Engine, explain, own_image
 from puzzletune.sandbox.link import ChannelLink
 from puzzletune.sandbox.pipe import INIT_ARGUMENTS, NOBODY, PipeSandbox
 
 LABEL = "puzzletune.sandbox"
-_DOCKERFILE = bundled("run_eval/Dockerfile")
-_ENGINE_ERRORS = (DockerException, OSError)  # The errors of `requests` are OSErrors.
 _FILE_RIGHTS = ["CHOWN", "DAC_OVERRIDE", "FOWNER"]  # An image's files may be any user's.
 _FRAME_HEADER = struct.Struct(">BxxxI")
+_CGROUP_REMEDY = "A rootless engine needs cgroup v2 with that controller delegated to your user."
+
+
+class _NotStarted(SandboxFault):
+    """The engine refused to create or start a container."""
 
 
 class DockerBackend:
@@ -37,63 +36,50 @@ class DockerBackend:
 
     def __init__(self, image: str | None = None) -> None:
         """Connects to the engine, or raises SandboxError."""
-        try:
-            self._client = docker.from_env(timeout=120)
-            self._cpus = self._client.info()["NCPU"]
-        except _ENGINE_ERRORS:
-            raise SandboxError(
-                "No Docker engine answers. Start one, and check with `docker info` that this user "
-                "may use it."
-            ) from None
+        self._engine = Engine()
+        self._client = self._engine.client
         self._label, _ = _janitor(os.getpid())
         self._own_image = image is None
-        self._base_image = os.environ.get("PUZZLETUNE_BASE_IMAGE")
-        recipe = _DOCKERFILE.read_bytes() + (self._base_image or "").encode()
-        self.image = image or f"puzzletune:{hashlib.sha256(recipe).hexdigest()[:12]}"
+        self._limits_cpus = True
+        self.image = image or own_image()
 
     def prepare(self) -> None:
-        try:
+        if self._own_image:
+            self._engine.build_own_image()
+        else:
             try:
-                self._client.images.get(self.image)
-            except ImageNotFound:
-                self._build() if self._own_image else self._pull(self.image)
+                self._engine.pull(self.image)
+            except SandboxFault as fault:
+                raise SandboxError(f"{fault} Check --image.") from None
+        try:
+            self._try_a_container()
+        except SandboxFault as fault:
+            if self._own_image or (isinstance(fault, _NotStarted) and "python3" not in str(fault)):
+                raise SandboxError(
+                    f"The engine cannot run a sandbox. {fault} "
+                    "Correct its set-up, or use --sandbox namespace."
+                ) from None
+            raise SandboxError(
+                f"Cannot use the image {self.image}. {fault} "
+                "Check --image: it must hold bash, and Python 3.8 or later as python3."
+            ) from None
+        for setting in self._engine.unenforced:
+            warn(f"The engine says that it cannot enforce `{setting}`. {_CGROUP_REMEDY}")
+
+    def _try_a_container(self) -> None:
+        """Engines refuse a CPU limit that they cannot enforce, so it is tried, then left out."""
+        try:
             with self.open(SMALLEST, Stop()) as box:
                 box.run("true", 10)
-        except BuildError as error:
-            log = "".join(line.get("stream", "") for line in error.build_log)[-1000:]
-            raise SandboxError(
-                f"Building the sandbox image failed: {error.msg}\n{log}\nName another base image "
-                "in PUZZLETUNE_BASE_IMAGE, a ready one with --image, or use --sandbox namespace."
-            ) from None
-        except (*_ENGINE_ERRORS, SandboxFault) as error:
-            raise SandboxError(
-                f"Cannot use the image {self.image}: {_explain(error)} "
-                "Check --image: it must exist, and hold bash and Python 3.8 or later as python3."
-            ) from None
+        except _NotStarted as refusal:
+            if not (self._limits_cpus and "cpu" in str(refusal).lower()):
+                raise
+            self._limits_cpus = False
+            self._try_a_container()
+            warn(f"The engine cannot enforce `cpus`. {_CGROUP_REMEDY}")
 
     def fetch(self, image: str) -> None:
-        try:
-            try:
-                self._client.images.get(image)
-            except ImageNotFound:
-                self._pull(image, "linux/amd64")  # NL2Repo-Bench publishes no other.
-        except _ENGINE_ERRORS as error:
-            raise SandboxFault(f"Cannot get the image {image}: {_explain(error)}") from None
-
-    def _build(self) -> None:
-        say(f"Building the sandbox image {self.image} (first use only, a few minutes).")
-        with stderr.status("Building"):
-            self._client.images.build(
-                fileobj=io.BytesIO(_DOCKERFILE.read_bytes()),
-                tag=self.image,
-                buildargs={"BASE_IMAGE": self._base_image} if self._base_image else {},
-                network_mode=os.environ.get("PUZZLETUNE_BUILD_NETWORK"),
-                forcerm=True,
-            )
-
-    def _pull(self, image: str, platform: str | None = None) -> None:
-        say(f"Pulling {image}.")
-        self._client.images.pull(image, platform=platform)
+        self._engine.pull(image, "linux/amd64")  # NL2Repo-Bench publishes no other.
 
     @contextmanager
     def open(self, spec: SandboxSpec, stop: Stop) -> Iterator[Sandbox]:
@@ -105,22 +91,22 @@ class DockerBackend:
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 stream = api.attach_socket(container, params=streams)
                 api.start(container)
-            except _ENGINE_ERRORS as error:
-                raise SandboxFault(f"The container did not start: {_explain(error)}") from None
+            except ENGINE_ERRORS as error:
+                raise _NotStarted(f"The container did not start: {explain(error)}") from None
             yield PipeSandbox(ChannelLink(_AttachedChannel(stream), stop), spec)
         finally:
             if container:
-                with suppress(*_ENGINE_ERRORS):  # It may have removed itself.
+                with suppress(*ENGINE_ERRORS):  # It may have removed itself.
                     api.remove_container(container, force=True, v=True)
             if stream:
                 stream._response.close()
 
     def _create(self, spec: SandboxSpec) -> str:
         api = self._client.api
-        scratch = f"size={spec.disk_mb}m,nr_inodes=200k,mode=1777,uid={NOBODY},exec"
+        cpus = min(spec.cpus, self._engine.cpus)
         host_config = api.create_host_config(
             network_mode="bridge" if spec.network else "none",
-            nano_cpus=int(min(spec.cpus, self._cpus) * 1e9),
+            nano_cpus=int(cpus * 1e9) if self._limits_cpus else None,
             mem_limit=spec.memory_mb << 20,
             memswap_limit=spec.memory_mb << 20,
             pids_limit=spec.pids,
@@ -128,10 +114,11 @@ class DockerBackend:
             cap_add=_FILE_RIGHTS if spec.image else [],
             security_opt=["no-new-privileges"],
             read_only=not spec.image,
-            tmpfs={} if spec.image else {WORKSPACE: scratch, "/tmp": scratch},
+            tmpfs={} if spec.image else self._scratch_folders(spec),
+            shm_size=min(64, spec.memory_mb // 16) << 20,
             binds=[f"{path}:{inside}:ro" for inside, path in spec.mounts.items()],
             log_config=LogConfig(type="none"),
-            init=False,  # Ours must be process 1.
+            init=False,  # Our own init process must be process 1.
             auto_remove=True,
         )
         created = api.create_container(
@@ -144,17 +131,40 @@ class DockerBackend:
             labels={LABEL: str(os.getpid()), self._label: ""},
             stdin_open=True,  # Closes with our connection, even if we are killed.
             host_config=host_config,
-            # Halves the start-up time, but leaves /etc/hosts empty, which only our image can bear.
+            # This halves the start-up time, but leaves /etc/hosts empty. Only our own image
+            # resolves `localhost` without that file.
             network_disabled=self._own_image and not (spec.image or spec.network),
             healthcheck={"test": ["NONE"]},
             use_config_proxy=False,
         )
         return str(created["Id"])
 
+    def _scratch_folders(self, spec: SandboxSpec) -> dict[str, str]:
+        """The options of each tmpfs.
+
+        Its files count as the container's memory, and ending a process does not free them. So the
+        limits leave room for processes: a full disk must fail a write, and not end the sandbox.
+        """
+        size = min(spec.disk_mb, spec.memory_mb // 3)
+        if size < spec.disk_mb:
+            _say_disk_is_smaller(size)
+        options = f"size={size}m,mode=1777,exec"
+        if self._engine.is_podman:
+            # Podman refuses `nr_inodes` and `uid`; `U` gives the folder to the container's user.
+            # Unless told otherwise, it adds a writable /var/tmp of unlimited size.
+            return {WORKSPACE: f"{options},U", "/tmp": f"{options},U", "/var/tmp": "ro"}
+        files = min(200 << 10, 50 * spec.memory_mb)  # Each takes about 1 kB of memory.
+        return dict.fromkeys((WORKSPACE, "/tmp"), f"{options},nr_inodes={files},uid={NOBODY}")
+
+
+@cache
+def _say_disk_is_smaller(size: int) -> None:
+    say(f"In a container, /workspace and /tmp each hold {size} MB: a third of `memory_mb`.")
+
 
 @cache
 def _janitor(harness: int) -> tuple[str, subprocess.Popen[bytes]]:
-    """One for each process. Gives the label that it looks for."""
+    """Starts one janitor for each harness process. Returns the label of its containers."""
     label = f"{LABEL}.{uuid.uuid4().hex}"
     command = [sys.executable, "-P", str(Path(__file__).with_name("janitor.py")), label]
     quiet = subprocess.DEVNULL
@@ -200,7 +210,3 @@ class _AttachedChannel:
 
     def last_words(self) -> str:
         return self._stderr.decode(errors="replace")
-
-
-def _explain(error: BaseException) -> str:
-    return str(getattr(error, "explanation", None) or error).rstrip(".") + "."

@@ -1,6 +1,7 @@
 """The bundled sandboxes. Each backend starts our init process, and this talks to it by a pipe."""
 
 import base64
+import errno
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -17,6 +18,7 @@ KEPT_BYTES = 100 << 20
 KEPT_FILE_BYTES = 20 << 20
 _NOT_KEPT = ["__pycache__", ".venv", "node_modules", ".pytest_cache"]
 _CHUNK = 1 << 20
+_NAME_ERRORS = (errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL)
 _OUT_OF_MEMORY = re.compile(r"MemoryError|bad_alloc|Cannot allocate memory")
 
 
@@ -69,9 +71,11 @@ class PipeSandbox(Sandbox):
         target.mkdir(parents=True)
         limits = {"files": KEPT_FILES, "total": KEPT_BYTES, "largest": KEPT_FILE_BYTES}
         reply = self.link.ask({"do": "collect", "first": first, "ignored": _NOT_KEPT, **limits})
-        skipped = {}
+        skipped: dict[str, str] = {}
+        copying = None
         while "done" not in reply:
-            name = reply["path"].encode(errors="replace").decode()
+            # A byte that is not UTF-8 is written as `\xe9`, so that different names stay different.
+            name = reply["path"].encode(errors="surrogateescape").decode(errors="backslashreplace")
             path = PurePosixPath(name)
             if path.is_absolute() or ".." in path.parts:
                 raise SandboxFault(f"The sandbox sent a file from outside its workspace: {name!r}.")
@@ -79,9 +83,23 @@ class PipeSandbox(Sandbox):
                 skipped[name] = reply["skipped"]
             elif len(name.encode()) > 1000 or len(path.parts) > 50:
                 skipped[name[:100]] = "path too long"
-            else:
-                (target / path).parent.mkdir(parents=True, exist_ok=True)
+            elif reply["path"] == copying or _create(target / path):
+                copying = reply["path"]
                 with (target / path).open("ab") as file:
                     file.write(base64.b64decode(reply["data"]))
+            else:
+                skipped[name] = "its name is taken or not allowed on the host"
             reply = self.link.receive()
         return skipped
+
+
+def _create(file: Path) -> bool:
+    """Makes a new, empty file. On a host that ignores letter case, `a` takes the name `A` too."""
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(exist_ok=False)
+    except OSError as error:
+        if error.errno not in _NAME_ERRORS:
+            raise
+        return False
+    return True

@@ -15,11 +15,14 @@ import pytest
 import puzzletune
 from puzzletune.core.errors import SandboxError, SandboxFault
 from puzzletune.core.stop import Stop
+from puzzletune.core.tree import read_tree
 from puzzletune.sandbox import namespace
 from puzzletune.sandbox.choose import choose_backend
 from puzzletune.sandbox.conformance import SPEC, SandboxConformance, output
 from puzzletune.sandbox.namespace import NamespaceBackend
 from tests.conftest import ROOT
+
+FILL_EVERY_FOLDER = "for f in . /tmp /dev/shm /var/tmp; do cat /dev/zero > $f/big; done"
 
 
 @pytest.fixture
@@ -127,6 +130,33 @@ def test_a_disk_filler_fills_only_its_own_workspace(backend, box):
     assert "No space left" in output(box, "head -c 80000000 /dev/zero > big")
     with backend.open(SPEC, Stop()) as other:
         assert other.run("head -c 10000000 /dev/zero > small", 60).returncode == 0
+
+
+def test_full_disks_larger_than_the_memory_leave_the_sandbox_alive(docker_backend, capsys):
+    with docker_backend.open(replace(SPEC, memory_mb=150, disk_mb=1024), Stop()) as box:
+        assert output(box, FILL_EVERY_FOLDER).count("No space left") == 3
+        assert output(box, "du -m big") == "50\tbig"
+        assert "No space left" in output(box, "seq 20000 | xargs touch 2>&1 | tail -1")
+        assert output(box, "echo alive") == "alive"
+    assert "each hold 50 MB" in capsys.readouterr().err
+
+
+def test_files_whose_names_clash_on_the_host_are_not_mixed(box, tmp_path):
+    box.run(
+        r"""echo a > $'r\xe9s'; echo b > $'r\xe8s'; mkdir $'r\xe7s'; echo c > $'r\xe7s/x'
+        echo d > 'f\xff'; echo e > $'f\xff'; echo f > 'g\xff'; mkdir $'g\xff'; touch $'g\xff/x'
+        touch $(printf '\xff%.0s' {1..100})""",
+        60,
+    )
+    skipped = box.collect(tmp_path / "w")
+    assert read_tree(tmp_path / "w") == {
+        r"r\xe9s": b"a\n",
+        r"r\xe8s": b"b\n",
+        r"r\xe7s/x": b"c\n",
+        r"f\xff": b"d\n",
+        r"g\xff": b"f\n",
+    }
+    assert set(skipped) == {r"f\xff", r"g\xff/x", r"\xff" * 100}
 
 
 def test_a_fork_bomb_harms_no_other_sandbox(backend, box, tmp_path):

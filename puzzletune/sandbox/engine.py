@@ -1,0 +1,114 @@
+"""The container engine, Docker or Podman: the connection, what it can do, and its images."""
+
+import hashlib
+import io
+import os
+import warnings
+
+import docker
+from docker.context import ContextAPI
+from docker.context.config import get_current_context_name
+from docker.credentials.errors import StoreError
+from docker.errors import BuildError, DockerException, ImageNotFound
+
+from puzzletune.core.bundled import bundled
+from puzzletune.core.console import say, stderr
+from puzzletune.core.errors import SandboxError, SandboxFault
+from puzzletune.core.text import without_url_secrets
+
+# The errors of `requests` are OSErrors. A StoreError comes from a credential helper.
+ENGINE_ERRORS = (DockerException, OSError, StoreError)
+_DOCKERFILE = bundled("run_eval/Dockerfile")
+_LIMITS = {"MemoryLimit": "memory_mb", "PidsLimit": "pids"}
+
+
+class NoEngine(SandboxError):
+    """No container engine answers."""
+
+
+class Engine:
+    def __init__(self) -> None:
+        """Connects to DOCKER_HOST, or else to the engine of the current Docker context."""
+        # If a missing credential helper is ever needed, `explain` reports it.
+        warnings.filterwarnings("ignore", module="docker.credentials")
+        context = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
+        host = os.environ.get("DOCKER_HOST")
+        # The library would use the default engine in place of a context that does not exist.
+        if not host and not ContextAPI.get_context(context):
+            raise SandboxError(
+                f"There is no Docker context `{context}`. Choose one from `docker context ls`."
+            )
+        try:
+            self.client = docker.from_env(timeout=120)
+            info, version = self.client.info(), self.client.version()
+        except ENGINE_ERRORS as error:
+            where = without_url_secrets(host) if host else f"the Docker context `{context}`"
+            raise NoEngine(
+                f"No Docker engine answers at {where}: {explain(error)} Start one, and check with "
+                "`docker info` that this user may use it. For Podman, set DOCKER_HOST to its socket."
+            ) from None
+        self.cpus: int = info["NCPU"]
+        self.is_podman = any("Podman" in part["Name"] for part in version.get("Components", []))
+        self.unenforced = [name for key, name in _LIMITS.items() if not info.get(key, True)]
+        """The settings that the engine says it cannot enforce."""
+
+    def has(self, image: str) -> bool:
+        try:
+            self.client.images.get(image)
+        except ImageNotFound:
+            return False
+        return True
+
+    def pull(self, image: str, platform: str | None = None) -> None:
+        """Pulls the image unless the engine has it. Raises SandboxFault."""
+        try:
+            if not self.has(image):
+                say(f"Pulling {image}.")
+                self.client.images.pull(image, platform=platform)
+        except ENGINE_ERRORS as error:
+            raise SandboxFault(f"Cannot get the image {image}: {explain(error)}") from None
+
+    def build_own_image(self) -> None:
+        """Builds our Dockerfile unless the engine has its image. Raises SandboxError."""
+        image, base = own_image(), os.environ.get("PUZZLETUNE_BASE_IMAGE")
+        try:
+            if self.has(image):
+                return
+            say(f"Building the sandbox image {image} (first use only, a few minutes).")
+            with stderr.status("Building"):
+                self.client.images.build(
+                    fileobj=io.BytesIO(_DOCKERFILE.read_bytes()),
+                    tag=image,
+                    buildargs={"BASE_IMAGE": base} if base else {},
+                    network_mode=os.environ.get("PUZZLETUNE_BUILD_NETWORK"),
+                    forcerm=True,
+                )
+        except BuildError as error:
+            log = "".join(line.get("stream", "") for line in error.build_log)[-1000:]
+            raise SandboxError(
+                f"Building the sandbox image failed: {error.msg}\n{log}\nName another base image "
+                "in PUZZLETUNE_BASE_IMAGE, a ready one with --image, or use --sandbox namespace."
+            ) from None
+        except ENGINE_ERRORS as error:
+            raise SandboxError(f"Cannot build the sandbox image: {explain(error)}") from None
+
+
+def own_image() -> str:
+    """The name changes with the Dockerfile and the base image, so no stale image is used."""
+    recipe = _DOCKERFILE.read_bytes() + os.environ.get("PUZZLETUNE_BASE_IMAGE", "").encode()
+    return f"puzzletune:{hashlib.sha256(recipe).hexdigest()[:12]}"
+
+
+def explain(error: BaseException) -> str:
+    """The cause of an engine's error as a sentence, without the library's wrapping."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, StoreError):
+            return (
+                f"Docker's credential helper failed ({str(cause).rstrip('.')}). Install it, or "
+                "remove `credsStore` and `credHelpers` from ~/.docker/config.json."
+            )
+        if words := getattr(cause, "explanation", None) or getattr(cause, "strerror", None):
+            return f"{str(words).rstrip('.')}."
+        cause = cause.__cause__ or cause.__context__
+    return f"{str(error).rstrip('.')}."
