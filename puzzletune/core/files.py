@@ -6,11 +6,13 @@ import re
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
 
 LARGEST_INPUT = 20 << 20
@@ -53,17 +55,37 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is not valid JSON: {error}. Correct it.") from None
 
 
-def read_record(path: Path, kind: type[Record]) -> Record:
+class DamagedFile(InputError):
+    """One of our own files is not as we wrote it."""
+
+
+def read_record(
+    path: Path, kind: type[Record], remedy: str = "Restore it from a copy, or choose a new --out."
+) -> Record:
     """One of our own JSON files."""
     try:
         return kind.model_validate_json(read_bytes(path, 1 << 30))
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(
-            f"{path} is damaged, or from a newer puzzletune "
-            f"({'.'.join(map(str, first['loc'])) or 'file'}: {first['msg']}). "
-            "Restore it, delete it, or upgrade."
-        ) from None
+        problems = error.errors()
+    if any(p["loc"] == ("format_version",) and isinstance(p["input"], int) for p in problems):
+        raise InputError(f"{path} is from a newer puzzletune. Upgrade to read it.")
+    where = ".".join(map(str, problems[0]["loc"])) or "file"
+    raise DamagedFile(f"{path} is damaged ({where}: {problems[0]['msg']}). {remedy}")
+
+
+def read_if_intact(path: Path, kind: type[Record]) -> Record | None:
+    """For a file that a job can make again. None if it is missing or, with a warning, damaged."""
+    try:
+        return read_record(path, kind, "It counts as missing.") if path.is_file() else None
+    except DamagedFile as damage:
+        _warn_once(str(damage))
+    except InputError:
+        if path.exists():  # Otherwise a running job has just removed it.
+            raise
+    return None
+
+
+_warn_once = cache(warn)
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -98,5 +120,6 @@ def read_lines(path: Path) -> Iterator[dict[str, Any]]:
     if path.exists():
         with path.open("rb") as lines:
             for line in lines:
-                with suppress(ValueError):
-                    yield json.loads(line)
+                with suppress(ValueError, RecursionError):
+                    if isinstance(entry := json.loads(line), dict):
+                        yield entry

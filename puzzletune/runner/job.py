@@ -2,7 +2,8 @@
 
 import errno
 import importlib.util
-from collections.abc import Callable, Iterable, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
@@ -14,7 +15,15 @@ from filelock import FileLock, Timeout
 
 from puzzletune.core.arm import Arm
 from puzzletune.core.console import say
-from puzzletune.core.errors import Carried, CostCapReached, InputError, JobStopped
+from puzzletune.core.errors import (
+    Carried,
+    CostCapReached,
+    InputError,
+    JobStopped,
+    ProviderFault,
+    ProviderRefusal,
+    SandboxFault,
+)
 from puzzletune.core.job_settings import GradingSettings, JobSettings
 from puzzletune.core.model import ModelSpec
 from puzzletune.core.stop import Stop
@@ -24,6 +33,7 @@ from puzzletune.models.provider import Provider
 from puzzletune.runner.context import RolloutContext
 from puzzletune.runner.preflight import check_machine, check_no_network
 from puzzletune.runner.progress import Progress
+from puzzletune.runner.refusals import WIDE, Refusals
 from puzzletune.runner.rollout import run_rollout
 from puzzletune.sandbox.backend import Backend
 from puzzletune.sandbox.choose import choose_backend
@@ -32,7 +42,8 @@ from puzzletune.store.batch import Batch, Slot, keep_statement
 from puzzletune.store.ledger import Ledger
 from puzzletune.store.rollout import Rollout
 
-_FAULTS_IN_A_ROW = 3
+_TRIES = 3
+_MAY_PASS = {fault.status for fault in (ProviderFault, ProviderRefusal, SandboxFault)}
 _SETTLE_SECONDS = 30
 _SETTLE_SECONDS_ON_A_STOP = 4
 
@@ -75,6 +86,7 @@ class Job:
         )
         self.progress = Progress(self.ledger, verbose)
         self._workers = ThreadPoolExecutor(settings.parallel, "rollout")
+        self.refusals = Refusals(out)
         self._faults_in_a_row = 0
 
     def __enter__(self) -> Self:
@@ -125,15 +137,25 @@ class Job:
             self.models.check(model)
         self.backend  # noqa: B018
 
+    @property
+    def set_aside(self) -> Mapping[str, str]:
+        """The tasks that the provider always refuses, with the reasons."""
+        return dict(self.refusals.set_aside)
+
     def submit(self, slot: Slot) -> Future[Rollout]:
-        """The stored rollout if there is one, else a new one."""
+        """The stored rollout if there is one, else a new one. A passing fault is tried again.
+
+        For a task that is set aside it is an unscored rollout, at once and at no cost.
+        """
         return self._submit(slot, slot.finished())
 
     def _submit(self, slot: Slot, stored: Rollout | None) -> Future[Rollout]:
         if stored:
-            self.progress.finished(stored, stored=True)
+            self.refusals.note_score(stored, stored=True)
+        if known := self._refused(slot) or stored:
+            self.progress.finished(known, stored=True)
             done: Future[Rollout] = Future()
-            done.set_result(stored)
+            done.set_result(known)
             return done
         self.stop.check()
         self.check(slot.arm)
@@ -142,7 +164,10 @@ class Job:
     def run_batch(
         self, batch: Batch, arms: Sequence[Arm], tasks: Sequence[Task], runs: int, title: str
     ) -> list[Rollout]:
-        """Arms take turns, in an order that rotates, so that a provider's drift hits all alike."""
+        """The rollouts of all tasks that are not set aside.
+
+        Arms take turns, in an order that rotates, so that a provider's drift hits all alike.
+        """
         self.progress.begin(title, len(arms) * len(tasks) * runs)
         slots = [
             batch.slot(arms[(turn + index + run - 1) % len(arms)], task, run)
@@ -151,19 +176,41 @@ class Job:
             for turn in range(len(arms))
         ]
         places = [(slot, slot.finished()) for slot in slots]
+        to_run = {slot.arm.name for slot, stored in places if not (stored or self._refused(slot))}
         for arm in arms:  # No arm may spend before every arm has passed the free checks.
-            if any(slot.arm is arm and not stored for slot, stored in places):
+            if arm.name in to_run:
                 self.check(arm)
         futures = [self._submit(slot, stored) for slot, stored in places]
-        return [future.result() for future in futures]
+        rollouts = [future.result() for future in futures]
+        self.refusals.check([arm.name for arm in arms], [task.name for task in tasks])
+        return [rollout for rollout in rollouts if rollout.task not in self.refusals.set_aside]
+
+    def _refused(self, slot: Slot) -> Rollout | None:
+        if (reason := self.refusals.set_aside.get(slot.task.name)) is None:
+            return None
+        return Rollout(
+            correct=None,
+            score=None,
+            status=ProviderRefusal.status,
+            feedback=reason,
+            task=slot.task.name,
+            arm=slot.arm.name,
+            run=slot.run,
+            cost_usd=0.0,
+        )
 
     def _work(self, slot: Slot) -> Rollout:
         self.stop.check()
+        if refused := self._refused(slot):
+            self.progress.finished(refused, stored=True)
+            return refused
         self.ledger.check()
         self.progress.started()
         try:
             keep_statement(slot)
-            rollout = run_rollout(slot, self.context)
+            earlier = slot.stored()
+            rollout = self._with_retries(slot)
+            self._note(rollout, earlier)
         except CostCapReached:
             raise
         except BaseException as error:
@@ -172,12 +219,37 @@ class Job:
         finally:
             self.progress.stopped()
         self.progress.finished(rollout)
-        self._faults_in_a_row = 0 if rollout.correct is not None else self._faults_in_a_row + 1
-        if self._faults_in_a_row >= max(_FAULTS_IN_A_ROW, self.settings.parallel):
-            self.stop.request(
-                JobStopped(f"{self._faults_in_a_row} rollouts in a row failed. {rollout.feedback}")
-            )
         return rollout
+
+    def _with_retries(self, slot: Slot) -> Rollout:
+        """Each try goes on from the last step of the one before, so it pays for nothing twice."""
+        for _ in range(_TRIES):
+            rollout = run_rollout(slot, self.context)
+            if rollout.status not in _MAY_PASS or self._refused(slot):
+                return rollout
+        midway = rollout.status == ProviderRefusal.status and rollout.output_tokens > 0
+        if midway and slot.task.name in self.refusals.scored_tasks:
+            # Other rollouts of this task were answered, so the cause is in this conversation.
+            shutil.rmtree(slot.folder)
+            return run_rollout(slot, self.context)
+        return rollout
+
+    def _note(self, rollout: Rollout, earlier: Rollout | None) -> None:
+        """Stops the job if so many rollouts fail that it is an outage."""
+        limit = max(WIDE, self.settings.parallel)
+        if rollout.correct is not None:
+            self._faults_in_a_row = 0
+            self.refusals.note_score(rollout, stored=False)
+        elif rollout.status == ProviderRefusal.status:
+            first_time = not earlier or earlier.status != rollout.status
+            self.refusals.note_refusal(rollout, first_time=first_time, limit=limit)
+        else:
+            self._faults_in_a_row += 1
+            if (count := self._faults_in_a_row) >= limit:
+                self.refusals.note_outage()
+                self.stop.request(
+                    JobStopped(f"{count} rollouts in a row failed. {rollout.feedback}")
+                )
 
 
 def usable_tasks(tasks: Sequence[Task], arms: Iterable[Arm]) -> list[Task]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from puzzletune.core.arm import AgentRun, Arm
 from puzzletune.core.digest import digest
-from puzzletune.core.errors import ContextFull, OutOfTime, RolloutFault, SandboxFault
+from puzzletune.core.errors import ContextFull, OutOfTime, RolloutFault
 from puzzletune.core.files import read_record, write_json
 from puzzletune.core.records import FORMAT_VERSION, Ending, Grade, Stored
 from puzzletune.core.sandbox import Sandbox
@@ -22,8 +22,6 @@ from puzzletune.store.workspace import kept_journal, note_condition_files
 
 JOURNAL = "calls.jsonl"
 _UNGRADED = "ungraded.json"
-_SANDBOX_TRIES = 2
-"""A second try is nearly free, since the model's replies come from the journal."""
 
 
 class _Work(Stored):
@@ -39,25 +37,21 @@ def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
     """A fault of the infrastructure is stored as an unscored rollout, to be run again later."""
     files = {path: digest(content) for path, content in slot.task.files.items()}
     setup = digest({"arm": slot.arm.describe(), "files": files})
-    for _ in range(_SANDBOX_TRIES):
-        session = context.models.session(slot.folder / JOURNAL, slot.arm.timeout)
-        facts = _earlier_work(slot.folder, setup)
-        try:
-            live_grade = None
-            if not facts:
-                _clear(slot.folder)
-                facts, live_grade = _run_agent(slot.task, slot.arm, slot.folder, context, session)
-                if not live_grade:
-                    write_json(slot.folder / _UNGRADED, _Work(setup=setup, facts=facts))
-            steps = read_steps(slot.folder)
-            attempt = Attempt(slot.folder, steps, facts["ended"], facts["not_kept"])
-            grade = live_grade or context.grade(slot.task, attempt)
-            break
-        except RolloutFault as fault:
-            grade = Grade(correct=None, score=None, status=fault.status, feedback=str(fault))
-            facts = facts or _usage(session)
-            if not isinstance(fault, SandboxFault):
-                break
+    session = context.models.session(slot.folder / JOURNAL, slot.arm.timeout)
+    facts = _earlier_work(slot.folder, setup)
+    try:
+        live_grade = None
+        if not facts:
+            _clear(slot.folder)
+            facts, live_grade = _run_agent(slot.task, slot.arm, slot.folder, context, session)
+            if not live_grade:
+                write_json(slot.folder / _UNGRADED, _Work(setup=setup, facts=facts))
+        steps = read_steps(slot.folder)
+        attempt = Attempt(slot.folder, steps, facts["ended"], facts["not_kept"])
+        grade = live_grade or context.grade(slot.task, attempt)
+    except RolloutFault as fault:
+        grade = Grade(correct=None, score=None, status=fault.status, feedback=str(fault))
+        facts = facts or _usage(session)
     rollout = Rollout(
         **dict(grade),
         **facts,

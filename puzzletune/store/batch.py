@@ -13,7 +13,7 @@ from pydantic import Field
 from puzzletune.core.arm import Arm
 from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import read_record, write_atomically, write_json
+from puzzletune.core.files import read_if_intact, read_record, write_atomically, write_json
 from puzzletune.core.plugins import reference_to
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.task import Task
@@ -22,6 +22,7 @@ from puzzletune.store.rollout import GRADE, Rollout
 
 MANIFEST = "batch.json"
 STATEMENT = "statement.md"
+_MANIFEST_REMEDY = "Restore it, or delete it and run the very same command, which writes it again."
 
 # A manifest may come from someone else, and must not point out of its folder.
 FolderName = Annotated[str, Field(pattern=r"^([^/.][^/]*)?$")]
@@ -76,10 +77,13 @@ class Slot:
     run: int
     folder: Path
 
+    def stored(self) -> Rollout | None:
+        rollout = read_if_intact(self.folder / GRADE, Rollout)
+        return rollout and rollout.model_copy(update={"arm": self.arm.name, "task": self.task.name})
+
     def finished(self) -> Rollout | None:
         """An unscored rollout is not finished: it is run again."""
-        path = self.folder / GRADE
-        rollout = read_record(path, Rollout) if path.exists() else None
+        rollout = self.stored()
         return rollout if rollout and rollout.correct is not None else None
 
 
@@ -108,7 +112,7 @@ class Batch:
     def read(cls, folder: Path) -> "Batch":
         if not (folder / MANIFEST).is_file():
             raise no_results(folder)
-        return cls(folder, read_record(folder / MANIFEST, Manifest))
+        return cls(folder, read_record(folder / MANIFEST, Manifest, _MANIFEST_REMEDY))
 
     @classmethod
     def open(
@@ -205,10 +209,8 @@ class Batch:
             for task in self.manifest.tasks:
                 paths = self.task_folder(arm, task).glob(f"run-*/{GRADE}")
                 for path in sorted(paths, key=lambda path: (len(str(path)), path)):
-                    if path.exists():  # An unscored one goes when it is run again.
-                        yield read_record(path, Rollout).model_copy(
-                            update={"arm": arm, "task": task}
-                        )
+                    if rollout := read_if_intact(path, Rollout):
+                        yield rollout.model_copy(update={"arm": arm, "task": task})
 
     def scored(self) -> list[Rollout]:
         return [rollout for rollout in self.rollouts() if rollout.correct is not None]

@@ -1,0 +1,102 @@
+"""Tells a task that the provider always refuses from a provider that refuses everything."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from puzzletune.core.console import warn
+from puzzletune.core.errors import JobStopped
+from puzzletune.store.rollout import Rollout
+from puzzletune.store.set_aside import SET_ASIDE, read_set_aside, write_set_aside
+
+WIDE = 3
+"""This many tasks, refused in a row, point to the provider or the prompt and not to the tasks."""
+
+
+class Refusals:
+    """A refused task is set aside at once, and is in doubt until the same arm gets a score.
+
+    If the job stops for an outage before that, the task is taken back. A task that an earlier
+    command found refused too is no sign of an outage, so running the command again gets further.
+    """
+
+    def __init__(self, out: Path) -> None:
+        self.set_aside = read_set_aside(out)
+        """The reason, by the task's name."""
+        self.scored_tasks: set[str] = set()
+        self._out, self._written = out, dict(self.set_aside)
+        self._scored_arms: set[str] = set()
+        self._in_doubt: defaultdict[str, dict[str, bool]] = defaultdict(dict)
+        """For each arm, its refused tasks, and whether each is refused for the first time."""
+        self._outage = False
+        self._lock = threading.RLock()
+
+    def note_score(self, rollout: Rollout, *, stored: bool) -> None:
+        with self._lock:
+            self.scored_tasks.add(rollout.task)
+            self._scored_arms.add(rollout.arm)
+            if not stored:
+                self._in_doubt.pop(rollout.arm, None)
+            self._write()
+
+    def note_refusal(self, rollout: Rollout, *, first_time: bool, limit: int) -> None:
+        """Raises JobStopped if it makes `limit` tasks in a row."""
+        with self._lock:
+            if self._outage or rollout.task in self.set_aside:
+                return
+            self.set_aside[rollout.task] = rollout.feedback
+            self._in_doubt[rollout.arm][rollout.task] = first_time
+            if sum(self._in_doubt[rollout.arm].values()) >= limit:
+                raise self._too_wide(rollout.arm, self._in_doubt[rollout.arm])
+            self._write()
+
+    def check(self, arms: Iterable[str], tasks: Iterable[str]) -> None:
+        """For the end of a batch. Raises JobStopped if its refusals were not the tasks' fault."""
+        with self._lock:
+            names = list(tasks)
+            for arm in arms:
+                doubts = self._in_doubt[arm]
+                if names and all(name in self.set_aside for name in names):
+                    raise self._too_wide(arm, names)
+                if doubts and (arm not in self._scored_arms or sum(doubts.values()) >= WIDE):
+                    raise self._too_wide(arm, doubts)
+
+    def note_outage(self) -> None:
+        with self._lock:
+            self._outage = True
+            for doubts in self._in_doubt.values():
+                for task in doubts:
+                    self.set_aside.pop(task, None)
+            self._in_doubt.clear()
+            self._write()
+
+    def _too_wide(self, arm: str, tasks: Iterable[str]) -> JobStopped:
+        names = list(tasks)
+        reason = self.set_aside[names[-1]]
+        for name in names:
+            del self.set_aside[name]
+        self.note_outage()
+        return JobStopped(
+            f"The provider refused one task after another ({', '.join(names[:10])}), so they are "
+            f"not set aside. {reason}\nCheck the account's content rules and the prompt of {arm}."
+        )
+
+    def _write(self) -> None:
+        """Leaves out the refusals of an arm with no score, whose own prompt may be the cause."""
+        unproven = {
+            task
+            for arm, doubts in self._in_doubt.items()
+            if arm not in self._scored_arms
+            for task in doubts
+        }
+        tasks = {task: why for task, why in self.set_aside.items() if task not in unproven}
+        if tasks == self._written:
+            return
+        write_set_aside(self._out, tasks)
+        for task in sorted(tasks.keys() - self._written.keys()):
+            warn(
+                f"{task} is set aside for all arms. {tasks[task]}\n"
+                f"To try it again, delete {self._out / SET_ASIDE}."
+            )
+        self._written = tasks
