@@ -50,7 +50,7 @@ def compare(
     challenger: Path | str,
     *,
     out: Place = None,
-    redact: bool = False,
+    redact: bool | None = None,
     verbose: bool = False,
     **settings: Any,
 ) -> "Report":

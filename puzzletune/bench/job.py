@@ -21,8 +21,9 @@ from puzzletune.commands.evaluate import evaluate
 from puzzletune.core.arm import Arm
 from puzzletune.core.files import write_json
 from puzzletune.core.records import FORMAT_VERSION
-from puzzletune.report.cautions import mock_banner
+from puzzletune.report.cautions import independence_notes, mock_banner, set_aside_notes
 from puzzletune.report.comparison import Comparison, compare_all
+from puzzletune.report.summary import Summary
 from puzzletune.report.wording import CRITICS_ONLY
 from puzzletune.store.batch import Batch
 from puzzletune.store.rollout import Rollout
@@ -52,6 +53,7 @@ class BenchResult(CamelCased):
     banners: list[str]
     paired: list[Comparison]
     """Each real config against the reference, by the tasks' own checks."""
+    notes: list[str] = []
     spent_usd: float | None
     """What was really billed. Scripted costs are no part of it."""
 
@@ -109,12 +111,13 @@ def run_bench(plan: BenchPlan, out: Path, *, verbose: bool = False) -> BenchResu
     )
     mark = "" if plan.checked else _CRITICS_ONLY_MARK
     names, asked = {arm.name for arm in arms}, {task.name for task in plan.tasks}
+    asked -= summary.set_aside.keys()
     rollouts = [
         rollout.model_copy(update={"arm": rollout.arm.removesuffix(mark)})
         for rollout in Batch.read(out).rollouts()
         if rollout.arm in names and rollout.task in asked and rollout.run <= plan.settings.job.runs
     ]
-    result = _result(plan, rollouts, summary.cost_usd)
+    result = _result(plan, rollouts, summary)
     write_json(out / RESULT, result)
     return result
 
@@ -131,7 +134,7 @@ def _folders(arms: Sequence[Arm]) -> dict[str, str]:
     return {arm.name: arm.name for arm in arms}
 
 
-def _result(plan: BenchPlan, rollouts: Sequence[Rollout], spent: float | None) -> BenchResult:
+def _result(plan: BenchPlan, rollouts: Sequence[Rollout], summary: Summary) -> BenchResult:
     modes = {arm.name: _mode(arm) for arm in plan.arms}
     stats = [
         stats_of(name, [r for r in rollouts if r.arm == name], checked=plan.checked)
@@ -140,6 +143,7 @@ def _result(plan: BenchPlan, rollouts: Sequence[Rollout], spent: float | None) -
     reference = reference_of(list(modes))
     others = [name for name in modes if name != reference and modes[name] == "real"]
     testable = plan.checked and modes[reference] == "real"
+    paired = compare_all(rollouts, [reference, *others]) if testable else []
     labels = ["[mock: not a result]"] if "mock" in modes.values() else []
     labels += [] if plan.checked else ["[verified by critics only]"]
     unpriced = [
@@ -157,8 +161,9 @@ def _result(plan: BenchPlan, rollouts: Sequence[Rollout], spent: float | None) -
         tasks=sorted({rollout.task for rollout in rollouts}),
         verified_by="checks" if plan.checked else "critics only",
         banners=_banners(plan) + unpriced,
-        paired=compare_all(rollouts, [reference, *others]) if testable else [],
-        spent_usd=spent,
+        paired=paired,
+        notes=[*set_aside_notes(summary.set_aside), *independence_notes(summary.arms, paired)],
+        spent_usd=summary.cost_usd,
     )
 
 

@@ -44,6 +44,8 @@ def show_bench(result: BenchResult) -> None:
             table.add_row(title, *("n/a" if value is None else write(value) for value in values))
     stdout.print(table)
     show(result.verdict)
+    for note in result.notes:
+        show(f"Note: {note}", "yellow")
     if result.paired:
         show("\nBy the checks, paired over tasks:")
     for comparison in result.paired:

@@ -9,6 +9,7 @@ import typer
 
 from puzzletune.cli import flags
 from puzzletune.cli.exits import resumable
+from puzzletune.cli.gate import FailIf, enforce
 from puzzletune.core.console import say
 from puzzletune.core.errors import JobStopped
 
@@ -31,6 +32,7 @@ def bench(
     out: flags.Out = None,
     dry_run: flags.DryRun = False,
     as_json: flags.Json = False,
+    fail_if: FailIf = None,
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
@@ -60,3 +62,4 @@ def bench(
         say(f"Results: {folder} ({RESULT}, {PAGE})")
         if unscored := sum(config.stats.unscored for config in result.configs):
             raise JobStopped(f"{unscored} rollouts got no score, and will be run again.")
+    enforce(fail_if, result.paired, mock=any(config.mode == "mock" for config in result.configs))

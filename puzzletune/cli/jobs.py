@@ -10,6 +10,7 @@ import typer
 from puzzletune import api
 from puzzletune.cli import flags
 from puzzletune.cli.exits import resumable
+from puzzletune.cli.gate import FailIf, enforce
 from puzzletune.core.console import say, show
 from puzzletune.core.errors import JobStopped
 
@@ -47,6 +48,7 @@ def optimize(
     out: flags.Out = None,
     dry_run: flags.DryRun = False,
     as_json: flags.Json = False,
+    fail_if: FailIf = None,
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
@@ -55,14 +57,23 @@ def optimize(
         _dry_run(settings, out, as_json, search=True)
         return
     with resumable(out) as folder, redirect_stdout(sys.stderr):
+        from puzzletune.report.build import read_report
         from puzzletune.report.terminal import show_result
 
         result = api.optimize(out=folder, verbose=verbose, **settings)
+    report = read_report(folder)
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
     else:
-        show_result(result)
+        show_result(result, report.notes)
     say(f"Results: {folder} (best_prompt.md, report.html)")
+    enforce(
+        fail_if,
+        [result.comparison] if result.comparison else [],
+        complete=report.complete,
+        mock=bool(report.mock_banner),
+        unchanged=result.held_out and not result.comparison,
+    )
 
 
 @flags.with_flags(*flags.SHARED, *flags.SEARCH)

@@ -10,6 +10,7 @@ import typer
 from puzzletune import api
 from puzzletune.cli import flags
 from puzzletune.cli.exits import resumable
+from puzzletune.cli.gate import FailIf, enforce
 from puzzletune.core.console import say
 from puzzletune.core.errors import JobStopped
 
@@ -20,11 +21,12 @@ commands = typer.Typer()
 
 
 Redact = Annotated[
-    bool,
+    bool | None,
     typer.Option(
-        "--redact",
+        "--redact/--no-redact",
         help="Leave out statements, keys, answers, milestones, feedback, traces, prompts and "
-        "reflections, so that the report can be shared.",
+        "reflections, so that the report can be shared. The folder remembers it.",
+        show_default=False,
     ),
 ]
 
@@ -36,7 +38,7 @@ def report(
         Path | None, typer.Option(metavar="DIR", help="Write the reports here instead.")
     ] = None,
     as_json: flags.Json = False,
-    redact: Redact = False,
+    redact: Redact = None,
 ) -> None:
     """Report on a run or an optimization, finished or not. No agent is run."""
     from puzzletune.report.build import write_reports
@@ -52,7 +54,8 @@ def compare(
     *,
     out: flags.Out = None,
     as_json: flags.Json = False,
-    redact: Redact = False,
+    redact: Redact = None,
+    fail_if: FailIf = None,
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
@@ -69,6 +72,7 @@ def compare(
         unscored = sum(arm.unscored for arm in found.arms.values())
         if unscored and not baseline.is_dir():
             raise JobStopped(f"{unscored} rollouts got no score, and will be run again.")
+    enforce(fail_if, found.comparisons, complete=found.complete, mock=bool(found.mock_banner))
 
 
 def _present(found: "Report", folder: Path, as_json: bool) -> None:
@@ -79,4 +83,6 @@ def _present(found: "Report", folder: Path, as_json: bool) -> None:
         typer.echo(found.model_dump_json(indent=2))
     else:
         show_report(found)
-    say(f"Report: {folder / PAGE} (also .md, .json and .csv)")
+    say(
+        f"{'Redacted report' if found.redacted else 'Report'}: {folder / PAGE} (also .md, .json and .csv)"
+    )

@@ -9,7 +9,7 @@ from puzzletune.config.arms import load_arms
 from puzzletune.config.settings import load_settings
 from puzzletune.core.bundled import find_config
 from puzzletune.core.errors import InputError
-from puzzletune.report.build import write_comparison, write_reports
+from puzzletune.report.build import read_report, write_comparison
 from puzzletune.report.data import tell_apart
 from puzzletune.report.findings import Report
 from puzzletune.tasks.select import select_tasks
@@ -21,7 +21,7 @@ def compare(
     out: Path,
     overrides: Mapping[str, Any],
     *,
-    redact: bool = False,
+    redact: bool | None = None,
     verbose: bool = False,
 ) -> Report:
     pair = [path if path.exists() else find_config(path) for path in (baseline, challenger)]
@@ -34,8 +34,8 @@ def compare(
             "Name two run folders or two prompt files."
         )
     if not baseline.is_dir():
-        _run_prompts(pair, out, overrides, verbose)
-        return write_reports(out, redact=redact)
+        _run_prompts(pair, out, overrides, redact, verbose)
+        return read_report(out)
     if overrides:
         flags = ", ".join(f"--{key.replace('_', '-')}" for key in overrides)
         raise InputError(f"Folders are compared as they are, and nothing is run. Drop {flags}.")
@@ -43,7 +43,7 @@ def compare(
 
 
 def _run_prompts(
-    prompts: list[Path], out: Path, overrides: Mapping[str, Any], verbose: bool
+    prompts: list[Path], out: Path, overrides: Mapping[str, Any], redact: bool | None, verbose: bool
 ) -> None:
     settings = load_settings(**overrides)
     if settings.conditions.arms or overrides.get("prompt"):
@@ -58,4 +58,4 @@ def _run_prompts(
     tasks, arms = select_tasks(settings.selection), load_arms(settings)
     from puzzletune.commands.evaluate import evaluate  # Slow to import, and folders do not need it.
 
-    evaluate(settings, arms, tasks, out, verbose=verbose)
+    evaluate(settings, arms, tasks, out, redact=redact, verbose=verbose)

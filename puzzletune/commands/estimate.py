@@ -9,7 +9,7 @@ from typing import Literal
 
 from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
-from puzzletune.core.console import show, warn
+from puzzletune.core.console import say, show, warn
 from puzzletune.core.errors import InputError, ProviderError
 from puzzletune.core.model import Connection, ModelSpec
 from puzzletune.core.records import FORMAT_VERSION, Stored
@@ -17,11 +17,14 @@ from puzzletune.core.stop import Stop
 from puzzletune.core.task import Task
 from puzzletune.core.text import dollars, duration
 from puzzletune.models.client import Models
+from puzzletune.report.power import DetectableGain, detectable_gain
+from puzzletune.report.summary import MOCK
 from puzzletune.runner.job import usable_tasks
 from puzzletune.store.batch import MANIFEST, Batch
 from puzzletune.store.ledger import Ledger
 from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import SEARCH_BATCH, TEST_BATCH, refuse_search_folder
+from puzzletune.store.set_aside import read_set_aside
 
 _NEIGHBOURS = 20
 
@@ -42,6 +45,8 @@ class Estimate(Stored):
     spent_usd: float | None
     max_cost: float | None
     parallel: int
+    detectable_gain: DetectableGain | None = None
+    """None if the job compares nothing."""
 
 
 class DryRun:
@@ -56,9 +61,18 @@ class DryRun:
         return usable_tasks(tasks, self._arms)
 
     def estimate(
-        self, tasks: int, stored: int, phases: dict[str, int], roles: Iterable[Connection] = ()
+        self,
+        tasks: int,
+        stored: int,
+        phases: dict[str, int],
+        roles: Iterable[Connection] = (),
+        test_size: tuple[int, int] | None = None,
     ) -> Estimate:
-        """`roles` are the job's models besides the agents'."""
+        """`roles` are the job's models besides the agents'.
+
+        `test_size` is the number of tasks on which arms are compared, and of runs of each.
+        """
+        challengers = max(1, count_challengers(self._arms))
         settings, most = self._settings, sum(phases.values())
         if most:
             specs = [spec for arm in self._arms for spec in arm.agent.models(arm)]
@@ -79,6 +93,7 @@ class DryRun:
             spent_usd=self._models.ledger.total.cost_usd,
             max_cost=settings.job.max_cost,
             parallel=settings.job.parallel,
+            detectable_gain=detectable_gain(*test_size, challengers) if test_size else None,
         )
 
     def _check(self, specs: Sequence[ModelSpec]) -> None:
@@ -130,13 +145,27 @@ def estimate_run(
     dry_run = DryRun(settings, arms, out)
     tasks = dry_run.usable(tasks)
     batch = Batch.preview(out, arms, tasks, settings.job.runs, arm_folders)
+    set_aside = read_set_aside(out)
+    tasks = [task for task in tasks if task.name not in set_aside]
     asked = {arm.name for arm in arms}, {task.name for task in tasks}
     stored = sum(
         rollout.arm in asked[0] and rollout.task in asked[1] and rollout.run <= settings.job.runs
         for rollout in batch.scored()
     )
     left = len(arms) * len(tasks) * settings.job.runs - stored
-    return dry_run.estimate(len(tasks), stored, {"run": left})
+    test_size = (len(tasks), settings.job.runs) if count_challengers(arms) else None
+    return dry_run.estimate(len(tasks), stored, {"run": left}, test_size=test_size)
+
+
+def count_challengers(arms: Sequence[Arm]) -> int:
+    """A mock gets no verdict, so it does not count."""
+    return max(0, sum(arm.agent.describe().get("mode") != MOCK for arm in arms) - 1)
+
+
+def say_detectable_gain(tasks: int, runs: int, challengers: int = 1) -> None:
+    """Tells the user what the test can find, while there is still time to enlarge it."""
+    gain = detectable_gain(tasks, runs, challengers)
+    (say if gain.on_these_tasks else warn)(gain.sentence)
 
 
 def show_estimate(estimate: Estimate) -> None:
@@ -145,6 +174,8 @@ def show_estimate(estimate: Estimate) -> None:
     show(f"Tasks: {estimate.tasks}")
     show(f"Rollouts stored: {estimate.stored_rollouts}, spent: {dollars(estimate.spent_usd)}")
     show(f"Rollouts to come: at most {estimate.most_rollouts}" + f" ({parts})" * (len(phases) > 1))
+    if estimate.detectable_gain:
+        show(estimate.detectable_gain.sentence)
     if not estimate.most_rollouts:
         return
     if not estimate.basis:

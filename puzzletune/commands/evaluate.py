@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from puzzletune.commands.estimate import count_challengers, say_detectable_gain
 from puzzletune.commands.jobs import open_job
 from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import write_json
 from puzzletune.core.task import Task
-from puzzletune.report.build import write_reports
+from puzzletune.report.build import keep_redacted, write_reports
 from puzzletune.report.summary import SUMMARY, Summary, summarize
 from puzzletune.runner.job import usable_tasks
 from puzzletune.store.batch import Batch
@@ -23,6 +24,7 @@ def evaluate(
     tasks: Sequence[Task],
     out: Path,
     *,
+    redact: bool | None = None,
     verbose: bool = False,
     arm_folders: Mapping[str, str] | None = None,
 ) -> Summary:
@@ -33,12 +35,16 @@ def evaluate(
     def write_results(batch: Batch) -> Summary:
         summary = summarize(batch, settings.for_storage(), job.ledger.total.cost_usd)
         write_json(out / SUMMARY, summary)
-        write_reports(out)
+        write_reports(out, redact=redact)
         return summary
 
     try:
         with open_job(settings, out, verbose=verbose) as job:
             batch = Batch.open(out, arms, tasks, settings.job.runs, arm_folders)
+            if redact:
+                keep_redacted(out)
+            if challengers := count_challengers(arms):
+                say_detectable_gain(len(tasks), settings.job.runs, challengers)
             job.run_batch(batch, arms, tasks, settings.job.runs, "Rollouts")
     except BaseException:
         if batch:

@@ -1,11 +1,12 @@
 """What a reader has to know before trusting a verdict."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from puzzletune.core.text import count, shorten
 from puzzletune.report.comparison import Comparison
-from puzzletune.report.summary import ArmSummary
+from puzzletune.report.summary import ArmSummary, models_of
 from puzzletune.report.wording import CRITICS_ONLY
 
 
@@ -18,6 +19,18 @@ def mock_banner(mocks: Sequence[str]) -> str | None:
     )
 
 
+def set_aside_notes(tasks: Mapping[str, str]) -> Iterator[str]:
+    """`tasks` gives the reason for each, which is empty in a redacted report."""
+    by_reason = defaultdict(list)
+    for task, reason in sorted(tasks.items()):
+        by_reason[shorten(reason, 300)].append(task)
+    for reason, names in by_reason.items():
+        yield (
+            f"Set aside for all arms, because the provider always refused: {', '.join(names)}. "
+            f"{reason}"
+        ).strip()
+
+
 def cautions(arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]) -> Iterator[str]:
     if any(arm.critics_only for arm in arms.values()):
         yield CRITICS_ONLY
@@ -27,6 +40,7 @@ def cautions(arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]) 
                 f"{name} has {count(arm.unscored, 'unscored rollout')}. A failure of the "
                 "infrastructure is part of no rate; the same command runs it again."
             )
+    yield from independence_notes(arms, comparisons)
     for result in comparisons:
         pair = f"{result.baseline} and {result.challenger}"
         old, new = arms[result.baseline].settings, arms[result.challenger].settings
@@ -45,6 +59,31 @@ def cautions(arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]) 
                 f"{pair} have unequal numbers of runs on {count(result.uneven_tasks, 'task')}, "
                 "so a verdict must also hold on equal numbers."
             )
+
+
+def independence_notes(
+    arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]
+) -> Iterator[str]:
+    """Where the runs may not be independent repeats under the same conditions."""
+    compared = {name for c in comparisons if not c.mock for name in (c.baseline, c.challenger)}
+    if repeating := [name for name, arm in arms.items() if name in compared and _repeats(arm)]:
+        yield (
+            "At temperature 0, the runs of a task may be copies, not independent repeats "
+            f"({', '.join(repeating)}). A verdict on these tasks, or on cost, may then count one "
+            "lucky answer several times. The verdict on tasks like them is not affected."
+        )
+    for result in comparisons:
+        if result.ran_apart and not result.mock:
+            yield (
+                f"{result.baseline} and {result.challenger} were run apart, at different times "
+                "and not in turns, so a change at the provider in between would look like a "
+                "difference between them."
+            )
+
+
+def _repeats(arm: ArmSummary) -> bool:
+    greedy = any(model.get("temperature") == 0 for model in models_of(arm.settings))
+    return greedy and arm.rollouts > arm.tasks_scored
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:

@@ -1,32 +1,32 @@
-"""Whether one arm is better than another, with the task as the unit."""
+"""Whether one arm is better than another: on these tasks, and on tasks like them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
 from statistics import fmean
-from typing import Literal
-
-import numpy as np
 
 from puzzletune.core.records import Stored
 from puzzletune.core.text import count
-from puzzletune.report.inference import (
-    ALPHA,
-    difference_interval,
-    fewest_tasks,
-    sign_flip_p,
-    tasks_for_power,
+from puzzletune.report.inference import ALPHA, TIE, difference_interval, fewest_tasks, sign_flip_p
+from puzzletune.report.permutation import Pairs
+from puzzletune.report.power import GAIN_WORTH_FINDING, more_tasks, runs_per_task
+from puzzletune.report.these_tasks import (
+    CostVerdict,
+    ScoreVerdict,
+    Verdict,
+    cost_verdict,
+    equal_runs,
+    score_verdict,
+    verdict_of,
 )
 from puzzletune.report.wording import p_text, points
 from puzzletune.store.rollout import Rollout
 
-Verdict = Literal["improved", "worse", "no_evidence"]
 Scores = Mapping[str, Sequence[float]]
 """An arm's scores on each task, in the order of its runs."""
 
-TIE = 0.01
 _LISTED = 5
-_GAIN_WORTH_FINDING = 0.1
-_MOST_RUNS_ADVISED = 30
 
 
 class TaskChange(Stored):
@@ -47,12 +47,18 @@ class Comparison(Stored):
     difference: float | None
     interval: tuple[float, float]
     p_value: float
-    """It and the interval are corrected for the number of `comparisons`."""
+    """Every p-value and interval is corrected for the number of `comparisons`."""
     verdict: Verdict
+    """It, `interval` and `p_value` are about tasks like these, not only these."""
     sentence: str
+    on_these_tasks: ScoreVerdict | None = None
+    cost: CostVerdict | None = None
+    """Both are None only in a file that an earlier release wrote."""
     comparisons: int = 1
     mock: bool = False
-    """An arm is scripted, so the figures are no result and the verdict is `no_evidence`."""
+    """An arm is scripted, so the figures are no result and every verdict is `no_evidence`."""
+    ran_apart: bool = False
+    """Most rollouts of one arm were over before most of the other's began."""
     wins: int = 0
     ties: int = 0
     losses: int = 0
@@ -64,27 +70,36 @@ class Comparison(Stored):
     """Shared, but with more runs of one arm than of the other."""
     more_tasks: int | None = None
     runs_per_task: int | None = None
-    """Without a verdict: about how many more tasks, or else runs of each, would give one."""
+    """Without a `verdict`: about how many more tasks, or else runs of each, would give one."""
+
+    @property
+    def direction(self) -> Verdict:
+        """What either test found. They cannot point opposite ways."""
+        if self.verdict == "no_evidence" and self.on_these_tasks:
+            return self.on_these_tasks.verdict
+        return self.verdict
 
 
 def compare_all(
     rollouts: Iterable[Rollout], arms: Sequence[str], mocks: Collection[str] = ()
 ) -> list[Comparison]:
     """Each arm against the first."""
-    scores: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    scored: defaultdict[str, dict[str, list[Rollout]]] = defaultdict(dict)
     for rollout in sorted(rollouts, key=lambda rollout: rollout.run):
         if rollout.score is not None:
-            scores[rollout.arm][rollout.task].append(rollout.score)
-    return [
-        compare_scores(
-            scores[arms[0]],
-            scores[arm],
-            names=(arms[0], arm),
-            comparisons=max(1, sum(other not in mocks for other in arms[1:])),
-            mock=arms[0] in mocks or arm in mocks,
+            scored[rollout.arm].setdefault(rollout.task, []).append(rollout)
+    comparisons = max(1, sum(arm not in mocks for arm in arms[1:]))
+    results = []
+    for arm in arms[1:]:
+        sides, mock = (scored[arms[0]], scored[arm]), arms[0] in mocks or arm in mocks
+        before, after = ({t: [r.score or 0 for r in runs] for t, runs in s.items()} for s in sides)
+        result = compare_scores(
+            before, after, names=(arms[0], arm), comparisons=comparisons, mock=mock
         )
-        for arm in arms[1:]
-    ]
+        shared = [(sides[0][task], sides[1][task]) for task in sorted(before.keys() & after.keys())]
+        cost = cost_verdict([] if mock else _costs(shared), comparisons)
+        results.append(result.model_copy(update={"cost": cost, "ran_apart": _ran_apart(shared)}))
+    return results
 
 
 def compare_scores(
@@ -105,9 +120,8 @@ def compare_scores(
     gains = [change.difference for change in changes]
     alpha = ALPHA / comparisons
     p_value = _paired_p(pairs.values(), gains)
-    verdict: Verdict = "no_evidence"
-    if p_value < alpha and not mock:
-        verdict = "improved" if sum(gains) > 0 else "worse"
+    verdict = "no_evidence" if mock else verdict_of(sum(gains), p_value, alpha)
+    narrow = score_verdict([] if mock else pairs.values(), comparisons)
     won = sorted((c for c in changes if c.difference > TIE), key=lambda c: -c.difference)
     lost = sorted((c for c in changes if c.difference < -TIE), key=lambda c: c.difference)
     unsettled = bool(pairs) and verdict == "no_evidence" and not mock
@@ -122,6 +136,8 @@ def compare_scores(
         p_value=min(1.0, p_value * comparisons),
         verdict=verdict,
         sentence="",
+        on_these_tasks=narrow,
+        cost=CostVerdict(),
         comparisons=comparisons,
         mock=mock,
         wins=len(won),
@@ -131,75 +147,91 @@ def compare_scores(
         most_regressed=tuple(lost[:_LISTED]),
         unshared_tasks=len(before.keys() ^ after.keys()),
         uneven_tasks=sum(len(old) != len(new) for old, new in pairs.values()),
-        more_tasks=_more_tasks(gains, alpha) if unsettled else None,
-        runs_per_task=_runs_per_task(pairs.values(), gains, alpha) if unsettled else None,
+        more_tasks=more_tasks(gains, alpha) if unsettled else None,
+        runs_per_task=runs_per_task(pairs.values(), gains, alpha) if unsettled else None,
     )
-    return comparison.model_copy(update={"sentence": _sentence(comparison)})
+    return comparison.model_copy(update={"sentence": _sentence(comparison, narrow)})
 
 
-_Pairs = Collection[tuple[Sequence[float], Sequence[float]]]
+_SharedTasks = Sequence[tuple[Sequence[Rollout], Sequence[Rollout]]]
+
+
+def _costs(shared: _SharedTasks) -> Pairs:
+    """Empty if any cost is unknown, since the known ones may be the cheap ones."""
+    if any(rollout.cost_usd is None for old, new in shared for rollout in (*old, *new)):
+        return []
+    return [([r.cost_usd or 0 for r in old], [r.cost_usd or 0 for r in new]) for old, new in shared]
+
+
+def _ran_apart(shared: _SharedTasks) -> bool:
+    """Whether three quarters of one arm's rollouts ended before as many of the other's began."""
+    spans = []
+    for side in (0, 1):
+        starts, ends = [], []
+        for rollout in (rollout for pair in shared for rollout in pair[side]):
+            with suppress(ValueError):
+                ends.append(datetime.fromisoformat(rollout.finished_at).timestamp())
+                starts.append(ends[-1] - rollout.seconds)
+        if len(ends) < 2:
+            return False
+        quarter = (len(ends) - 1) // 4
+        spans.append((sorted(starts)[quarter], sorted(ends)[-1 - quarter]))
+    return max(start for start, _ in spans) > min(end for _, end in spans)
 
 
 def _gain(old: Sequence[float], new: Sequence[float]) -> float:
     return round(fmean(new) - fmean(old), 12)
 
 
-def _paired_p(pairs: _Pairs, gains: Sequence[float]) -> float:
+def _paired_p(pairs: Pairs, gains: Sequence[float]) -> float:
     """The test has to pass on all runs, and on equally many runs of each arm.
 
     Near a rate of 0, the arm with more runs wins most tasks by a little and loses a few by a
     lot, even if the arms are the same. With equal runs, a gain is as likely as its opposite.
     """
-    even = [_gain(old[: len(new)], new[: len(old)]) for old, new in pairs]
+    even = [_gain(old, new) for old, new in equal_runs(pairs)]
     views = [[gain for gain in view if abs(gain) > TIE] for view in (gains, even)]
     if any(sum(view) * sum(gains) <= 0 for view in views):
         return 1.0
     return max(map(sign_flip_p, views))
 
 
-def _more_tasks(gains: Sequence[float], alpha: float) -> int:
-    mean, variance = abs(fmean(gains)), float(np.var(gains))
-    if mean <= TIE:
-        mean = _GAIN_WORTH_FINDING
-        variance = max(variance, mean * (1 - mean))
-    return max(1, tasks_for_power(mean, variance, alpha) - len(gains))
-
-
-def _runs_per_task(pairs: _Pairs, gains: Sequence[float], alpha: float) -> int | None:
-    """More runs remove only the spread within tasks, which takes two runs to see."""
-    runs = min(len(side) for pair in pairs for side in pair)
-    if runs < 2 or abs(fmean(gains)) <= TIE:
-        return None
-    within = fmean(sum(float(np.var(side, ddof=1)) for side in pair) for pair in pairs)
-    between = max(0.0, float(np.var(gains)) - within / runs)
-    for more in range(runs + 1, _MOST_RUNS_ADVISED + 1) if within else ():
-        if tasks_for_power(fmean(gains), between + within / more, alpha) <= len(gains):
-            return more
-    return None
-
-
-def _sentence(result: Comparison) -> str:
+def _sentence(result: Comparison, narrow: ScoreVerdict) -> str:
+    """Only a verdict on tasks like these is called `Improved` or `Worse` with nothing added."""
     old, new, tasks = result.baseline, result.challenger, count(result.tasks, "task")
     if result.mock:
         return f"Mock run: {new} against {old} is scripted, so there is no verdict."
     if result.difference is None:
         return f"No evidence: {new} and {old} have no scored task in common."
-    tally = (
-        f"won {result.wins}, tied {result.ties}, lost {result.losses}; {p_text(result.p_value)}"
-        + f", corrected for {result.comparisons} comparisons" * (result.comparisons > 1)
-    )
+    tally = f"won {result.wins}, tied {result.ties}, lost {result.losses}"
+    tally += f"; corrected for {result.comparisons} comparisons" * (result.comparisons > 1)
     side = "above" if result.difference > 0 else "below"
     gap = f"{points(abs(result.difference), sign='')} points {side}"
     facts = f"{new} scored {gap if result.difference else 'the same as'} {old} on {tasks} ({tally})"
+    here = f"on these tasks ({p_text(narrow.p_value)})"
+    beyond = f"for other tasks like them ({p_text(result.p_value)})"
     if result.verdict != "no_evidence":
-        return f"{result.verdict.capitalize()}: {facts}."
+        if narrow.verdict == "no_evidence":
+            claim = f"is steady enough to hold {beyond}, though single runs vary too much to show"
+            return f"{result.verdict.capitalize()}: {facts}, which {claim} it {here}."
+        return f"{result.verdict.capitalize()}: {facts}, which holds {here} and {beyond}."
+    if narrow.verdict != "no_evidence":
+        return (
+            f"{'Better' if narrow.verdict == 'improved' else 'Worse'} on these tasks: {facts}, "
+            f"which holds {here} but is not shown {beyond}; {_advice(result)}."
+        )
+    return f"No evidence: {facts}, which shows no difference {here} or {beyond}; {_advice(result)}."
+
+
+def _advice(result: Comparison) -> str:
+    """What would give a verdict on tasks like these."""
     advice = f"about {count(result.more_tasks or 0, 'more task')}"
     if result.runs_per_task:
         advice += f", or {result.runs_per_task} runs of each task,"
-    if abs(result.difference) <= TIE:
-        advice += f" would show a gain of {_GAIN_WORTH_FINDING * 100:.0f} points, if there is one"
+    if abs(result.difference or 0) <= TIE:
+        advice += f" would show a gain of {GAIN_WORTH_FINDING * 100:.0f} points, if there is one"
     else:
         advice += " would settle a difference of this size"
     if result.tasks < (fewest := fewest_tasks(ALPHA / result.comparisons)):
-        advice = f"fewer than {fewest} tasks can never give a verdict, and {advice}"
-    return f"No evidence: {facts}; {advice}."
+        advice = f"fewer than {fewest} tasks can never give a verdict on others, and {advice}"
+    return advice

@@ -25,6 +25,7 @@ from puzzletune.store.search import (
     SearchRecord,
     holds_search,
 )
+from puzzletune.store.set_aside import read_set_aside
 
 _BRIEF_TEXT = 200
 _SANDBOX_KEYS = ("sandbox", "image", "cpus", "memory_mb")
@@ -76,6 +77,13 @@ class ReportData:
     """None unless the folder is an optimization's."""
     search: SearchRecord | None = None
     result: OptimizeResult | None = None
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """Tasks that the provider always refused, with the reasons. They are in no phase."""
+    two_folders: bool = False
+    held_out: bool = True
+    """False for an optimization that has no test tasks."""
+    stale_test: bool = False
+    """The stored test is not of the search's present leader."""
 
     @property
     def phases(self) -> list[Phase]:
@@ -83,19 +91,25 @@ class ReportData:
 
 
 def read_folder(folder: Path, redact: bool = False) -> ReportData:
-    title = folder.resolve().name
+    title, set_aside = folder.resolve().name, read_set_aside(folder)
     if (folder / MANIFEST).is_file():
-        data = ReportData(title, _phase("run", folder, redact), redact)
+        data = ReportData(title, _phase("run", folder, redact, set_aside), redact)
     elif holds_search(folder):
-        data = ReportData(title, _phase(TEST_BATCH, folder / TEST_BATCH, redact), redact)
-        data.searched = _phase(SEARCH_BATCH, folder / SEARCH_BATCH, redact)
+        data = ReportData(title, _phase(TEST_BATCH, folder / TEST_BATCH, redact, set_aside), redact)
+        data.searched = _phase(SEARCH_BATCH, folder / SEARCH_BATCH, redact, set_aside)
         if (folder / SEARCH).exists():
             data.search = read_record(folder / SEARCH, SearchRecord)
         if (folder / RESULT).exists():
             data.result = read_record(folder / RESULT, OptimizeResult)
+        if (folder / TEST_BATCH / MANIFEST).is_file():
+            data.held_out = bool(Batch.read(folder / TEST_BATCH).manifest.tasks)
+        if not data.held_out:
+            data.measured = Phase(TEST_BATCH)
+        data.stale_test = _is_stale(data.measured, data.search)
         data.notes += _test_notes(folder, data)
     else:
         raise no_results(folder)
+    data.set_aside = set_aside
     if (folder / LEDGER).exists():
         ledger = Ledger(folder)
         data.cost_usd = ledger.total.cost_usd
@@ -118,15 +132,12 @@ def read_pair(baseline: Path, challenger: Path, redact: bool = False) -> ReportD
     )
     names = tell_apart(baseline.resolve().name, challenger.resolve().name)
     phase = Phase("run")
+    set_aside = read_set_aside(arms[0].batch.folder) | read_set_aside(arms[1].batch.folder)
     for name, arm in zip(names, arms, strict=True):
-        phase.add(name, arm, redact, changed)
+        phase.add(name, arm, redact, {*changed, *set_aside})
     cost = total_cost([rollout.cost_usd for rollout in phase.rollouts])
     data = ReportData(f"{names[1]} against {names[0]}", phase, redact, cost)
-    if arms[0].batch.folder != arms[1].batch.folder:
-        data.notes.append(
-            "The two were run apart, not in turns, so a change at the provider in between "
-            "would look like a difference between them."
-        )
+    data.set_aside, data.two_folders = set_aside, arms[0].batch.folder != arms[1].batch.folder
     if changed:
         data.notes.append(
             f"Left out: {count(len(changed), 'task')} whose statement or key differs between "
@@ -141,17 +152,23 @@ def tell_apart(first: str, second: str) -> tuple[str, str]:
     return (f"{first}-a", f"{second}-b") if clash else (first, second)
 
 
-def _phase(name: str, folder: Path, redact: bool) -> Phase:
+def _phase(name: str, folder: Path, redact: bool, without_tasks: Collection[str]) -> Phase:
     phase = Phase(name)
     if (folder / MANIFEST).is_file():
         batch = Batch.read(folder)
         for arm, entry in batch.manifest.arms.items():
-            phase.add(arm, StoredArm(batch, arm, entry.settings), redact)
+            phase.add(arm, StoredArm(batch, arm, entry.settings), redact, without_tasks)
     return phase
 
 
 class _JobSettings(Stored):
     settings: dict[str, Any]
+
+
+def batch_folder(folder: Path) -> Path:
+    """Of a run's folder, or of one arm's folder inside it."""
+    home = folder.resolve()
+    return home if (home / MANIFEST).is_file() else home.parent
 
 
 def _one_arm(folder: Path) -> StoredArm:
@@ -188,9 +205,26 @@ def _test_notes(folder: Path, data: ReportData) -> Iterator[str]:
             f"The best prompt was tested more than once: {len(tested)} prompts have met these "
             "test tasks. Each was a chance of a false win, and the p-value does not allow for it."
         )
-    search, best = data.search, data.measured.arms.get(BEST)
-    if search and best and best.batch.manifest.arms[BEST].folder != f"{BEST}-{search.best}":
+    if not data.held_out:
+        yield (
+            "No task was held out for a test. The search's own figures come from the tasks that "
+            "it was tuned on, and flatter the winner."
+        )
+    if (search := data.search) and search.earlier_tests:
+        yield (
+            f"Earlier searches have used these test tasks {count(search.earlier_tests, 'time')}. "
+            "Each use was a chance of a false win, and the p-values do not allow for it."
+        )
+    if search and data.stale_test:
         yield f"The test is of an earlier best prompt, not of the present leader, {search.best}."
+
+
+def _is_stale(test: Phase, search: SearchRecord | None) -> bool:
+    if not (search and test.arms):
+        return False
+    if best := test.arms.get(BEST):
+        return best.batch.manifest.arms[BEST].folder != f"{BEST}-{search.best}"
+    return search.best != search.candidates[0].id
 
 
 def _brief(rollout: Rollout, arm: str, redact: bool) -> Rollout:

@@ -6,10 +6,11 @@ from typing import Any, Literal
 from puzzletune.core.digest import digest
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.text import count
-from puzzletune.report.cautions import cautions, mock_banner
-from puzzletune.report.comparison import Comparison, Verdict, compare_all
+from puzzletune.report.cautions import cautions, mock_banner, set_aside_notes
+from puzzletune.report.comparison import Comparison, compare_all
 from puzzletune.report.data import ReportData
 from puzzletune.report.summary import MOCK, ArmSummary, measure_name, mock_arms, summarize_arms
+from puzzletune.report.these_tasks import Verdict
 from puzzletune.report.wording import between, percent
 from puzzletune.store.search import SearchRecord
 
@@ -22,11 +23,15 @@ class Report(Stored):
     title: str
     kind: Literal["run", "optimize"]
     verdict: Verdict | None
-    """With several challengers, that of the one that did best. None for a run of one arm."""
+    """With several challengers, that of the `leading` one. None for a run of one arm."""
     sentence: str
     mock_banner: str | None
     notes: tuple[str, ...]
     complete: bool
+    held_out: bool | None = None
+    """Whether an optimization keeps tasks for a test. None for a run."""
+    set_aside: dict[str, str] = {}
+    """Tasks that the provider always refused, with the reasons. They are in no figure."""
     redacted: bool
     cost_usd: float | None
     cost_by_role: dict[str, float | None]
@@ -43,6 +48,8 @@ def assemble(data: ReportData) -> Report:
         settings = {name: _without_loop_texts(own) for name, own in settings.items()}
     arms = summarize_arms(settings, measured.rollouts)
     comparisons = compare_all(measured.rollouts, list(arms), mock_arms(arms))
+    if data.two_folders:
+        comparisons = [each.model_copy(update={"ran_apart": True}) for each in comparisons]
     mocks = mock_arms(arms)
     searched = data.searched.arms.values() if data.searched else ()
     if any(arm.settings.get("mode") == MOCK for arm in searched):
@@ -55,12 +62,16 @@ def assemble(data: ReportData) -> Report:
             f"Unfinished: {scored:,} of {count(measured.planned, 'rollout')} are scored. All "
             "figures are provisional, and stopping once they look good makes false wins likelier."
         )
-    notes += [*data.notes, *cautions(arms, comparisons)]
+    set_aside = dict.fromkeys(data.set_aside, "") if data.redacted else data.set_aside
+    notes += [*data.notes, *set_aside_notes(set_aside), *cautions(arms, comparisons)]
     complete = scored >= measured.planned
     if data.searched:
         searching = not (search.stop_reason if search else data.result)
-        complete = complete and not searching and bool(data.result or scored)
-        notes += ["The search is unfinished."] * searching
+        tested = bool(data.result or scored or not data.held_out) and not data.stale_test
+        complete = complete and tested and not searching
+        if searching:
+            earlier = " The test's figures are from before it was resumed." * bool(scored)
+            notes.append(f"The search is unfinished.{earlier}")
     verdict, sentence = _headline(data, arms, comparisons, mock=bool(mocks))
     if data.redacted:
         search = search and _without_texts(search)
@@ -74,6 +85,8 @@ def assemble(data: ReportData) -> Report:
         mock_banner=mock_banner(mocks),
         notes=tuple(notes),
         complete=complete,
+        held_out=data.held_out if data.searched else None,
+        set_aside=set_aside,
         redacted=data.redacted,
         cost_usd=data.cost_usd,
         cost_by_role=data.cost_by_role,
@@ -84,24 +97,47 @@ def assemble(data: ReportData) -> Report:
 
 
 def leading(comparisons: Sequence[Comparison]) -> Comparison:
-    return max(comparisons, key=lambda c: (c.verdict == "improved", not c.mock, c.difference or 0))
+    """The one for the headline: a gain, else a loss, and the wider claim before the narrower."""
+
+    def rank(result: Comparison) -> tuple[bool, bool, bool, bool, float]:
+        worse = result.direction == "worse"
+        return (
+            result.verdict != "no_evidence",
+            result.direction != "no_evidence",
+            not worse,
+            not result.mock,
+            (result.difference or 0) * (-1 if worse else 1),
+        )
+
+    return max(comparisons, key=rank)
 
 
 def _headline(
     data: ReportData, arms: Mapping[str, ArmSummary], comparisons: list[Comparison], mock: bool
 ) -> tuple[Verdict | None, str]:
+    search, result = data.search, data.result
+    if search and (data.stale_test or not search.stop_reason):
+        stage = "its winner has not been tested" if search.stop_reason else "it has not ended"
+        return "no_evidence", (
+            f"Unfinished: the search has taken {count(search.rollouts, 'rollout')} and {stage}, "
+            "so there is no result yet."
+        )
     if comparisons:
         return leading(comparisons).verdict, leading(comparisons).sentence
     if mock:
         return "no_evidence" if data.searched else None, "Mock run: there is no result."
     if not data.searched:
         return None, _single_arm(arms)
-    search, result = data.search, data.result
-    if result and (not search or search.stop_reason):
+    if result and not search:
         return result.verdict, result.sentence
-    if search and search.stop_reason and search.best == search.candidates[0].id:
-        return "no_evidence", "No evidence: the search found no prompt better than the baseline."
-    return "no_evidence", "No evidence: no new prompt has been tested on held-out tasks."
+    if search and search.best == search.candidates[0].id:
+        reason = "the search found no prompt better than the baseline"
+    elif search and not data.held_out:
+        reason = "the best prompt was tried only on the tasks that it was tuned on"
+    else:
+        reason = "no new prompt has been tested on held-out tasks"
+    scope = "" if data.held_out else " The result is not held out."
+    return "no_evidence", f"No evidence: {reason}.{scope}"
 
 
 def _single_arm(arms: Mapping[str, ArmSummary]) -> str:
@@ -120,8 +156,16 @@ def _without_loop_texts(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_texts(search: SearchRecord) -> SearchRecord:
-    """A proposed prompt may quote a task or its key, and so may the reason for rejecting it."""
-    blank = {"prompts": {}, "reflection": ""}
-    candidates = tuple(candidate.model_copy(update=blank) for candidate in search.candidates)
-    rejected = tuple(each.model_copy(update=blank | {"reason": ""}) for each in search.rejected)
-    return search.model_copy(update={"candidates": candidates, "rejected": rejected})
+    """Whatever reflection wrote may quote a task or its key, and so may a reason to reject it."""
+    texts = {
+        "candidates": {"prompts": {}, "reflection": "", "decision": ""},
+        "rejected": {"prompts": {}, "reflection": "", "reason": ""},
+        "rules": {"text": "", "cause": ""},
+        "unmended": {"cause": "", "example": ""},
+    }
+    return search.model_copy(
+        update={
+            part: tuple(each.model_copy(update=blank) for each in getattr(search, part))
+            for part, blank in texts.items()
+        }
+    )

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri
 
 ALPHA = 0.05
+TIE = 0.01
+"""A task on which the arms' mean scores are this close is a tie."""
 
 Interval = tuple[float, float]
 
@@ -61,12 +63,18 @@ def _two_tails(sizes: tuple[int, ...], most: int) -> float:
 def difference_interval(gains: Sequence[float], p_value: float, alpha: float = ALPHA) -> Interval:
     """For the mean of gains from -1 to 1. It leaves out zero just when `p_value` < `alpha`."""
     low, high = (2 * limit - 1 for limit in mean_interval([(g + 1) / 2 for g in gains], alpha))
+    mean = math.fsum(gains) / max(1, len(gains))
+    low, high = agreeing_with_test((low, high), mean, p_value, alpha)
+    return max(-1.0, low), min(1.0, high)
+
+
+def agreeing_with_test(interval: Interval, mean: float, p_value: float, alpha: float) -> Interval:
+    """Where the two disagree about zero, the test sets that side's limit (Miettinen's limit)."""
+    low, high = interval
     if (low > 0 or high < 0) == (p_value < alpha):
-        return low, high
-    # The two disagree about zero, so the test sets the limit on that side (Miettinen's limit).
-    mean = math.fsum(gains) / len(gains)
+        return interval
     limit = mean * (1 - z_score(alpha) / max(z_score(p_value), 1e-9))
-    return (max(-1.0, limit), high) if mean > 0 else (low, min(1.0, limit))
+    return (limit, high) if mean > 0 else (low, limit)
 
 
 def z_score(two_sided_p: float) -> float:
@@ -76,14 +84,6 @@ def z_score(two_sided_p: float) -> float:
 def fewest_tasks(alpha: float = ALPHA) -> int:
     """With fewer, even a win on every task is too likely by chance."""
     return math.floor(math.log2(2 / alpha)) + 1
-
-
-def tasks_for_power(mean: float, variance: float, alpha: float) -> int:
-    """About how many tasks give a verdict four times in five, if gains are spread like this."""
-    by_chance, as_observed = math.sqrt(variance + mean * mean), math.sqrt(variance)
-    needed = ((z_score(alpha) * by_chance + float(ndtri(0.8)) * as_observed) / mean) ** 2
-    # No fewer than it takes to meet enough tasks on which the arms differ at all.
-    return math.ceil(max(needed, fewest_tasks(alpha) * (by_chance / mean) ** 2) - 1e-9)
 
 
 def pass_at_k(runs: int, passed: int, k: int) -> float:

@@ -19,11 +19,12 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"# Report: {_text(report.title)}"
     if report.mock_banner:
         yield f"> **{_text(report.mock_banner)}**"
-    if not report.comparisons:
+    if all(report.sentence != each.sentence for each in report.comparisons):
         yield f"**{_text(report.sentence)}**"
     for comparison in report.comparisons:
         yield f"**{_text(comparison.sentence)}**"
         yield _text(tables.difference_line(comparison) or "")
+        yield _text(tables.cost_sentence(comparison) or "")
     yield "\n".join(f"- Note: {_text(note)}" for note in report.notes)
     yield _text(tables.cost_line(report))
     yield _table(tables.arms_table(report.arms))

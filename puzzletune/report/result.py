@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.report.comparison import Comparison
+from puzzletune.store.search import CauseRecord, RuleRecord
 
 
 class OptimizeResult(Stored):
@@ -22,6 +23,9 @@ class OptimizeResult(Stored):
     """Agent settings that the search changed along with the prompt."""
     fractional_scores: bool = False
     """Whether the rates are mean scores, which say more than pass or fail."""
+    rules: tuple[RuleRecord, ...] = ()
+    unmended: tuple[CauseRecord, ...] = ()
+    """Both are as in `search.json`."""
     strategy: str
     stop_reason: str
     search_rollouts: int

@@ -16,6 +16,7 @@ from puzzletune.report.figures import (
 from puzzletune.store.batch import Batch
 from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import BASELINE
+from puzzletune.store.set_aside import read_set_aside
 
 SUMMARY = "summary.json"
 MOCK, REAL = "mock", "real"
@@ -37,17 +38,21 @@ class Summary(Figures):
     arms: dict[str, ArmSummary]
     comparisons: tuple[Comparison, ...] = ()
     """Each arm against the baseline."""
+    set_aside: dict[str, str] = {}
+    """Tasks that the provider always refused, with the reasons. They are in no figure."""
 
 
 def summarize(batch: Batch, settings: dict[str, Any], spent: float | None) -> Summary:
     """`spent` is the ledger's total, which also holds what interrupted rollouts cost."""
-    rollouts = list(batch.rollouts())
-    manifest = batch.manifest
+    manifest, set_aside = batch.manifest, read_set_aside(batch.folder)
+    rollouts = [rollout for rollout in batch.rollouts() if rollout.task not in set_aside]
+    planned = len(manifest.arms) * len(manifest.tasks.keys() - set_aside.keys()) * manifest.runs
     total = figures_of(rollouts)
     arms = summarize_arms({name: arm.settings for name, arm in manifest.arms.items()}, rollouts)
     return Summary(
         **dict(total.model_copy(update={"cost_usd": spent})),
-        complete=total.rollouts >= len(manifest.arms) * len(manifest.tasks) * manifest.runs,
+        complete=total.rollouts >= planned,
+        set_aside=set_aside,
         settings=settings,
         tasks=per_task(rollouts),
         arms=arms,
@@ -73,6 +78,14 @@ def summarize_arms(
 
 def mock_arms(arms: Mapping[str, ArmSummary]) -> list[str]:
     return [name for name, arm in arms.items() if arm.mode == MOCK]
+
+
+def models_of(settings: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The settings of each model that an arm calls. A loop's agents may each have their own."""
+    if not (agents := settings.get("loop_agents")):
+        return [] if settings.get("mode") == MOCK else [settings]
+    real = [agent for agent in agents.values() if not str(agent).startswith(MOCK)]
+    return [agent if isinstance(agent, dict) else settings for agent in real]
 
 
 def labels(arms: Mapping[str, ArmSummary]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from puzzletune.report.comparison import Comparison
 from puzzletune.report.figures import MARKS, Figures, Spread
 from puzzletune.report.findings import Report
 from puzzletune.report.summary import ArmSummary, has_fractions, labels, rate_name
-from puzzletune.report.wording import between, p_text, percent, points, points_between
+from puzzletune.report.wording import between, change, p_text, percent, points, points_between
 from puzzletune.store.search import SearchRecord
 
 Arms = Mapping[str, ArmSummary]
@@ -141,9 +141,29 @@ def candidate_role(search: SearchRecord, candidate: str) -> str:
 def difference_line(result: Comparison) -> str | None:
     if result.difference is None or result.mock:
         return None
+    scopes = [f"{points_between(result.interval)} on tasks like these"]
+    if narrow := result.on_these_tasks:
+        scopes.insert(0, f"{points_between(narrow.interval)} on these tasks")
     return (
-        f"Paired difference: {points(result.difference)} points "
-        f"(95% interval {points_between(result.interval)}, {p_text(result.p_value)})"
+        f"Paired difference: {points(result.difference)} points (95% interval {', '.join(scopes)})"
+    )
+
+
+def cost_sentence(result: Comparison) -> str | None:
+    """It gives the score's interval too, since no evidence of a loss does not mean as good."""
+    cost, narrow = result.cost, result.on_these_tasks
+    if not (cost and narrow and cost.interval and cost.change is not None):
+        return None
+    facts = (
+        f"a rollout of {result.challenger} cost {dollars(cost.challenger_usd)} against "
+        f"{dollars(cost.baseline_usd)} for {result.baseline} ({change(cost.change)}, 95% interval "
+        f"{' to '.join(map(change, cost.interval))}, {p_text(cost.p_value)})"
+    )
+    if cost.verdict == "no_evidence":
+        return f"No evidence on cost: {facts}."
+    return (
+        f"{'Cheaper' if cost.verdict == 'improved' else 'Costlier'} on these tasks: {facts}, "
+        f"for a change in score of {points_between(narrow.interval)} points."
     )
 
 

@@ -9,7 +9,7 @@ from rich import box
 from puzzletune.core.console import printable, show, stdout
 from puzzletune.core.text import count, dollars
 from puzzletune.report import tables
-from puzzletune.report.cautions import cautions, mock_banner
+from puzzletune.report.cautions import cautions, mock_banner, set_aside_notes
 from puzzletune.report.comparison import Comparison
 from puzzletune.report.findings import Report
 from puzzletune.report.result import OptimizeResult
@@ -24,7 +24,8 @@ def show_summary(summary: Summary) -> None:
     show_table(tables.tasks_table(summary.arms))
     show_table(tables.arms_table(summary.arms))
     show(f"Total cost: {dollars(summary.cost_usd)}")
-    _show_verdicts(summary.comparisons, cautions(summary.arms, summary.comparisons))
+    notes = [*set_aside_notes(summary.set_aside), *cautions(summary.arms, summary.comparisons)]
+    _show_verdicts(summary.comparisons, notes)
 
 
 def show_report(report: Report) -> None:
@@ -35,7 +36,7 @@ def show_report(report: Report) -> None:
         show(tables.search_line(report.search))
     show(tables.cost_line(report))
     _show_verdicts(report.comparisons, report.notes)
-    if not report.comparisons:
+    if all(report.sentence != each.sentence for each in report.comparisons):
         show(report.sentence, "bold")
 
 
@@ -52,12 +53,14 @@ def show_table(table: tables.Table) -> None:
 
 
 def show_comparison(comparison: Comparison) -> None:
-    if line := tables.difference_line(comparison):
+    for line in filter(
+        None, [tables.difference_line(comparison), tables.cost_sentence(comparison)]
+    ):
         show(line)
     show(comparison.sentence, "bold")
 
 
-def show_result(result: OptimizeResult) -> None:
+def show_result(result: OptimizeResult, notes: Iterable[str] = ()) -> None:
     if result.comparison and result.comparison.mock:
         _show_banner(mock_banner(["this optimization"]))
     before, after = result.baseline_prompt.splitlines(), result.best_prompt.splitlines()
@@ -74,9 +77,8 @@ def show_result(result: OptimizeResult) -> None:
             f"Held-out {measure}: baseline {percent(result.baseline_rate)}, "
             f"best {percent(result.best_rate)}"
         )
-    if result.comparison:
-        show_comparison(result.comparison)
-    else:
+    _show_verdicts([result.comparison] if result.comparison else [], notes)
+    if not result.comparison:
         show(result.sentence, "bold")
 
 

@@ -22,5 +22,9 @@ def between(interval: tuple[float, float] | None) -> str:
     return "n/a" if interval is None else " to ".join(map(percent, interval))
 
 
+def change(share: float) -> str:
+    return f"{round(share * 100):+,}%"
+
+
 def points_between(interval: tuple[float, float]) -> str:
     return " to ".join(map(points, interval))

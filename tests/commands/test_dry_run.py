@@ -19,6 +19,15 @@ def test_a_new_job_has_a_count_and_no_basis(cli, job, server, tmp_path):
     assert (snapshot(tmp_path), server.requests) == (before, [])
 
 
+def test_a_comparison_says_what_its_test_could_find(cli, job, tmp_path):
+    (tmp_path / "arms.yaml").write_text("arms: [{name: a}, {name: b, step_limit: 9}]")
+    two = job | {"config": "arms.yaml"}
+    assert cli("run", "--dry-run", "--json", **job).json["detectable_gain"] is None
+    assert "can find no gain, however large" in cli("run", "--dry-run", **two).stdout
+    gain = cli("run", "--dry-run", "--json", **two, runs=5).json["detectable_gain"]
+    assert (0.3 < gain["on_these_tasks"] < 0.6, gain["on_tasks_like_these"]) == (True, None)
+
+
 def test_stored_rollouts_are_taken_off_and_give_the_estimate(cli, job, server, tmp_path):
     mean_seconds = cli("run", "--json", **job).json["mean_seconds"]
     before = snapshot(tmp_path)

@@ -9,16 +9,20 @@ from markdown_it import MarkdownIt
 import puzzletune
 from puzzletune.report import explorer
 from puzzletune.report.build import write_reports
-from puzzletune.report.terminal import show_result
+from puzzletune.report.summary import summarize
+from puzzletune.report.terminal import show_result, show_summary
+from puzzletune.store.batch import Batch
+from puzzletune.store.set_aside import write_set_aside
 from tests.conftest import read
-from tests.support.stored import duel, write_batch, write_ledger, write_optimization, write_search
+from tests.support.stored import (
+    duel,
+    outputs,
+    write_batch,
+    write_ledger,
+    write_optimization,
+    write_search,
+)
 from tests.support.world import HABIT, REFLECTION_MODEL, learner, write_puzzles
-
-FILES = ("report.md", "report.html", "report.json", "report.csv")
-
-
-def outputs(folder):
-    return {name: (folder / name).read_text() for name in FILES}
 
 
 def rows(folder):
@@ -181,6 +185,48 @@ def test_repeated_and_outdated_tests_are_named(tmp_path):
     assert "tested more than once: 2 prompts" in notes
     assert "not of the present leader, c5" in notes
     assert "The search is unfinished" in notes
+
+
+def test_a_resumed_search_is_unfinished_whatever_its_earlier_test_said(tmp_path):
+    folder = write_optimization(tmp_path, duel(8, 0, 0))
+    assert write_reports(folder).complete
+    write_ledger(folder, [("agent", 25.0)])
+    for changes in ({"stop_reason": None}, {"best": "c5"}):
+        write_search(folder, **changes)
+        report = write_reports(folder)
+        assert (report.complete, report.verdict, report.cost_usd) == (False, "no_evidence", 25)
+        for name in ("report.md", "report.html"):
+            assert "so there is no result yet" in outputs(folder)[name]
+
+
+def test_a_worse_challenger_makes_the_headline_before_a_tied_one(tmp_path):
+    scores = duel(0, 8, 0)
+    report = write_reports(write_batch(tmp_path, scores | {"tied": scores["baseline"]}))
+    assert (report.verdict, report.sentence[:11]) == ("worse", "Worse: best")
+
+
+def test_runs_at_temperature_zero_get_a_note(tmp_path):
+    greedy = {arm: {"temperature": 0} for arm in ("baseline", "best")}
+    for runs, noted in ((1, False), (2, True)):
+        folder = write_batch(tmp_path / str(runs), duel(2, 0, 0, runs), settings=greedy)
+        assert ("not independent repeats" in " ".join(write_reports(folder).notes)) == noted
+
+
+def test_a_task_that_is_set_aside_is_in_no_figure(tmp_path, capsys):
+    scores = duel(8, 0, 0)
+    scores["baseline"]["banned"], scores["best"]["banned"] = [1], [None]
+    run, search = write_batch(tmp_path / "run", scores), write_optimization(tmp_path / "o", scores)
+    for folder in (run, search):
+        write_set_aside(folder, {"banned": "PRIVATE policy."})
+        report = write_reports(folder)
+        assert (report.complete, report.arms["baseline"].mean_score) == (True, 0)
+        assert [note[-24:] for note in report.notes] == [" banned. PRIVATE policy."]
+        assert "refused: banned" in write_reports(folder, redact=True).notes[0]
+        assert not any("PRIVATE" in text for text in outputs(folder).values())
+    summary = summarize(Batch.read(run), {}, 0)
+    assert (summary.complete, summary.unscored, summary.rollouts) == (True, 0, 16)
+    show_summary(summary)
+    assert "banned. PRIVATE policy." in capsys.readouterr().out
 
 
 def test_the_page_is_bounded_and_says_so(tmp_path, monkeypatch):

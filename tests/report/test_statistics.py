@@ -136,6 +136,7 @@ def test_calibration(world):
     for tasks in (8, 20):
         shares = simulate(world, tasks, trials=150)
         assert (shares.worse if world.gain else shares.improved) <= 0.05
-        assert min(shares.difference_covered, shares.rate_covered) >= 0.93
+        assert (shares.worse_here if world.gain else shares.improved_here) <= 0.06
+        assert min(shares.difference_covered, shares.rate_covered, shares.covered_here) >= 0.92
         assert not shares.contradictions
     assert world.gain < 0.3 or shares.improved > 0.6

@@ -11,6 +11,11 @@ from puzzletune.store.search import SearchRecord
 PROMPT = "Solve the puzzle."
 
 
+def outputs(folder):
+    names = ("report.md", "report.html", "report.json", "report.csv")
+    return {name: (folder / name).read_text() for name in names}
+
+
 def trajectory(steps):
     messages = []
     for thought, command, output in steps:

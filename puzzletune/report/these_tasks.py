@@ -1,0 +1,107 @@
+"""Whether an arm scores higher, or costs less, on the very tasks that were run."""
+
+import math
+from statistics import fmean
+from typing import Literal
+
+from scipy.special import stdtrit
+
+from puzzletune.core.records import Stored
+from puzzletune.report.inference import ALPHA, Interval, agreeing_with_test, z_score
+from puzzletune.report.permutation import Pairs, shuffle_p, shuffle_variance
+
+Verdict = Literal["improved", "worse", "no_evidence"]
+
+_LARGEST_COST_RATIO = 100
+
+
+class ScoreVerdict(Stored):
+    verdict: Verdict = "no_evidence"
+    interval: Interval = (-1.0, 1.0)
+    """For the mean gain that endless runs of these same tasks would show."""
+    p_value: float = 1.0
+
+
+class CostVerdict(Stored):
+    """Its figures are None if a cost is unknown, or if the baseline cost nothing."""
+
+    verdict: Verdict = "no_evidence"
+    """`improved` means cheaper."""
+    interval: Interval | None = None
+    """For `change`."""
+    p_value: float = 1.0
+    change: float | None = None
+    """As a share of the baseline's cost: -0.4 is 40% cheaper."""
+    baseline_usd: float | None = None
+    challenger_usd: float | None = None
+    """Both are the mean over tasks of a rollout's cost."""
+
+
+def score_verdict(pairs: Pairs, comparisons: int = 1) -> ScoreVerdict:
+    if not pairs:
+        return ScoreVerdict()
+    alpha = ALPHA / comparisons
+    gain = round(fmean(fmean(new) - fmean(old) for old, new in pairs), 12)
+    p_value = _p_value(pairs, gain)
+    z, runs = z_score(alpha), fmean(min(map(len, pair)) for pair in pairs)
+    # The last term allows for changed runs that were not seen, so equal runs never give a point.
+    margin = z * math.sqrt(_variance(pairs) + (z / runs) ** 2) / len(pairs)
+    low, high = agreeing_with_test((gain - margin, gain + margin), gain, p_value, alpha)
+    return ScoreVerdict(
+        verdict=verdict_of(gain, p_value, alpha),
+        interval=(max(-1.0, low), min(1.0, high)),
+        p_value=min(1.0, p_value * comparisons),
+    )
+
+
+def cost_verdict(pairs: Pairs, comparisons: int = 1) -> CostVerdict:
+    if not any(any(old) for old, _ in pairs):
+        return CostVerdict()
+    alpha = ALPHA / comparisons
+    before, after = (fmean(fmean(pair[side]) for pair in pairs) for side in (0, 1))
+    ratio = after / before
+    change = round(ratio - 1, 12)
+    p_value = _p_value(pairs, change)
+    # With the challenger's costs scaled to the baseline's, what spread is left is chance.
+    level = [(old, [cost / ratio for cost in new]) for old, new in pairs] if ratio else pairs
+    error = math.sqrt(_variance(level)) / len(pairs) / before
+    freedom = max(1, sum(2 * min(map(len, pair)) - 1 for pair in pairs) - 1)
+    factor = math.exp(float(stdtrit(freedom, 1 - alpha / 2)) * error)
+    limits = round(ratio / factor - 1, 12), round(ratio * factor - 1, 12)
+    low, high = agreeing_with_test(limits, change, p_value, alpha)
+    return CostVerdict(
+        verdict=verdict_of(-change, p_value, alpha),
+        interval=(max(-1.0, low), min(_LARGEST_COST_RATIO * max(1, ratio) - 1, high)),
+        p_value=min(1.0, p_value * comparisons),
+        change=change,
+        baseline_usd=before,
+        challenger_usd=after,
+    )
+
+
+def verdict_of(gain: float, p_value: float, alpha: float) -> Verdict:
+    if p_value >= alpha:
+        return "no_evidence"
+    return "improved" if gain > 0 else "worse"
+
+
+def equal_runs(pairs: Pairs) -> Pairs:
+    return [(old[: len(new)], new[: len(old)]) for old, new in pairs]
+
+
+def _views(pairs: Pairs) -> list[Pairs]:
+    """All runs and, if their numbers differ, equally many of each arm.
+
+    A shuffle takes its spread mostly from the arm with more runs. If that arm is the steadier
+    one, the test on all runs alone would mistake the other's noise for a difference.
+    """
+    uneven = any(len(old) != len(new) for old, new in pairs)
+    return [pairs, equal_runs(pairs)] if uneven else [pairs]
+
+
+def _p_value(pairs: Pairs, difference: float) -> float:
+    return max(shuffle_p(view, difference > 0) for view in _views(pairs)) if difference else 1.0
+
+
+def _variance(pairs: Pairs) -> float:
+    return max(map(shuffle_variance, _views(pairs)))
