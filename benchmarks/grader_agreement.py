@@ -32,14 +32,20 @@ _OUT_OF_SCOPE = {
 
 
 def parametrized(folder: Path) -> Iterator[Case]:
-    """The rows of every `pytest.mark.parametrize` that has a key and an answer."""
+    """The rows of every `pytest.mark.parametrize` that has a key and an answer.
+
+    A row that would have to be run to be known is empty.
+    """
     for path in sorted(folder.glob("test_*.py")):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("parametrize"):
                 names = re.findall(r"\w+", ast.unparse(node.args[0]))
                 if names[:2] == ["gold", "pred"]:
-                    for row in ast.literal_eval(node.args[1]):
-                        yield dict(zip(names, row, strict=True))
+                    for row in node.args[1].elts:
+                        try:
+                            yield dict(zip(names, ast.literal_eval(row), strict=True))
+                        except ValueError:
+                            yield {}
 
 
 def key_in(gold: str) -> str:
@@ -54,6 +60,8 @@ def key_in(gold: str) -> str:
 
 
 def why_out_of_scope(row: Case) -> str | None:
+    if not row:
+        return "built by code"
     if row.keys() - {"gold", "pred", "expected", "result", "precision"}:
         return "option"
     if row["gold"].count("\\boxed") > 1:
@@ -62,21 +70,24 @@ def why_out_of_scope(row: Case) -> str | None:
     return next((why for why, sign in _OUT_OF_SCOPE.items() if re.search(sign, value)), None)
 
 
+def case_of(row: Case) -> Case:
+    rounded = re.search(r"\.\d{5}", f"{row['gold']} {row['pred']}")
+    return {
+        "answer": key_in(row["gold"]),
+        "submitted": row["pred"],
+        "correct": bool(row.get("expected", row.get("result"))),
+        "decimals": row.get("precision", 6) if rounded else None,
+    }
+
+
 def math_verify_cases(folder: Path, part: str) -> list[Case]:
     cases: list[Case] = []
     left_out: Counter[str] = Counter()
     for row in parametrized(folder):
-        rounded = re.search(r"\.\d{5}", f"{row['gold']} {row['pred']}")
-        case = {
-            "answer": key_in(row["gold"]),
-            "submitted": row["pred"],
-            "correct": bool(row.get("expected", row.get("result"))),
-            "decimals": row.get("precision", 6) if rounded else None,
-        }
-        if why := why_out_of_scope(row) or ("repeat" if case in cases else None):
+        if why := why_out_of_scope(row) or ("repeat" if case_of(row) in cases else None):
             left_out[why] += 1
         else:
-            cases.append(case)
+            cases.append(case_of(row))
     print(f"{len(cases)} in scope, {left_out.total()} left out: {dict(left_out)}")
     random.Random(0).shuffle(cases)
     third = len(cases) // 3

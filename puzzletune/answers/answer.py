@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from puzzletune.answers.arithmetic import TooLarge
+from puzzletune.answers.budget import OverBudget, work_budget
 from puzzletune.answers.final_answer import NoFinalAnswer, final_answer
 from puzzletune.answers.keys import read_key
 from puzzletune.answers.quantity import Match
@@ -60,7 +61,10 @@ def check_answer(
     if submitted == expected:
         return AnswerCheck(*_VERDICTS[Match.SAME], submitted)
     try:
-        reading = final_answer(submitted, key)
+        with work_budget():
+            reading = final_answer(submitted, key)
+    except OverBudget:
+        return AnswerCheck(*_VERDICTS[Match.TOO_LARGE])
     except NoFinalAnswer as refusal:
         return AnswerCheck(refusal.status, refusal.reason)
     return AnswerCheck(*_VERDICTS[reading.match], reading.text)

@@ -7,8 +7,12 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
+from puzzletune.answers.budget import spend
+
+MOST_DIGITS = 12_000
+"""Python converts digits in quadratic time, and no other thread can run meanwhile."""
 LARGEST_BITS = 40_000
-"""About 12,000 digits. A number that is written out in full may have any length."""
+"""The same limit for a value that is computed."""
 _WORK_BITS = 8 * LARGEST_BITS
 _LARGEST_ARGUMENT = 10_000
 _MPMATH = threading.Lock()  # Its precision and its caches of constants are shared state.
@@ -59,6 +63,7 @@ class Arithmetic:
         self._work = 0
 
     def charged(self, value: Fraction) -> Fraction:
+        spend(_bits(value))
         self._work += _bits(value)
         if _bits(value) > LARGEST_BITS or self._work > _WORK_BITS:
             raise TooLarge
@@ -87,10 +92,12 @@ class Arithmetic:
         return self.real(_REAL_FUNCTIONS[name], value)
 
     def binomial(self, total: Fraction, chosen: Fraction) -> Fraction:
+        spend(4 * _count(total))
         return self.charged(Fraction(math.comb(_count(total), _count(chosen))))
 
     def real(self, name: str, *arguments: Fraction) -> Fraction:
         self.exact = False
+        spend(20 * self.digits + sum(map(_bits, arguments)))
         with _MPMATH:
             context = _context()
             context.dps = self.digits

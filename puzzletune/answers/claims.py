@@ -7,6 +7,7 @@ from enum import IntEnum
 from itertools import islice
 
 from puzzletune.answers import cues
+from puzzletune.answers.budget import spend_on
 from puzzletune.answers.keys import Key, words_of
 from puzzletune.answers.markup import BOLD, BOX, END, marked, unmarked
 from puzzletune.answers.quantity import Match
@@ -62,6 +63,7 @@ def sentences_of(submitted: str, key: Key) -> list[Sentence]:
     lines = ((line, index % 2 == 1) for index, text in blocks for line in marked(text).split("\n"))
     sentences: list[Sentence] = []
     for line, listing in lines:
+        spend_on(line)
         lead = _LEAD.match(line := line.strip())
         assert lead
         line = line if line == key.text else line[lead.end() :]

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
-from puzzletune.answers.arithmetic import CONSTANTS, FUNCTIONS, Arithmetic, TooLarge, Unreadable
+from puzzletune.answers.arithmetic import (
+    CONSTANTS,
+    FUNCTIONS,
+    MOST_DIGITS,
+    Arithmetic,
+    TooLarge,
+    Unreadable,
+)
+from puzzletune.answers.budget import spend_on
 
 MOST_TOKENS = 1000
 DEEPEST = 40
@@ -25,7 +33,8 @@ _GROUPED = re.compile(
 )
 _DOTTED = re.compile(r"-?[1-9]\d{0,2}(?:(?:\.\d{3}){2,}(?:,\d+)?|\.\d{3},\d+)|-?0,\d+|-?\d+,\d{4,}")
 _SCALED = re.compile(
-    r"[-+]?(?P<digits>\d*\.?\d++)(?:(?:[eE]| ?[*×] ?10 ?(?:\^|\*\*)[({]?)(?P<power>[-+]?\d+)[)}]?)?"
+    r"[-+]?(?P<digits>(?:\d*+\.)?\d++)"
+    r"(?:(?:[eE]| ?[*×] ?10 ?(?:\^|\*\*)[({]?)(?P<power>[-+]?\d+)[)}]?)?"
 )
 
 
@@ -40,6 +49,7 @@ class Number:
 
 def evaluate(text: str, digits: int, variables: Mapping[str, int] | None = None) -> Number:
     """Raises Unreadable or TooLarge. Irrational steps are good to `digits` digits."""
+    spend_on(text)
     text = _tidied(text)
     arithmetic = Arithmetic(digits)
     try:
@@ -161,9 +171,12 @@ class _Parser:
 
     def _begun_by(self, token: str) -> Fraction:
         if _is_number(token):
+            if len(token) > MOST_DIGITS:
+                raise TooLarge
             mantissa, _, exponent = token.lower().partition("e")
             scale = self._arithmetic.power(Fraction(10), Fraction(Decimal(exponent or 0)))
-            return Fraction(Decimal(mantissa)) * scale  # Unlike int, Decimal reads any length.
+            # Decimal is used because int refuses more than 4,300 digits.
+            return self._arithmetic.charged(Fraction(Decimal(mantissa)) * scale)
         if token in _CLOSERS:
             value = self._sum()
             self._expect(_CLOSERS[token])

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from puzzletune.answers.arithmetic import TooLarge, Unreadable
+from puzzletune.answers.arithmetic import MOST_DIGITS, TooLarge, Unreadable
+from puzzletune.answers.budget import spend_on
 from puzzletune.answers.expression import MOST_TOKENS, Number, evaluate, variables_in
 from puzzletune.answers.markup import marked, unmarked
 from puzzletune.answers.quantity import GUARD_DIGITS, Match, compare, equal, read_quantity
 
-_DIGIT_STRING = re.compile(r"0\d+|\d+(?:-\d+)+|\d+(?:/\d+){2,}")
-"""A code, a score or a date, which is no sum."""
+_DIGIT_STRING = re.compile(rf"0\d+|\d+(?:-\d+)+|\d+(?:/\d+){{2,}}|-?\d{{{MOST_DIGITS},}}")
+"""A code, a score, a date or a very long integer, which is compared as text."""
 _TOKEN = re.compile(r"(?<![\w')])-(?=\d)|\d+(?:[.:]\d+)+|[^\W_]+'*|[^\w\s,;:.!?\"'()\[\]{}→—-]")
 _POINTS = (1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 19, 30)
 _DEEPEST_TUPLE = 5
@@ -148,6 +149,7 @@ def _unbracketed(text: str) -> str:
 
 
 def _split(text: str, separator: str) -> list[str]:
+    spend_on(text)
     outside = list(_outside_brackets(text))
     parts, start = [], 0
     for match in re.finditer(separator, text):

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from puzzletune.answers.budget import spend_on
+
 BOLD, BOX, END = "\x01", "\x02", "\x03"
 """Emphasised and boxed text stands between its mark and END."""
 
@@ -71,7 +73,10 @@ def marked(text: str) -> str:
     text = re.sub(r"(?<!\d)[¼-¾⅐-⅞](?=[(√πa-z])", r"(\g<0>)", text)
     text = re.sub(r"(?<=\d)[¼-¾⅐-⅞]", r" \g<0>", text)  # Or 3½ would become 31/2.
     text = re.sub(r"[₀-₉]+", r"_\g<0>", text)
-    text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
+    # Normalising takes quadratic time in a run of accents, so it is done in pieces.
+    text = re.sub(r"(?s).{1,500}", lambda piece: unicodedata.normalize("NFKC", piece[0]), text)
+    spend_on(text)
+    text = text.translate(_SIGNS)
     text = "\n".join(" ".join(line.split()) for line in text.splitlines())
     text = _DISPLAY.sub(lambda block: block[0].strip("$").replace("\n", " "), text)
     text = re.sub(r"\*{2}(`{1,3}[^`\n]++`{1,3})\*{2}", r"\1", text)

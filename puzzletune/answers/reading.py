@@ -7,6 +7,7 @@ from itertools import islice
 
 from puzzletune.answers import cues
 from puzzletune.answers.arithmetic import CONSTANTS, FUNCTIONS, TooLarge, Unreadable
+from puzzletune.answers.budget import spend_on
 from puzzletune.answers.keys import Key, words_of
 from puzzletune.answers.quantity import Match
 
@@ -27,6 +28,7 @@ class Reading:
 
 def read_value(text: str, key: Key) -> Reading | None:
     """None if `text` does not begin with a whole value of the key's kind."""
+    spend_on(text)
     text = text.strip()
     notes = cues.PHRASE_NOTE if key.kind == "text" else cues.NOTE
     cuts = islice(notes.finditer(text), _MOST_CUTS + len(key.text) // 2)

@@ -14,6 +14,8 @@ _NUMBER = re.compile(
     r"(?:[eE](?P<exponent>[-+]?\d{1,3})(?!\d))?(?:\s?/\s?(?P<divisor>[1-9]\d*)(?![\d.]\d))?"
 )
 _LONGEST_NUMBER = 400
+_LONGEST_VALUE = 2000
+"""A longer value is only looked for letter by letter."""
 _CLOSE_DIGITS = 5
 """A decimal stands for a value when they agree in this many digits, or in all of the value's."""
 
@@ -47,7 +49,7 @@ def numbers_in(text: str) -> Iterator[Number]:
 
 
 def _number(match: re.Match[str]) -> Number:
-    if match[0].isdigit():
+    if match[0].isdecimal():
         return Number(int(match[0]), 0)
     digits = re.sub(r"[,_\u202f]", "", match["digits"])
     scale = Fraction(10) ** int(match["exponent"] or 0) / int(match["divisor"] or 1)
@@ -56,15 +58,18 @@ def _number(match: re.Match[str]) -> Number:
     return Number(Fraction(digits) * scale, last_place)
 
 
-@lru_cache(1024)
 def as_number(value: str) -> Number | None:
     match = _NUMBER.fullmatch(value.strip(" +-\u2212$%"))
     return _number(match) if match and len(match[0]) <= _LONGEST_NUMBER else None
 
 
-@lru_cache(1024)
 def value_of(value: str) -> Number | None:
     """A number, or what a closed form comes to."""
+    return _value_of(value) if len(value) <= _LONGEST_VALUE else None
+
+
+@lru_cache(1024)
+def _value_of(value: str) -> Number | None:
     if (number := as_number(value)) or not re.search(r"\d|\bpi\b|\u03c0", value):
         return number
     try:
@@ -75,6 +80,8 @@ def value_of(value: str) -> Number | None:
 
 
 def appears(value: str, text: str) -> bool:
+    if len(value) > _LONGEST_VALUE:
+        return value in text
     number = value_of(value)
     if number and any(found.stands_for(number) for found in numbers_in(text)):
         return True

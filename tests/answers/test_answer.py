@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from puzzletune.answers.answer import check_answer, key_problem
 from puzzletune.answers.expression import evaluate
+from puzzletune.answers.value_matching import appears, numbers_in, value_of
 from puzzletune.core.errors import InputError
 
 TESTS = Path(__file__).parents[1]
@@ -100,6 +101,8 @@ def test_statuses_are_told_apart(submitted, status, answer):
         "\\sqrt{" * 3000 + "7" + "}" * 3000,
         "1+" * 20_000 + "1",
         "9^99999*" * 100 + "1",
+        "Answer: " + "9" * 90_000,
+        "9999!\n" * 1900,
         "7\n" * 1_000_000,
         "x" * 5_000_000,
     ],
@@ -122,6 +125,21 @@ def test_integers_beyond_pythons_limit_on_digits():
     assert check_answer(key, "10^6000").correct
     assert check_answer(key, f"**{key[:-1]}1**").status == "wrong"
     assert check_answer("7" * 500_000, "7" * 500_000).correct
+    assert check_answer("7" * 20_000, f"Answer: {'7' * 20_000}").correct
+
+
+def test_a_huge_wrong_answer_is_never_turned_into_a_number():
+    digits = "9" * 900_000
+    assert check_answer("7", digits).status == "wrong"
+    assert value_of(digits) is None
+    assert list(numbers_in(digits)) == []
+    assert appears(digits, f"echo {digits}")
+    assert not appears(digits, "echo 9")
+
+
+def test_a_long_write_up_is_within_the_budget():
+    steps = "".join(f"In step {n} the sum is {n} * 3 + 1 = {3 * n + 1}.\n" for n in range(1900))
+    assert check_answer("7/9", steps + "Final answer: 7/9").correct
 
 
 def test_a_plain_number_needs_no_mathematics_library():
