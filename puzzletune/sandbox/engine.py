@@ -45,7 +45,7 @@ class Engine:
             where = without_url_secrets(host) if host else f"the Docker context `{context}`"
             raise NoEngine(
                 f"No Docker engine answers at {where}: {explain(error)} Start one, and check with "
-                "`docker info` that this user may use it. For Podman, set DOCKER_HOST to its socket."
+                "`docker info` that this user may use it. Podman needs DOCKER_HOST to be set."
             ) from None
         self.cpus: int = info["NCPU"]
         self.is_podman = any("Podman" in part["Name"] for part in version.get("Components", []))

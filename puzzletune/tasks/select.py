@@ -71,7 +71,7 @@ def _from_folders(root: Path, names: list[str], include_unsuitable: bool) -> lis
     problems = first_problems(
         [name for name in _as_spelt(listed, folders) if name not in folders],
         lambda name: (
-            f"{asked_in}`{name:.255}` matches no folder in {root}.{suggestion(name, folders)}"
+            f"{asked_in}`{name:.255}` matches no folder in {root}." + suggestion(name, folders)
         ),
     )
     tasks = []
