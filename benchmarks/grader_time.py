@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from puzzletune.answers.answer import LONGEST_SUBMISSION, check_answer
 from puzzletune.answers.value_matching import appears, chance_of_match, value_of
 
-KEYS = ("7/9", "(3, 4)", "n^2 + 1", "two words")
+KEYS = ("7/9", "(3, 4)", "{1, 2, 3}", "n^2 + 1", "two words")
 PIECES = [
     *"9 .,;:=()[]{}$*_`|\\\n/^-+!'\"<~#aA√²½\u0301ﷺ",
     *("\u0316\u0301", "9,", ",999", " 999", ".999", "9 ", "a ", "1, ", ". A", "**a ", "```\n"),

@@ -6,7 +6,7 @@ from typing import Literal
 
 from puzzletune.answers.arithmetic import TooLarge
 from puzzletune.answers.budget import OverBudget, work_budget
-from puzzletune.answers.final_answer import NoFinalAnswer, final_answer
+from puzzletune.answers.final_answer import UNREADABLE, NoFinalAnswer, final_answer
 from puzzletune.answers.keys import read_key
 from puzzletune.answers.quantity import Match
 from puzzletune.core.errors import InputError
@@ -21,6 +21,7 @@ _VERDICTS: dict[Match, tuple[Status, str]] = {
     Match.ROUGH: ("wrong", "The answer is not given as precisely as the puzzle asks."),
     Match.CONTRADICTORY: ("ambiguous", "The answer is given in two forms that are not equal."),
     Match.TOO_LARGE: ("no_answer", "The answer is too large or too deeply nested to work out."),
+    Match.UNREADABLE: ("no_answer", UNREADABLE),
 }
 
 
@@ -82,7 +83,8 @@ def key_problem(
         return "it is too large to work out. Write it in digits."
     if key.kind == "text" and (decimals is not None or significant):
         return "it is rounded, but cannot be read as a number. Write only the value."
-    if key.kind == "text" and re.search(r"[\\^√≈]|sqrt|\d or \d", key.text):
+    unread = key.kind == "text" and re.search(r"[\\^√≈]|sqrt", key.text)
+    if unread or re.search(r"\d or \d", key.text):
         return "it cannot be read as one expression. Write one value, and others under `accept`."
     labelled = f"Answer: {expected}"
     if not check_answer(expected, labelled, decimals=decimals, significant=significant).correct:

@@ -1,4 +1,4 @@
-"""Splits a submission into sentences, and finds the value that each of them asserts."""
+"""Finds the value that a sentence asserts."""
 
 import re
 from collections.abc import Iterator
@@ -7,23 +7,16 @@ from enum import IntEnum
 from itertools import islice
 
 from puzzletune.answers import cues
-from puzzletune.answers.budget import spend_on
+from puzzletune.answers.groups import names_before
 from puzzletune.answers.keys import Key, words_of
-from puzzletune.answers.markup import BOLD, BOX, END, marked, unmarked
+from puzzletune.answers.markup import BOLD, BOX, END, unmarked
 from puzzletune.answers.quantity import Match
-from puzzletune.answers.reading import Reading, read_value
+from puzzletune.answers.reading import Reading, read_mathematics, read_value, unreadable
+from puzzletune.answers.sentences import Sentence
 
-_BREAK = re.compile(
-    rf"(?:(?<=[.?!])|(?<=[.?!]{END}))(?<!\d\.(?= [A-Z][a-h]?x?[a-h]\d)) (?={BOLD}?[A-Z])"
-    r"|(?<=[,;]) (?=(?:so|therefore|thus|hence) )"
-)
-_LEAD = re.compile(r"(?P<heading>#{1,6} ?(?:\d{1,2}[.)] )?)|(?P<item>[-*+•] |\d{1,2}[.)] )|")
 _SET_OFF = re.compile(f"([{BOLD}{BOX}])([^{BOLD}{BOX}{END}]*){END}")
-_LISTING = re.compile(
-    r"^(```(?:(?:python|py|c|cpp|c\+\+|rust|java|javascript|go|bash|sh|console)\r?\n|\w*\r?\n\$ )"
-    r"[^`\n]*+\n[^`]++```)",
-    re.MULTILINE,
-)
+_BETWEEN_BOXES = re.compile(f"{END}( ?(?:,|,? and|,? or|∪) ?){BOX}")
+_EXTENDS = re.compile(r"[^ .,;\"]| ?[-+*/^×±∪\d]| [A-Z]{2}")
 _MOST_TRIES = 6
 
 
@@ -38,62 +31,23 @@ class Rank(IntEnum):
 
 
 @dataclass(frozen=True)
-class Sentence:
-    marked: str
-    text: str
-    heading: bool = False
-    item: bool = False
-    listing: bool = False
-    """It is a line of a program, or of a terminal session."""
-
-
-@dataclass(frozen=True)
 class Claim:
     rank: Rank
     reading: Reading | None
-    """None if an answer is announced, and what follows cannot be read."""
+    """None if an answer is announced and prose follows."""
     before: str = ""
     """The words that lead up to the value."""
     alone: bool = False
     boxed: bool = False
 
 
-def sentences_of(submitted: str, key: Key) -> list[Sentence]:
-    blocks = enumerate(_LISTING.split(submitted))
-    lines = ((line, index % 2 == 1) for index, text in blocks for line in marked(text).split("\n"))
-    sentences: list[Sentence] = []
-    for line, listing in lines:
-        spend_on(line)
-        lead = _LEAD.match(line := line.strip())
-        assert lead
-        line = line if line == key.text else line[lead.end() :]
-        if line.startswith("|"):
-            line = ": ".join(cell.strip() for cell in line.strip("|").split("|"))
-        for part in [line] if _BREAK.search(key.text) else _BREAK.split(line):
-            if (text := unmarked(part)).strip("-=*_: ") or text == key.text:
-                sentences.append(
-                    Sentence(part, text, bool(lead["heading"]), bool(lead["item"]), listing)
-                )
-    return _joined(sentences, key)
-
-
-def _joined(sentences: list[Sentence], key: Key) -> list[Sentence]:
-    """A tuple or a list of moves may be written one item a line."""
-    size = len(re.split("[,;]", key.text))
-    if size > 1 and key.kind in ("tuple", "text"):
-        items = sentences[-size:]
-        if len(items) == size and all(len(item.text.split()) in (1, 3) for item in items):
-            text = ", ".join(item.text.rstrip(",") for item in items)
-            if (reading := read_value(text, key)) and reading.match is Match.SAME:
-                before = sentences[:-size]
-                if not before or before[-1].heading or before[-1].text.endswith(":"):
-                    return [*before, Sentence(text, text)]
-    return sentences
-
-
 def claim_in(sentence: Sentence, lead_in: Sentence | None, key: Key) -> Claim | None:
     """`lead_in` is the sentence before, which may be a label for this one."""
     claim = _labelled(sentence, key) or _unlabelled(sentence, key)
+    if claim and claim.reading and claim.reading.match is Match.CONTRADICTORY:
+        # In "39.96 ≈ \boxed{40}" the working may differ from the box.
+        box = _set_off(sentence, key)
+        claim = replace(claim, reading=box.reading) if box and box.boxed else claim
     if lead_in is None or not (lead_in.heading or _is_label(lead_in.text)):
         return claim
     label = next(
@@ -103,7 +57,8 @@ def claim_in(sentence: Sentence, lead_in: Sentence | None, key: Key) -> Claim | 
     if claim is None:
         if rank < Rank.ANSWER or sentence.heading or _is_label(sentence.text):
             return None
-        return Claim(rank, read_value(sentence.text, key), lead_in.text)
+        reading = read_value(sentence.text, key) or read_mathematics(sentence.text)
+        return Claim(rank, reading, lead_in.text)
     if rank >= Rank.ANSWER or (claim.alone and label and not lead_in.heading):
         claim = replace(claim, rank=max(rank, claim.rank))
     if claim.alone and cues.DENIED.search(lead_in.text.rstrip(":")[-40:]) and not lead_in.heading:
@@ -138,8 +93,9 @@ def _labelled(sentence: Sentence, key: Key) -> Claim | None:
         if inner and not (reading and reading.qualified):
             return replace(inner, rank=rank, before=f"{before} {inner.before}")
         if rank < Rank.ANSWER and not (reading and _is_short(reading.text, key)):
-            return None
-    return Claim(rank, reading, before)
+            reading = None if reading else read_mathematics(rest)
+            return Claim(rank, reading, before) if reading else None
+    return Claim(rank, reading or read_mathematics(rest), before)
 
 
 def _unlabelled(sentence: Sentence, key: Key) -> Claim | None:
@@ -150,6 +106,9 @@ def _unlabelled(sentence: Sentence, key: Key) -> Claim | None:
         if prose or not _is_short(reading.text, key) or cues.ASIDE.search(text):
             reading = None
     boxed = BOX in sentence.marked
+    box = last_box(sentence, key)
+    if reading and box and (box.text not in reading.text or box.match is not reading.match):
+        reading = None  # What was read is working, not the box.
     if reading and not text.endswith(":"):
         working = not boxed and BOLD not in sentence.marked and "=" in reading.text
         if sentence.heading and re.search(r"\d [A-Za-z]", text):  # A title: "100 Prisoners".
@@ -158,13 +117,34 @@ def _unlabelled(sentence: Sentence, key: Key) -> Claim | None:
         name = reading.text.partition("=")[0] if "=" in reading.text else ""
         return Claim(rank, reading, name, alone=not working, boxed=boxed)
     stated = None if sentence.heading and not boxed else _stated(text, key)
+    if key.kind == "group":
+        sentence = replace(sentence, marked=_BETWEEN_BOXES.sub(r"\1", sentence.marked))
     set_off = _set_off(sentence, key)
     if stated and set_off and stated.reading and set_off.reading:
         # The sentence shows more of the value than its emphasis: "is **3**/4", "is 5 or **6**".
         whole = set_off.reading.text in stated.reading.text or stated.reading.qualified
         if whole and (key.kind != "text" or set_off.reading.match is not Match.SAME):
             return replace(stated, rank=set_off.rank, boxed=boxed)
-    return set_off or stated
+    return set_off or stated or _of_another_kind(sentence, key)
+
+
+def _of_another_kind(sentence: Sentence, key: Key) -> Claim | None:
+    """A value that cannot be read still keeps an earlier one from passing as the answer."""
+    if sentence.heading or sentence.listing or key.kind == "text":
+        return None
+    text = sentence.text
+    links = list(cues.LINK.finditer(text))
+    start = links[-1].end() if links else 0
+    reading = read_mathematics(text[start:])
+    return Claim(Rank.STATED, reading, text[:start] or text) if reading else None
+
+
+def last_box(sentence: Sentence, key: Key) -> Reading | None:
+    _, box, rest = sentence.marked.rpartition(BOX)
+    inside = unmarked(rest.partition(END)[0])
+    if label := cues.LABEL.match(inside):
+        inside = inside[label.end() :].strip()
+    return (read_value(inside, key) or unreadable(inside)) if box and inside else None
 
 
 def _is_short(text: str, key: Key) -> bool:
@@ -207,12 +187,15 @@ def _set_off(sentence: Sentence, key: Key) -> Claim | None:
 def _emphasised(text: str, key: Key) -> Iterator[Claim]:
     for span in islice(_SET_OFF.finditer(text), 4 * _MOST_TRIES):
         before, after = unmarked(text[: span.start()]), text[span.end() :]
+        if span[1] == BOX:
+            yield Claim(Rank.ANSWER, _boxed(before, span[2], after, key), before, boxed=True)
+            continue
         inside = read_value(span[2], key)
         if not inside or _is_label(span[2]) or after.startswith(":"):
             continue
         if re.search(r"\b(?:in|of|for|from)$", before) and re.match(r" (?:is|are)\b", after):
             continue  # Part of the subject: "The longest word in `text.txt` is".
-        if key.kind == "text" and inside.match is not Match.SAME and span[1] != BOX:
+        if key.kind == "text" and inside.match is not Match.SAME:
             if not _is_short(span[2], key):
                 continue
         elif cues.DENIED.search(before[-40:]) and not re.search(r"\b(?:or|and)$", before):
@@ -220,13 +203,26 @@ def _emphasised(text: str, key: Key) -> Iterator[Claim]:
         reading = read_value(unmarked(span[2] + after), key)
         if not reading or key.kind == "text":
             # Prose goes on after it, which may neither extend the value nor weigh on it.
-            extended = re.match(r"[^ .,;\"]| ?[-+*/^×\d]| [A-Z]{2}", after)
+            extended = _EXTENDS.match(after)
             doubted = key.kind != "text" or cues.QUALIFIED.search(unmarked(after).lstrip(", "))
             reading = replace(inside, qualified=inside.qualified or bool(extended or doubted))
         if re.search(r"\b(?:or|and|nor)$", before):
             reading = replace(reading, qualified=True)
-        boxed = span[1] == BOX
-        yield Claim(Rank.ANSWER if boxed else Rank.SET_OFF, reading, before, boxed=boxed)
+        yield Claim(Rank.SET_OFF, reading, before)
+
+
+def _boxed(before: str, inside: str, after: str, key: Key) -> Reading:
+    """A box is never passed over. What stands around it can only add a unit or cast doubt."""
+    after = after.lstrip(END)
+    if key.kind == "group":
+        inside = names_before(before) + inside
+    reading = None if key.kind == "text" else read_value(unmarked(inside + after), key)
+    if not reading:
+        reading = read_value(inside, key) or unreadable(inside)
+        doubted = _EXTENDS.match(after) or cues.QUALIFIED.search(unmarked(after).lstrip(", "))
+        reading = replace(reading, qualified=reading.qualified or bool(doubted))
+    denied = cues.BOX_DENIED.search(before[-40:])
+    return replace(reading, qualified=reading.qualified or bool(denied))
 
 
 def agree(first: Reading | None, second: Reading | None) -> bool:

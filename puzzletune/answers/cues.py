@@ -45,6 +45,8 @@ PHRASE_NOTE = _any(
     r",? (?=(?:with|at|having|and (?:it )?has) (?:(?:a )?length|\d+ (?:letters|characters))\b)",
     r" (?=because|is the (?:\w+ )?(?:answer|word|phrase|move)\b)",
 )
+CONDITION = _any(r"(?:\b(?:when|where|if|since|because)|\d.{0,80} (?:at|with|for)) \S+$")
+"""Before an equals sign: in "The least is 40, when x = 2" the equation is only a condition."""
 RESTATEMENT = _any(r"^(?:or|i\.e\.|that is|which is|equivalently|exact(?: value| form)?:?),? ")
 
 QUALIFIED = _any(
@@ -67,10 +69,22 @@ DENIED = _any(
     r"|anything but|negative|plus|times|twice|of|out|rejected|eliminated"
     r"|tried|considered|cannot be|from|unlike|exceeds|(?:answer|word) \w+s with)"
     r"(?<!equal to)(?<!total of)(?<!comes to)|n't|\bnot \w+|n't \w+"
-    r"|[-+*/^<>≤≥≠±√×\d]|[!<>]=|\\[a-z]+)"
+    r"|[-+*/^<>≤≥≠±√×∪\d]|[!<>]=|\\[a-z]+)"
     r" ?[\"$]?$"
 )
 """Just before a value: it is not what is asserted."""
+BOX_DENIED = _any(
+    r"(?:(?:\bnot|n't|\bnever|cannot)(?: \w+){0,2}|[-+*/^<>≤≥≠±√×∪]|[!<>]="
+    r"|\b(?:than|least|most|n?or|and|under|over|above|below|except|exceeds|minus|negative|plus"
+    r"|times|twice))$"
+)
+"""The same for a box, which takes plainer words: "a loss of" does not deny it."""
+COMMENT = _any(
+    r"(?:\w+ly |also |thus |therefore |indeed )?(?:the same|an? (?:integer|whole)|(?!un\w+ed)\w+ed"
+    r"|correct|right|exact|unique|done|complete|"
+    r"optimal|consistent|stable|in|below|above|given|shown|written)\b"
+)
+"""After "the answer is": this describes the answer and gives no other."""
 PROVISIONAL = _any(
     rf"\b(?:{_WRONG}|draft|tentative|preliminary|naive|partial|intermediate|placeholder"
     r"|(?:false|untrue) that|not (?:the|my) (?:final )?answer"
@@ -80,6 +94,8 @@ PROVISIONAL = _any(
     r"|(?:not|\w+n't|never|cannot) (?:think|believe|true|say|claim|confirm|show|the case))\b"
 )
 """Before a value: it was only on the way."""
+PREMISE = _any(r"\b(?:suppose|assume|whether|bound|partial|initially|original \w+)\b")
+"""These are also the words of mathematics, so they do not weaken a box that ends the text."""
 MOVED_ON = _any(
     r"[,;] but |;|^(?:after|having) (?:fix|correct|rul|refut|reject|eliminat|exclud)\w+ [^,]*,"
 )

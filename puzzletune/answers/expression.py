@@ -78,7 +78,7 @@ def _tidied(text: str) -> str:
     text = re.sub(r"\b(?:Pi|PI|Sqrt|Log|Exp)\b", lambda name: name[0].lower(), text)
     text = re.sub(r"\b(?:math|np|sympy)\.", "", text)
     text = re.sub(r"\b(?:Fraction|Rational)\((-?\d+), ?(\d+)\)", r"(\1/\2)", text)
-    text = re.sub(r"(?<=\d) ?x ?(?=10\^)|(?<=\d) x (?=\d)", "*", text)
+    text = re.sub(r"(?<=\d) ?[xX] ?(?=10\^)|(?<=\d) x (?=\d)", "*", text)
     text = re.sub(r"^(\d+) (?:over|in|out of) (\d+)$", r"\1/\2", text)
     if recurring := re.fullmatch(r"(-?)(\d*\.(\d*))\\(?:overline|bar)\{(\d+)\}", text):
         sign, start, places, period = recurring.groups()
@@ -213,5 +213,12 @@ class _Parser:
         exponent = self._atom() if self._take("^") else Fraction(1)
         if exponent == -1 and f"arc{name}" in FUNCTIONS:
             name, exponent = f"arc{name}", Fraction(1)
-        argument = self._atom() if self._peek() in _CLOSERS else self._power()
+        argument = self._atom() if self._peek() in _CLOSERS else self._argument(name)
         return self._arithmetic.power(self._arithmetic.call(name, argument), exponent)
+
+    def _argument(self, name: str) -> Fraction:
+        """Without brackets, `sin 2x` is the sine of 2x, but `√2x` is x times the root of 2."""
+        value = self._power()
+        while name not in ("sqrt", "√") and self._peek() in (*self._variables, "π"):
+            value = self._arithmetic.charged(value * self._power())
+        return value

@@ -6,12 +6,15 @@ from dataclasses import replace
 from typing import Literal
 
 from puzzletune.answers import cues
-from puzzletune.answers.claims import Claim, Rank, Sentence, agree, claim_in, sentences_of
+from puzzletune.answers.claims import Claim, Rank, agree, claim_in, last_box
 from puzzletune.answers.keys import Key
+from puzzletune.answers.markup import BOX
 from puzzletune.answers.quantity import Match
 from puzzletune.answers.reading import Reading
+from puzzletune.answers.sentences import Sentence, sentences_of
 
 MOST_SENTENCES = 2000
+UNREADABLE = "What is given as the answer cannot be read as a whole."
 _SEVERAL = "The submission gives more than one answer, or hedges the one that it gives."
 _POINTER = r"(?<!; if )(?<!, if )\b(?:this|that|it|which|the above|(?:the|my) (?:answer|result))"
 
@@ -30,7 +33,7 @@ def final_answer(submitted: str, key: Key) -> Reading:
         index: claim
         for index, sentence in enumerate(sentences)
         if (claim := claim_in(sentence, sentences[index - 1] if index else None, key))
-        and not cues.PROVISIONAL.search(cues.MOVED_ON.split(claim.before)[-1])
+        and not _is_provisional(claim, last=index == len(sentences) - 1)
         and not (claim.rank is Rank.STATED and _is_aside(claim, key))
     }
     if _outranks_listings(claims, sentences):
@@ -46,18 +49,52 @@ def final_answer(submitted: str, key: Key) -> Reading:
         raise NoFinalAnswer("no_answer", "The submission states no final answer that can be read.")
     index = _chosen(claims, sentences)
     claim = claims[index]
-    if claim.reading is None:
+    if claim.reading is None or claim.reading.match is Match.UNREADABLE:
         if re.search(r"\b(?:or|between|either)\b", sentences[index].text):
             raise NoFinalAnswer("ambiguous", _SEVERAL)
-        raise NoFinalAnswer("no_answer", "What is given as the answer cannot be read as a whole.")
+        raise NoFinalAnswer("no_answer", UNREADABLE)
     if claim.reading.qualified or _is_hedged(index, claims, sentences, start, key):
         raise NoFinalAnswer("ambiguous", _SEVERAL)
+    _check_nothing_follows(index, claims, sentences, key)
     if claim.rank < Rank.RESULT and (
         any(cues.GAVE_UP.search(sentence.text) for sentence in sentences[start:])
         or any(cues.STILL_TO_DO.search(sentence.text) for sentence in sentences[index + 1 :])
     ):
         raise NoFinalAnswer("no_answer", "The submission stops before it reaches an answer.")
     return claim.reading
+
+
+def _check_nothing_follows(
+    index: int, claims: dict[int, Claim], sentences: Sequence[Sentence], key: Key
+) -> None:
+    """No earlier value stands in for the last box, or for a later answer that is given in words."""
+    chosen = claims[index]
+    assert chosen.reading
+    boxes = ((i, last_box(sentences[i], key)) for i in reversed(range(index, len(sentences))))
+    position, box = next(((i, box) for i, box in boxes if box), (index, chosen.reading))
+    is_part = position == index and box.text in chosen.reading.text
+    one_of_several = key.kind == "group" and sentences[index].marked.count(BOX) > 1
+    if not agree(box, chosen.reading) and not (
+        is_part and (one_of_several or chosen.reading.match is not Match.SAME)
+    ):
+        raise NoFinalAnswer("ambiguous", _SEVERAL)
+    for later, sentence in enumerate(sentences[index + 1 :], index + 1):
+        claim, parts = claims.get(later), cues.LINK.split(sentence.text)
+        concludes = len(parts) > 1 and cues.CONCLUSION.match(sentence.text)
+        if claim and claim.reading is None:
+            said = sentence.text.removeprefix(claim.before)
+        elif concludes and not claim and chosen.rank is Rank.STATED:
+            said = parts[-1]
+        else:
+            continue
+        if not cues.COMMENT.match(said.strip()):
+            raise NoFinalAnswer("no_answer", UNREADABLE)
+
+
+def _is_provisional(claim: Claim, *, last: bool) -> bool:
+    before = cues.MOVED_ON.split(claim.before)[-1]
+    closing_box = claim.boxed and last
+    return bool(cues.PROVISIONAL.search(cues.PREMISE.sub("", before) if closing_box else before))
 
 
 def _is_aside(claim: Claim, key: Key) -> bool:
@@ -85,7 +122,7 @@ def _in_context(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> dict
         if claim.rank and (_is_named(claim) or cues.LABEL.fullmatch(sentences[index - 1].text))
     )
     last_named = max(named, default=0)
-    last_box = max((i for i, c in claims.items() if c.boxed), default=0)
+    last_boxed = max((i for i, c in claims.items() if c.boxed), default=0)
     kept: dict[int, Claim] = {}
     answered = in_notes = False
     for index, sentence in enumerate(sentences):
@@ -97,7 +134,7 @@ def _in_context(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> dict
             if index < last_named and cues.DESCRIPTION.search(sentence.text):
                 continue
         elif in_notes and not _is_named(claim):
-            closes = index == last_box if claim.boxed else cues.TOTAL.search(claim.before)
+            closes = index == last_boxed if claim.boxed else cues.TOTAL.search(claim.before)
             if not closes or claim.reading.qualified:
                 claim = replace(claim, rank=Rank.STATED, alone=False)
         elif claim.rank >= Rank.ANSWER or (claim.alone and _opens(index, sentences)):

@@ -1,28 +1,31 @@
 """The kinds of key. Each compares a phrase with itself, or finds it Unreadable."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
 from puzzletune.answers.arithmetic import MOST_DIGITS, TooLarge, Unreadable
-from puzzletune.answers.budget import spend_on
-from puzzletune.answers.expression import MOST_TOKENS, Number, evaluate, variables_in
+from puzzletune.answers.expression import Number, evaluate, variables_in
+from puzzletune.answers.groups import UNION, Group, group_in_answer, group_in_key
 from puzzletune.answers.markup import marked, unmarked
 from puzzletune.answers.quantity import GUARD_DIGITS, Match, compare, equal, read_quantity
 
 _DIGIT_STRING = re.compile(rf"0\d+|\d+(?:-\d+)+|\d+(?:/\d+){{2,}}|-?\d{{{MOST_DIGITS},}}")
 """A code, a score, a date or a very long integer, which is compared as text."""
 _TOKEN = re.compile(r"(?<![\w')])-(?=\d)|\d+(?:[.:]\d+)+|[^\W_]+'*|[^\w\s,;:.!?\"'()\[\]{}→—-]")
+_INFINITY = re.compile(r"(?:[-+] ?)?(?:∞|oo|inf|infinity)")
+_SYMBOLIC = re.compile(r"[\\^<≤≥≠∞∪±]|(?<!-)>|=(?![QRBN])|\d_")
+"""A key with one of these is mathematics, not words. An arrow or a chess promotion is not."""
 _POINTS = (1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 19, 30)
-_DEEPEST_TUPLE = 5
+_DEEPEST_GROUP = 5
 
 
 @dataclass(frozen=True)
 class Key:
-    kind: Literal["number", "formula", "tuple", "text"]
+    kind: Literal["number", "formula", "group", "text"]
     text: str
     compare: Callable[[str], Match]
 
@@ -30,15 +33,21 @@ class Key:
 @lru_cache(maxsize=4096)
 def read_key(expected: str, decimals: int | None, significant: int | None) -> Key:
     """Raises TooLarge."""
-    return _key(" ".join(unmarked(marked(expected)).split()), decimals, significant, 0)
+    text = " ".join(unmarked(marked(expected)).split())
+    typeset = bool(re.fullmatch(r"(?s)\$.*\$\.?", expected))
+    return _key(text, decimals, significant, 0, typeset=typeset)
 
 
-def _key(text: str, decimals: int | None, significant: int | None, depth: int) -> Key:
+def _key(
+    text: str, decimals: int | None, significant: int | None, depth: int, *, typeset: bool = False
+) -> Key:
     digits = 2 * GUARD_DIGITS + min(len(text), 1000) + (decimals or significant or 0)
-    value = re.sub(r"^[A-Za-z](?:\([a-z]\))? ?= ?(?=[^=]*$)", "", text)
-    if depth > _DEEPEST_TUPLE:
+    value = re.sub(r"^[^\W\d](?:_\w+|\([a-z, ]+\))? ?= ?(?=[^=]*$)", "", text)
+    if depth > _DEEPEST_GROUP:
         raise TooLarge
-    if _DIGIT_STRING.fullmatch(text) or not re.search(r"\d|π|^e$|\bpi\b|[-+*/^!]", text):
+    if _INFINITY.fullmatch(value) and (depth or "∞" in value):
+        return _infinite_key(value, digits)
+    if _DIGIT_STRING.fullmatch(text) or not re.search(r"\d|[π∞]|^e$|\bpi\b|[-+*/^!\\]", text):
         return _text_key(text)
     with suppress(Unreadable):
         wanted = read_quantity(value, digits)
@@ -51,12 +60,16 @@ def _key(text: str, decimals: int | None, significant: int | None, depth: int) -
                     wanted, read_quantity(phrase, digits), digits, decimals, significant
                 ),
             )
-    if len(parts := _split(_unbracketed(value), "[,;]")) > 1:
-        if any(re.search(r",\d{3}\b", part) for part in _split(_unbracketed(value), ", |;")):
-            parts = max(_split(_unbracketed(value), ", |;"), parts, key=lambda p: len(p) > 1)
-        items = [_key(part, decimals, significant, depth + 1) for part in parts]
+    group = group_in_key(value)
+    if not group.brackets:  # In `x = 1, 2` the name shows that both are solutions.
+        group = group_in_key(text)
+    if len(group.items) > 1:
+        items = [_key(item, decimals, significant, depth + 1) for item in group.items]
         if all(item.kind != "text" for item in items):
-            return _tuple_key(text, items, ordered=not value.startswith("{"))
+            # Tables of mathematics write a set of solutions as a bare list between dollar signs.
+            listed = typeset and not group.brackets and not group.names
+            ordered = not (group.brackets in ("{}", UNION) or group.solutions or listed)
+            return _group_key(text, group, items, ordered=ordered)
     return _formula_key(value, digits) or _text_key(text)
 
 
@@ -75,15 +88,31 @@ def words_of(text: str) -> list[str]:
     return ["".join(words)] if spelt_out else words
 
 
+def _symbols_of(text: str) -> list[str]:
+    """Every sign and bracket counts. Spaces, and braces around one symbol, do not."""
+    return re.findall(r"\d+|\\[A-Za-z]+|\S", re.sub(r"\{(\w)\}", r" \1 ", text))
+
+
 def _text_key(text: str) -> Key:
-    words = words_of(text)
+    split = _symbols_of if _SYMBOLIC.search(text) else words_of
+    wanted = split(text)
 
     def matches(phrase: str) -> Match:
         if len(phrase) > 10 * len(text) + 100:
             return Match.DIFFERENT
-        return _verdict(words_of(phrase) == words if words else phrase == text)
+        return _verdict(split(phrase) == wanted if wanted else phrase == text)
 
     return Key("text", text, matches)
+
+
+def _infinite_key(text: str, digits: int) -> Key:
+    def matches(phrase: str) -> Match:
+        if _INFINITY.fullmatch(phrase.lower()):
+            return _verdict(phrase.startswith("-") == text.startswith("-"))
+        read_quantity(phrase, digits)  # Prose is unreadable, not wrong.
+        return Match.DIFFERENT
+
+    return Key("number", text, matches)
 
 
 def _formula_key(text: str, digits: int) -> Key | None:
@@ -106,54 +135,72 @@ def _formula_key(text: str, digits: int) -> Key | None:
     return Key("formula", text, matches)
 
 
-def _tuple_key(text: str, items: list[Key], *, ordered: bool) -> Key:
+def _group_key(text: str, wanted: Group, items: list[Key], *, ordered: bool) -> Key:
+    brackets = _equivalent_brackets(wanted, ordered=ordered)
+
     def matches(phrase: str) -> Match:
-        parts = _items_of(phrase, len(items))
-        if len(parts) != len(items):
-            for part in parts:
-                items[0].compare(part)  # Prose is unreadable, not wrong.
-            return Match.DIFFERENT
-        if ordered:
-            found = {item.compare(part) for item, part in zip(items, parts, strict=True)}
-            return _verdict(found == {Match.SAME})
-        return _verdict(all(Match.SAME in map(item.compare, parts) for item in items))
+        given = group_in_answer(phrase, len(items), solutions=not ordered)
+        if len(given.items) < 2:
+            raise Unreadable
+        if not ordered:
+            same = _same_members(items, given.items)
+        elif len(given.items) == len(items):
+            found = [_is(*pair) for pair in zip(items, _in_order(given, wanted), strict=True)]
+            same = all(found) and not given.solutions
+        else:
+            for part in given.items:
+                _is(items[0], part)  # Prose is unreadable, not wrong.
+            same = False
+        return _verdict(same and given.brackets in brackets)
 
-    return Key("tuple", text, matches)
+    return Key("group", text, matches)
 
 
-def _items_of(phrase: str, count: int) -> list[str]:
-    if phrase.count(",") + phrase.count(" ") > 4 * count + MOST_TOKENS:
-        raise TooLarge
-    inner = _unbracketed(phrase)
-    choices = [_split(inner, by) for by in (",? and |, |;|→|->", ",? and |[,;]", " (?![-+*/] )")]
-    parts = next((parts for parts in choices if len(parts) == count), choices[1])
-    if len(parts) < 2:
+def _equivalent_brackets(wanted: Group, *, ordered: bool) -> set[str]:
+    """The brackets that an answer may use. They matter wherever an interval could be meant."""
+    if wanted.brackets in (UNION, "[)", "(]"):
+        return {wanted.brackets}
+    if len(wanted.items) == 2 and not ordered:
+        return {"", "{}"}
+    if len(wanted.items) == 2 and wanted.brackets and not wanted.names and _rises(*wanted.items):
+        return {"", "[]"} if wanted.brackets == "[]" else {"", "()", "{}"}
+    return {"", "()", "[]", "{}"}
+
+
+def _rises(first: str, second: str) -> bool:
+    try:
+        low, high = (read_quantity(end, 2 * GUARD_DIGITS).number.value for end in (first, second))
+    except Unreadable:  # An end is infinite or a formula, unless this is a pair of groups.
+        return "," not in first + second
+    return low < high
+
+
+def _in_order(given: Group, wanted: Group) -> list[str]:
+    """Named items go where the key has their names: `y = 1, x = 2` is not (1, 2)."""
+    if len(given.names) == len(given.items) and sorted(given.names) == sorted(wanted.names):
+        return [given.items[given.names.index(name)] for name in wanted.names]
+    letters = [name for name in given.names if len(name) == 1]
+    if (given.named_singly or wanted.names) and letters != sorted(set(letters)):
         raise Unreadable
-    named = [re.fullmatch(r"(?:(\w+) ?= ?)?(.*)", part) for part in parts]
-    letters = [match[1] for match in named if match and len(match[1] or "") == 1]
-    if letters != sorted(set(letters)):  # "y = 1, x = 2" is not (1, 2).
-        raise Unreadable
-    return [match[2] for match in named if match]
+    return given.items
 
 
-def _outside_brackets(text: str) -> Iterator[bool]:
-    depth = 0
-    for character in text:
-        depth += (character in "([{") - (character in ")]}")
-        yield depth == 0
+def _same_members(items: list[Key], parts: list[str]) -> bool:
+    """A member may be given twice, but each entry of the key needs a part of its own."""
+    missing = set(range(len(items)))
+    all_belong = True
+    for part in parts:
+        matching = {index for index, item in enumerate(items) if _is(item, part)}
+        all_belong &= bool(matching)
+        missing -= set(sorted(matching & missing)[:1])
+    return all_belong and not missing
 
 
-def _unbracketed(text: str) -> str:
-    wrapped = text.startswith(("(", "[", "{")) and not any(_outside_brackets(text[:-1]))
-    return text[1:-1].strip() if wrapped and text[-1] in ")]}" else text
-
-
-def _split(text: str, separator: str) -> list[str]:
-    spend_on(text)
-    outside = list(_outside_brackets(text))
-    parts, start = [], 0
-    for match in re.finditer(separator, text):
-        if outside[match.start()]:
-            parts.append(text[start : match.start()].strip())
-            start = match.end()
-    return [*parts, text[start:].strip()]
+def _is(item: Key, part: str) -> bool:
+    """A value of another kind is a different item. Anything with words in it is Unreadable."""
+    try:
+        return item.compare(part) is Match.SAME
+    except Unreadable:
+        if re.search(r"(?<![\\A-Za-z])[A-Za-z]", part) or not re.search(r"[\dπ∞]", part):
+            raise
+        return False

@@ -20,18 +20,39 @@ _SIGNS = str.maketrans(
 )
 _COMMANDS = {
     **dict.fromkeys(["left", "right", "big", "Big", "bigl", "bigr", "Bigl", "Bigr", "!"], ""),
-    **dict.fromkeys(["displaystyle", "bigg", "Bigg", "(", ")", "[", "]"], ""),
-    **dict.fromkeys([",", ";", ":", " ", "quad", "qquad", "\\"], " "),
+    **dict.fromkeys(["displaystyle", "textstyle", "bigg", "Bigg", "(", ")", "limits"], ""),
+    **dict.fromkeys([",", ";", ":", ">", " ", "quad", "qquad", "thinspace", "\\", "[", "]"], " "),
+    **dict.fromkeys(["le", "leq", "leqslant"], "≤"),
+    **dict.fromkeys(["ge", "geq", "geqslant"], "≥"),
+    **dict.fromkeys(["ne", "neq"], "≠"),
+    **dict.fromkeys(["emptyset", "varnothing"], "∅"),
+    **dict.fromkeys(["circ", "degree"], "°"),
+    **{
+        name: unicodedata.lookup(f"GREEK SMALL LETTER {name}")
+        for name in ("alpha", "beta", "theta", "mu", "rho", "sigma", "omega", "pi")
+    },
     **dict.fromkeys(["dfrac", "tfrac", "cfrac"], "\\frac"),
     **dict.fromkeys(["ldots", "dots", "cdots"], "..."),
     **dict.fromkeys(["to", "rightarrow", "Rightarrow", "implies"], "→"),
     **dict.fromkeys(["approx", "simeq", "sim"], "≈"),
-    **{sign: sign for sign in "%&#_{}*$"},
+    **{sign: sign for sign in '%&#_{}*$"'},
     "cdot": "*",
     "times": "×",
     "div": "/",
-    "pi": "π",
-    "circ": "°",
+    "pm": "±",
+    "infty": "∞",
+    "cup": "∪",
+    "in": "∈",
+    "equiv": "≡",
+    "lt": "<",
+    "gt": ">",
+    "euro": "€",
+    "pounds": "£",
+    "lbrace": "{",
+    "rbrace": "}",
+    "lbrack": "[",
+    "rbrack": "]",
+    "tbinom": "\\binom",
     "dbinom": "\\binom",
     "lfloor": "⌊",
     "rfloor": "⌋",
@@ -42,23 +63,32 @@ _COMMANDS = {
 }
 _WRAPPERS = {
     **dict.fromkeys(["text", "mathrm", "textrm", "texttt", "textit", "operatorname", "mbox"], ""),
-    "num": "",
+    **dict.fromkeys(["textnormal", "textsf", "textup", "mathit", "mathsf", "hbox", "num"], ""),
     **dict.fromkeys(["textbf", "mathbf", "boldsymbol"], BOLD),
-    **dict.fromkeys(["boxed", "fbox"], BOX),
+    **dict.fromkeys(["boxed", "fbox", "framebox"], BOX),
 }
 _DISPLAY = re.compile(r"\$\$[^$]*\$\$|\\\[(?:[^\\]|\\[^\[\]])*+\\\]")
 _OPENS_BOLD = r"(?<![\w*)])(?:\*{2,3}|__)(?=[^\s*_])"
 _REWRITES = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in [
-        (r"~~[^~\n]*~~|<!--[^<>]*-->|^ ?(?:```|~~~)[\w+-]*$|\\(?:begin|end)\{\w+\*?\}", ""),
-        (r"<answer>|^\*\*Answer\*\* (?=[\d$\\])", "Answer: "),
+        (r"~~[^~\n]*~~|<!--[^<>]*-->|^ ?(?:```|~~~)[\w+-]*$", ""),
+        (r"\\(?:begin|end)\{\w+\*?\}", " "),
+        (r"<answer>|^(?:\*\*)?Answer(?:\*\*)? (?= *[$\\])|^\*\*Answer\*\* (?=\d)", "Answer: "),
+        (r"<\|\w+\|>\w*|I hope it is correct\.", ""),  # Chat templates and few-shot prompts.
+        (r"(\bis [\d,]{6,})!$", r"\1."),  # In a sentence, this is not a vast factorial.
+        (r"(?<!\\)\\\\(?=[a-z]{2})", r"\\"),  # A command that was escaped twice.
+        (r"\\boxed ([^\s${]+)", r"\\boxed{\1}"),
+        (r"\\pmod ?(?:\{([^{}]*)\}|(\w+))", r" (mod \1\2)"),
+        (r"(?<=[\d})])(?=\\(?:text\w*|mbox) ?\{[A-Za-z]{2})", " "),
+        (r"\{([^{}\\]*)\\choose\b([^{}]*)\}", r"\\binom{\1}{\2}"),
         (r'^\{?"(?:final_)?answer": ?([^{}\n]*?)(?:,(?= ?"\w+":)|[,}]?$)', r"Answer: \1\n"),
         (r"\{([^{}\\]*)\\over\b([^{}]*)\}", r"{{\1}/{\2}}"),
         (r"</?(?:b|strong)>", "**"),
         (r"</answer>|</?(?:p|u|em|code|br)>|^ ?(?:> )+|&(?==|\\approx)", ""),
-        (r"\{,\}|(?<=\d)~(?=\d{3}\b)", ","),
+        (r" ?\{, ?\}|,\\! ?|(?<=\d)~(?=\d{3}\b)", ","),
         (r"(?<!\\)\$(?=[^$\n]*\$)([^$\n]*)(?<!\\)\$(?!\d)", r"\1"),
+        (r"(?<!\\)\$(?=\\)|(?<=\})\$|(?<=\}\.)\$|(?<=[\w}])~(?=[\w\\])", " "),  # A stray $ or tie.
         (r"`{1,3}([^`\n]++)`{1,3}", r"**\1**"),
         (rf"{_OPENS_BOLD}((?:(?!{_OPENS_BOLD}).)+?)"
          r"(?:(?<=:)\*\*|(?<=[^\s*])(?:\*{2,3}|__)(?![\w(]))", rf"{BOLD}\1{END}"),
@@ -77,8 +107,9 @@ def marked(text: str) -> str:
     text = re.sub(r"(?s).{1,500}", lambda piece: unicodedata.normalize("NFKC", piece[0]), text)
     spend_on(text)
     text = text.translate(_SIGNS)
+    text = text.rpartition("</think>")[2].strip() or text
     text = "\n".join(" ".join(line.split()) for line in text.splitlines())
-    text = _DISPLAY.sub(lambda block: block[0].strip("$").replace("\n", " "), text)
+    text = _DISPLAY.sub(lambda block: rf"\[{block[0][2:-2]}\]".replace("\n", " "), text)
     text = re.sub(r"\*{2}(`{1,3}[^`\n]++`{1,3})\*{2}", r"\1", text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
@@ -91,13 +122,22 @@ def unmarked(text: str) -> str:
 
 
 def _unwrapped(text: str) -> str:
+    """Replaces commands such as `\\text{}` and `\\boxed{}` by what they hold."""
     closers: list[str] = []
+    box_depth = 0
 
     def replace(match: re.Match[str]) -> str:
+        nonlocal box_depth
         if match[0] == "}":
+            if len(closers) == box_depth:
+                box_depth = 0
             return closers.pop() if closers else "}"
         mark = _WRAPPERS.get(match[1])
+        if mark and box_depth:  # Emphasis inside a box would hide the box.
+            mark = ""
         closers.append("}" if mark is None else mark and END)
+        if mark == BOX:
+            box_depth = len(closers)
         return match[0] if mark is None else mark
 
     return re.sub(r"(?:\\([a-z]+) ?)?\{|\}", replace, text)

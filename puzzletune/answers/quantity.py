@@ -8,6 +8,7 @@ from fractions import Fraction
 
 from puzzletune.answers.arithmetic import CONSTANTS, FUNCTIONS, Unreadable
 from puzzletune.answers.expression import Number, evaluate
+from puzzletune.answers.groups import is_bracketed_list
 
 GUARD_DIGITS = 30
 """Of the digits that are computed, these last ones are not compared."""
@@ -21,12 +22,14 @@ class Match(Enum):
     CONTRADICTORY = auto()
     """Forms that are said to be equal, and are not."""
     TOO_LARGE = auto()
+    UNREADABLE = auto()
+    """It is put forward as a value, but is of another kind than the key or cannot be parsed."""
 
 
 _UNITS = {
     spelling: spellings.split()[0]
     for spellings in (
-        "% percent pct", "$ dollar usd", "€ euro eur", "£ gbp pound", "° degree deg",
+        "% percent percentage pct", "$ dollar usd", "€ euro eur", "£ gbp pound", "° degree deg",
         "rad radian",
         "m meter metre", "cm centimeter centimetre", "mm millimeter millimetre",
         "km kilometer kilometre", "g gram", "kg kilogram", "s second sec", "min minute",
@@ -77,7 +80,7 @@ def read_quantity(text: str, digits: int) -> Quantity:
     elif sign := re.search(r"(?:[%°$€£]|(?<=\d)(?:[ck]m|mm|kg))$", text):
         text, units = text[: sign.start()], [sign[0]]
     text = re.sub(r"(?<=\d)(?:\.\.\.|st|nd|rd|th)$", "", text.strip())
-    if re.fullmatch(r"[(\[{][\d ]*,[\d, ]*[)\]}]", text):  # (3,141) is a pair.
+    if is_bracketed_list(text):  # (3,141) is a pair.
         raise Unreadable
     number = evaluate(text, digits)
     unit = " ".join(_UNITS.get(u) or _UNITS.get(u[:-1]) or u.removesuffix("s") for u in units)
@@ -116,7 +119,9 @@ def compare(
 ) -> Match:
     wanted, number = key.number, given.number
     if given.unit == "%" and not key.unit:
-        number = _scaled(number, Fraction(1, 100))
+        # The key to "what percent" is often a bare number. Up to 1 it may be a probability.
+        if not (1 < wanted.value <= 100 and number.value == wanted.value):
+            number = _scaled(number, Fraction(1, 100))
     elif key.unit and given.unit and key.unit != given.unit:
         return Match.DIFFERENT
     elif key.unit == "%" and not given.unit and abs(number.value) * 10 < abs(wanted.value):

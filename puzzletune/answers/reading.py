@@ -8,6 +8,7 @@ from itertools import islice
 from puzzletune.answers import cues
 from puzzletune.answers.arithmetic import CONSTANTS, FUNCTIONS, TooLarge, Unreadable
 from puzzletune.answers.budget import spend_on
+from puzzletune.answers.groups import names_before
 from puzzletune.answers.keys import Key, words_of
 from puzzletune.answers.quantity import Match
 
@@ -36,8 +37,8 @@ def read_value(text: str, key: Key) -> Reading | None:
     if key.kind == "text":
         return _read_phrase(splits, key)
     splits = [(head, note) for head, note in splits if not _TERM.match(note)]
-    # An item of a tuple is no remark, so a tuple is read as far as it goes.
-    for head, note in reversed(splits) if key.kind == "tuple" else splits[:_MOST_CUTS]:
+    # A later item could pass for a remark, so the longest reading of a group is tried first.
+    for head, note in reversed(splits) if key.kind == "group" else splits[:_MOST_CUTS]:
         try:
             return _with_note(_trimmed(head), _forms(head, key), note, key)
         except TooLarge:
@@ -45,6 +46,17 @@ def read_value(text: str, key: Key) -> Reading | None:
         except Unreadable:
             continue
     return None
+
+
+def unreadable(text: str) -> Reading:
+    return Reading(_trimmed(text), Match.UNREADABLE)
+
+
+def read_mathematics(text: str) -> Reading | None:
+    """The start of `text` as an unreadable value, if it is symbols and not prose."""
+    head = cues.NOTE.split(cues.FILLER.sub("", text.strip()), maxsplit=1)[0]
+    words = re.findall(r"(?<![\\A-Za-z])[A-Za-z]{3,}(?![A-Za-z(])", head)
+    return unreadable(head) if re.search(r"[\dπ∞∅\\^]", head) and not words else None
 
 
 def _trimmed(text: str) -> str:
@@ -73,10 +85,12 @@ def _qualifies(note: str) -> bool:
 def _forms(text: str, key: Key) -> set[Match]:
     """How each value of `name = form ≈ decimal` compares."""
     text = _trimmed(cues.FILLER.sub("", text.strip()))
-    if key.kind == "tuple":
+    if key.kind == "group":
         with suppress(Unreadable):
             return {key.compare(text)}
     *earlier, last = map(str.strip, _EQUALS.split(text, maxsplit=20))
+    if key.kind == "group" and earlier:
+        last = names_before(f"{earlier[-1]} =") + last
     found = {key.compare(_trimmed(last))}
     for index, part in enumerate(earlier):
         if index == 0 and part.isalpha() and part.isascii():
@@ -87,7 +101,7 @@ def _forms(text: str, key: Key) -> set[Match]:
         except (Unreadable, TooLarge):
             # It names the value, or is working that we cannot follow. It may not hide a rival.
             rival = r"\b(?:or|not)\b|n't" + (r"|\d[,;] |\band\b" if index else "")
-            if re.search(rival, part):
+            if re.search(rival, part) or cues.CONDITION.search(part):
                 raise
     return found
 

@@ -13,9 +13,10 @@ _NUMBER = re.compile(
     r"(?<![\w.])(?P<digits>\d{1,3}(?:[,_\u202f]\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)"
     r"(?:[eE](?P<exponent>[-+]?\d{1,3})(?!\d))?(?:\s?/\s?(?P<divisor>[1-9]\d*)(?![\d.]\d))?"
 )
+_WORD = re.compile(r"[^\W_]+")
 _LONGEST_NUMBER = 400
 _LONGEST_VALUE = 2000
-"""A longer value is only looked for letter by letter."""
+_MOST_WORDS = 20
 _CLOSE_DIGITS = 5
 """A decimal stands for a value when they agree in this many digits, or in all of the value's."""
 
@@ -34,7 +35,7 @@ class Number:
         size = Fraction(value.size)
         gap = abs(self.size - size)
         if size.denominator == 1 and not value.last_place:
-            return gap < Fraction(1, 10**6)  # Floating-point dust.
+            return gap < Fraction(1, 10**6)  # Floating-point rounding.
         precise = self.last_place <= max(value.last_place, size / 10 ** (_CLOSE_DIGITS - 1))
         return precise and gap <= max(self.last_place, value.last_place, size / 10**12)
 
@@ -80,14 +81,15 @@ def _value_of(value: str) -> Number | None:
 
 
 def appears(value: str, text: str) -> bool:
-    if len(value) > _LONGEST_VALUE:
-        return value in text
     number = value_of(value)
     if number and any(found.stands_for(number) for found in numbers_in(text)):
         return True
     if as_number(value):
         return False
-    words = re.findall(r"[^\W_]+", value)
+    words = _WORD.findall(value)
+    if words and (len(words) > _MOST_WORDS or len(value) > _LONGEST_VALUE):
+        # A pattern this long could take quadratic time, and so many letters match by no accident.
+        return "".join(words).casefold() in "".join(_WORD.findall(text)).casefold()
     pattern = r"(?<![^\W_])" + r"[\W_]{0,5}".join(map(re.escape, words)) + r"(?![^\W_])"
     return bool(words and re.search(pattern, text, re.IGNORECASE))
 
@@ -101,5 +103,6 @@ def chance_of_match(value: str, text: str) -> float:
     digits = len(re.sub(r"\D", "", value).lstrip("0")) or 1
     if "/" in value or not as_number(value):
         digits = _CLOSE_DIGITS
-    rivals = {found.size for found in numbers_in(text) if found.size <= 10 * number.size + 10}
+    largest = 10 * number.size + 10
+    rivals = {found.size for found in numbers_in(text) if found.size <= largest}
     return len(rivals) / 10.0 ** min(digits, 4)

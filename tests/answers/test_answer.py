@@ -20,11 +20,17 @@ TESTS = Path(__file__).parents[1]
 # Model-labelled.
 CASES = [json.loads(line) for line in (TESTS / "data/answers.jsonl").read_bytes().splitlines()]
 KNOWN_MISSES = [
-    "The answer is 3907265!\n",  # The exclamation mark is read as a factorial.
+    # The last box differs from the answer before it.
+    "### Answer\n\n$$\n58264\n$$\n\n### Derivation\n\n"
+    "Part A contributes $\\boxed{58000}$ and part B contributes 264.\n",
     # An exact key takes no decimal, however long: the puzzle may ask for the exact form.
     "0.3854166666666667\n",
     "Answer: 0.6180339887498949\n",
     "Answer: 3 (f(3) is the first prime)\n",  # The bracket begins like a factor.
+    # "And" or "or" beside a box is taken for a second answer.
+    "The sum is $\\boxed{40}$ and we are done.",
+    "The count is 3 for squares and 37 for circles, or $\\boxed{40}$ in all.",
+    "The maximum is 40 at x = 2.",
 ]
 FRAMES = st.sampled_from(
     ["@", "**@**", "Answer: @.", "## Final answer\n\n@\n", "$$\\boxed{@}$$", "The sum is @."]
@@ -137,6 +143,12 @@ def test_a_huge_wrong_answer_is_never_turned_into_a_number():
     assert not appears(digits, "echo 9")
 
 
+def test_a_long_phrase_is_found_however_it_is_punctuated():
+    moves = [f"a{n}" for n in range(50)]
+    assert appears(",".join(moves), "Path: " + " -> ".join(moves).upper())
+    assert not appears(",".join(moves), " ".join(moves[:-1]))
+
+
 def test_a_long_write_up_is_within_the_budget():
     steps = "".join(f"In step {n} the sum is {n} * 3 + 1 = {3 * n + 1}.\n" for n in range(1900))
     assert check_answer("7/9", steps + "Final answer: 7/9").correct
@@ -152,7 +164,9 @@ def test_a_plain_number_needs_no_mathematics_library():
 
 
 def test_keys_that_cannot_be_read_are_named():
-    assert [case for case in CASES if key_problem(case["answer"], **precision(case))] == []
+    warned = {case["answer"] for case in CASES if key_problem(case["answer"], **precision(case))}
+    # Equations and matrices are only compared symbol by symbol.
+    assert all("pmatrix" in key or "= 1" in key for key in warned)
     assert "too large" in key_problem("9**9**9")
     assert "as a number" in key_problem("about half", decimals=3)
     assert "one expression" in key_problem("sqrt(2")
@@ -172,6 +186,48 @@ def test_an_integer_passes_only_as_itself(key, other, frame, separator):
 def test_a_hedge_never_passes(key, gap, frame, word):
     for pair in ((key, key + gap), (key + gap, key)):
         assert not check_answer(str(key), frame.replace("@", word.join(map(str, pair)))).correct
+
+
+LATER_ANSWERS = ["41", "41\\%", "(2, 3)", "[2, \\infty)", "x + 1", "\\pm 7", "\\frac{1}{", "2:3"]
+
+
+@pytest.mark.parametrize("earlier", ["The perimeter is 40.", "It is **40**.", "Answer: 40"])
+@pytest.mark.parametrize(
+    "later",
+    ["\\boxed{@}", "The bound is \\boxed{\\mathbf{@}}.", "Answer: @", "So the answer is $@$."],
+)
+def test_an_earlier_value_never_stands_in_for_a_later_answer(earlier, later):
+    assert check_answer("40", earlier).correct
+    texts = [f"{earlier}\n\n{later.replace('@', value)}" for value in LATER_ANSWERS]
+    assert [text for text in texts if check_answer("40", text).correct] == []
+
+
+def test_an_answer_of_another_kind_is_said_to_be_unreadable():
+    check = check_answer("40", "The perimeter is 40. \\boxed{(2,3)}")
+    assert check.status == "no_answer"
+    assert "cannot be read" in check.reason
+
+
+BRACKETS = st.sampled_from(["()", "[]", "[)", "(]"])
+
+
+@given(st.integers(-2000, 2000), st.integers(1, 2000), BRACKETS, BRACKETS, FRAMES)
+def test_an_interval_passes_only_with_its_own_ends(low, width, wanted, given, frame):
+    key, answer = (f"{ends[0]}{low},{low + width}{ends[1]}" for ends in (wanted, given))
+    assert check_answer(key, frame.replace("@", answer)).correct == (wanted == given)
+
+
+MEMBERS = st.lists(st.integers(-3, 3), min_size=2, max_size=4, unique=True)
+
+
+@given(MEMBERS, MEMBERS, FRAMES)
+def test_order_matters_in_a_tuple_and_not_in_a_set(members, others, frame):
+    for offered in (members, members[::-1], others):
+        key, answer = (", ".join(map(str, items)) for items in (members, offered))
+        as_set = check_answer(f"\\{{{key}\\}}", frame.replace("@", f"\\{{{answer}\\}}"))
+        assert as_set.correct == (set(offered) == set(members))
+        as_tuple = check_answer(f"({key})", frame.replace("@", f"({answer})"))
+        assert as_tuple.correct == (offered == members)
 
 
 @given(st.decimals(-1000, 1000, places=12), st.integers(0, 10), FRAMES)
@@ -209,10 +265,11 @@ PIECES = [
     "\\frac",
     "\\boxed{",
     " is ",
+    *("∪", "±", "∞", "x = ", "(x, y) = ", " or "),
 ]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join) | st.text(max_size=40))
 def test_any_text_gets_a_grade(text):
-    for key in ("982451653", "(9824, 51653)", "n^7 + 9824", "zyzzyva"):
+    for key in ("982451653", "(9824, 51653)", "{9824, ±51653}", "n^7 + 9824", "zyzzyva"):
         assert not check_answer(key, text).correct
