@@ -17,8 +17,9 @@ _DIGIT_STRING = re.compile(rf"0\d+|\d+(?:-\d+)+|\d+(?:/\d+){{2,}}|-?\d{{{MOST_DI
 """A code, a score, a date or a very long integer, which is compared as text."""
 _TOKEN = re.compile(r"(?<![\w')])-(?=\d)|\d+(?:[.:]\d+)+|[^\W_]+'*|[^\w\s,;:.!?\"'()\[\]{}→—-]")
 _INFINITY = re.compile(r"(?:[-+] ?)?(?:∞|oo|inf|infinity)")
-_SYMBOLIC = re.compile(r"[\\^<≤≥≠∞∪±]|(?<!-)>|=(?![QRBN])|\d_")
+_SYMBOLIC = re.compile(r"[\\^<≤≥≠∞∪±]|(?<!-)>|=(?![QRBN])|\d_|(?<![\w)])-[a-z]\b|^\[.*\)$|^\(.*\]$")
 """A key with one of these is mathematics, not words. An arrow or a chess promotion is not."""
+_ALGEBRA = re.compile(r"[+*/^(!√\\]|\d[a-z]$| - |[a-z]-\d|^\d*[a-z]?-\d*[a-z]$")
 _POINTS = (1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 19, 30)
 _DEEPEST_GROUP = 5
 
@@ -33,14 +34,14 @@ class Key:
 @lru_cache(maxsize=4096)
 def read_key(expected: str, decimals: int | None, significant: int | None) -> Key:
     """Raises TooLarge."""
-    text = " ".join(unmarked(marked(expected)).split())
-    typeset = bool(re.fullmatch(r"(?s)\$.*\$\.?", expected))
-    return _key(text, decimals, significant, 0, typeset=typeset)
+    expected = re.sub(r"(?<=\$)\.$", "", expected)
+    return _key(" ".join(unmarked(marked(expected)).split()), decimals, significant, 0, expected)
 
 
 def _key(
-    text: str, decimals: int | None, significant: int | None, depth: int, *, typeset: bool = False
+    text: str, decimals: int | None, significant: int | None, depth: int, typed: str = ""
 ) -> Key:
+    """`typed` still has its markup, which tells a unit from a phrase and a set from a list."""
     digits = 2 * GUARD_DIGITS + min(len(text), 1000) + (decimals or significant or 0)
     value = re.sub(r"^[^\W\d](?:_\w+|\([a-z, ]+\))? ?= ?(?=[^=]*$)", "", text)
     if depth > _DEEPEST_GROUP:
@@ -52,12 +53,13 @@ def _key(
     with suppress(Unreadable):
         wanted = read_quantity(value, digits)
         # "3 Blind Mice" is a phrase, and "12 cm" a length.
-        if not re.search(r"\d [A-Z][A-Za-z]*$|\d [A-Za-z]{3,} (?!m\b|cm|feet|met|unit)\w+", value):
+        phrase = re.search(r"\d [A-Z][A-Za-z]*$|\d [A-Za-z]{3,} (?!m\b|cm|feet|met|unit)\w+", value)
+        if not phrase or re.search(r"\d\W{0,3}\\(?:text|mbox)", typed):
             return Key(
                 "number",
                 text,
-                lambda phrase: compare(
-                    wanted, read_quantity(phrase, digits), digits, decimals, significant
+                lambda given: compare(
+                    wanted, read_quantity(given, digits), digits, decimals, significant
                 ),
             )
     group = group_in_key(value)
@@ -67,7 +69,7 @@ def _key(
         items = [_key(item, decimals, significant, depth + 1) for item in group.items]
         if all(item.kind != "text" for item in items):
             # Tables of mathematics write a set of solutions as a bare list between dollar signs.
-            listed = typeset and not group.brackets and not group.names
+            listed = typed[:1] == typed[-1:] == "$" and not group.brackets and not group.names
             ordered = not (group.brackets in ("{}", UNION) or group.solutions or listed)
             return _group_key(text, group, items, ordered=ordered)
     return _formula_key(value, digits) or _text_key(text)
@@ -118,7 +120,7 @@ def _infinite_key(text: str, digits: int) -> Key:
 def _formula_key(text: str, digits: int) -> Key | None:
     """Two formulas are the same if they agree at a dozen points."""
     names = variables_in(text)
-    if not 0 < len(names) <= 4 or not re.search(r"[+*/^(!√\\]|\d[a-z]$| - |[a-z]-\d", text):
+    if not 0 < len(names) <= 4 or not _ALGEBRA.search(text):
         return None
     values: list[tuple[dict[str, int], Number]] = []
     for point in _POINTS:

@@ -68,6 +68,7 @@ _WRAPPERS = {
     **dict.fromkeys(["boxed", "fbox", "framebox"], BOX),
 }
 _DISPLAY = re.compile(r"\$\$[^$]*\$\$|\\\[(?:[^\\]|\\[^\[\]])*+\\\]")
+_MATRIX = re.compile(r"\\begin\{[pb]?matrix\}((?:(?!\\begin|\\end).)*+)\\end\{\w+\}", re.DOTALL)
 _OPENS_BOLD = r"(?<![\w*)])(?:\*{2,3}|__)(?=[^\s*_])"
 _REWRITES = [
     (re.compile(pattern, re.MULTILINE), replacement)
@@ -80,7 +81,8 @@ _REWRITES = [
         (r"(?<!\\)\\\\(?=[a-z]{2})", r"\\"),  # A command that was escaped twice.
         (r"\\boxed ([^\s${]+)", r"\\boxed{\1}"),
         (r"\\pmod ?(?:\{([^{}]*)\}|(\w+))", r" (mod \1\2)"),
-        (r"(?<=[\d})])(?=\\(?:text\w*|mbox) ?\{[A-Za-z]{2})", " "),
+        (r"(?<=[\d})])(?=\\(?:text\w*|mbox) ?\{[A-Za-z])", " "),
+        (r"(?<=[\d}])\$!", "$."),  # Outside the mathematics, this is no factorial.
         (r"\{([^{}\\]*)\\choose\b([^{}]*)\}", r"\\binom{\1}{\2}"),
         (r'^\{?"(?:final_)?answer": ?([^{}\n]*?)(?:,(?= ?"\w+":)|[,}]?$)', r"Answer: \1\n"),
         (r"\{([^{}\\]*)\\over\b([^{}]*)\}", r"{{\1}/{\2}}"),
@@ -109,6 +111,7 @@ def marked(text: str) -> str:
     text = text.translate(_SIGNS)
     text = text.rpartition("</think>")[2].strip() or text
     text = "\n".join(" ".join(line.split()) for line in text.splitlines())
+    text = _MATRIX.sub(_as_tuple, text)
     text = _DISPLAY.sub(lambda block: rf"\[{block[0][2:-2]}\]".replace("\n", " "), text)
     text = re.sub(r"\*{2}(`{1,3}[^`\n]++`{1,3})\*{2}", r"\1", text)
     for pattern, replacement in _REWRITES:
@@ -119,6 +122,13 @@ def marked(text: str) -> str:
 
 def unmarked(text: str) -> str:
     return re.sub(f"[{BOLD}{BOX}{END}]", "", text).strip()
+
+
+def _as_tuple(matrix: re.Match[str]) -> str:
+    """A vector is a tuple, and a matrix is a tuple of rows."""
+    rows = [row.split("&") for row in " ".join(matrix[1].split()).split("\\\\") if row.strip()]
+    items = [f"({', '.join(row)})" if len(row) > 1 else row[0] for row in rows]
+    return items[0] if len(items) == 1 else f"({', '.join(items)})"
 
 
 def _unwrapped(text: str) -> str:

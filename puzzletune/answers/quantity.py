@@ -33,7 +33,7 @@ _UNITS = {
         "rad radian",
         "m meter metre", "cm centimeter centimetre", "mm millimeter millimetre",
         "km kilometer kilometre", "g gram", "kg kilogram", "s second sec", "min minute",
-        "h hour hr", "ft foot feet", "inch inche", "l liter litre",
+        "h hour hr", "ft foot feet", "inch inche in", "l liter litre",
     )
     for spelling in spellings.split()
 }  # fmt: skip
@@ -82,9 +82,14 @@ def read_quantity(text: str, digits: int) -> Quantity:
     text = re.sub(r"(?<=\d)(?:\.\.\.|st|nd|rd|th)$", "", text.strip())
     if is_bracketed_list(text):  # (3,141) is a pair.
         raise Unreadable
-    number = evaluate(text, digits)
-    unit = " ".join(_UNITS.get(u) or _UNITS.get(u[:-1]) or u.removesuffix("s") for u in units)
-    return Quantity(_scaled(number, Fraction(scale)), "%" if "%" in unit else unit)
+    return Quantity(_scaled(evaluate(text, digits), Fraction(scale)), _unit_named(units))
+
+
+def _unit_named(words: list[str]) -> str:
+    """One spelling for each unit, so that "square centimetres" is `cm^2`."""
+    unit = " ".join(_UNITS.get(w) or _UNITS.get(w[:-1]) or w.removesuffix("s") for w in words)
+    unit = re.sub(r"^(?:square|sq) (\w+)", r"\1^2", re.sub(r"^cubic (\w+)", r"\1^3", unit))
+    return "%" if "%" in unit else re.sub(r"[(){}]", "", unit)
 
 
 def _in_digits(match: re.Match[str]) -> str:

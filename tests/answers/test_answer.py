@@ -31,6 +31,13 @@ KNOWN_MISSES = [
     "The sum is $\\boxed{40}$ and we are done.",
     "The count is 3 for squares and 37 for circles, or $\\boxed{40}$ in all.",
     "The maximum is 40 at x = 2.",
+    # Notation that is not read.
+    *(r"\boxed{\textbf{(B)}\ 17}", r"\boxed{17^\text{th}}", r"\boxed{17^\circ\text{C}}"),
+    *(r"\boxed{17\text{ N}}", r"\boxed{2ba}", r"\boxed{f+a+b+c+d}", r"\boxed{3 : 4}"),
+    *(r"\boxed{\text{(B)}\ 17}", r"\boxed{\mathbb{R}}"),
+    r"The first root is \boxed{1}. The second is \boxed{2}.",
+    r"\boxed{1{,}5}",
+    "[[1, 2], [3, 4]]",  # Each row could be an interval, so its brackets count.
 ]
 FRAMES = st.sampled_from(
     ["@", "**@**", "Answer: @.", "## Final answer\n\n@\n", "$$\\boxed{@}$$", "The sum is @."]
@@ -165,8 +172,8 @@ def test_a_plain_number_needs_no_mathematics_library():
 
 def test_keys_that_cannot_be_read_are_named():
     warned = {case["answer"] for case in CASES if key_problem(case["answer"], **precision(case))}
-    # Equations and matrices are only compared symbol by symbol.
-    assert all("pmatrix" in key or "= 1" in key for key in warned)
+    # These are only compared symbol by symbol.
+    assert warned == {"x^2 - y^2 = 1", r"\frac{1}{x_1}"}
     assert "too large" in key_problem("9**9**9")
     assert "as a number" in key_problem("about half", decimals=3)
     assert "one expression" in key_problem("sqrt(2")
