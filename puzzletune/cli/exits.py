@@ -4,6 +4,8 @@ import os
 import shlex
 import signal
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,12 +18,19 @@ from puzzletune.core.text import without_url_secrets
 
 STOPPED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
+_ECHO_SECONDS = 0.2
+"""A signal this soon after another is the same one, passed on by a wrapper such as `timeout`."""
+
 _resume_advice: list[str] = []
 
 
 @contextmanager
 def exit_codes() -> Iterator[None]:
-    handlers = {kind: signal.signal(kind, _interrupt) for kind in (signal.SIGINT, signal.SIGTERM)}
+    kinds = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` asks for the job to go on.
+        kinds.append(signal.SIGHUP)
+    interrupt = _Interrupt()
+    handlers = {kind: signal.signal(kind, interrupt) for kind in kinds}
     try:
         yield
     except InputError as error:
@@ -62,11 +71,25 @@ def _say_why(message: str) -> None:
         say(advice)
 
 
-def _interrupt(kind: int, frame: FrameType | None) -> None:
-    """Libraries that are being imported swallow KeyboardInterrupt, or turn it into a crash."""
-    files = [each.f_code.co_filename for each, _ in traceback.walk_stack(frame)]
-    if "<frozen importlib._bootstrap>" in files:
+class _Interrupt:
+    """Turns each polite signal into a KeyboardInterrupt, of which the second ends a job's wait."""
+
+    def __init__(self) -> None:
+        self._last: float | None = None
+
+    def __call__(self, kind: int, frame: FrameType | None) -> None:
+        # A closing terminal and its shell each send SIGHUP, and neither is asking to hurry.
+        if self._last and (kind == signal.SIGHUP or time.monotonic() < self._last + _ECHO_SECONDS):
+            return
+        # Libraries that are being imported swallow KeyboardInterrupt, or turn it into a crash.
+        files = [each.f_code.co_filename for each, _ in traceback.walk_stack(frame)]
+        if "<frozen importlib._bootstrap>" not in files:
+            self._last = time.monotonic()
+            raise KeyboardInterrupt
+        if any(thread.name.startswith("rollout") for thread in threading.enumerate()):
+            # Replies may be in flight, so the signal comes again until the import is over.
+            threading.Timer(0.05, os.kill, (os.getpid(), kind)).start()
+            return
         _say_why("Interrupted.")
         stderr.show_cursor()
         os._exit(INTERRUPTED)
-    raise KeyboardInterrupt

@@ -10,7 +10,7 @@ from puzzletune.config.schema import Settings
 from puzzletune.config.settings import load_settings
 from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import read_json, read_record, write_json
+from puzzletune.core.files import read_if_intact, read_record, write_json
 from puzzletune.core.plugins import is_reference
 from puzzletune.core.records import FORMAT_VERSION, Grade, Stored
 from puzzletune.core.task import WORKSPACE_COPY, Attempt, Task
@@ -52,6 +52,10 @@ class Regrading(Stored):
     keys_changed: tuple[str, ...]
 
 
+class _WithSettings(Stored):
+    settings: dict[str, Any] = {}
+
+
 def regrade(folder: Path, settings: Settings) -> Regrading:
     """A search keeps its grades: it resumes by replaying the decisions that it took on them."""
     if folder.resolve().name in (SEARCH_BATCH, TEST_BATCH) and holds_search(
@@ -70,7 +74,7 @@ def regrade(folder: Path, settings: Settings) -> Regrading:
     with open_job(settings, folder) as job:
         batches = list(map(Batch.read, places))  # Again, now that nobody else can write to them.
         rollouts = [each for each in _scored(batches[0]) if each[1] in tasks]
-        _check_workspaces(rollouts, tasks)
+        rollouts = _with_workspaces(rollouts, tasks, batches[0])
         changes = []
         for place, name, rollout in rollouts:
             before, after = _grade_again(place, rollout, tasks[name], job.context)
@@ -80,8 +84,7 @@ def regrade(folder: Path, settings: Settings) -> Regrading:
         # The keys go last, so that a folder that is half regraded cannot be resumed.
         keys_changed = [name for batch in batches for name in _adopt_keys(batch, tasks)]
         if not holds_search(folder):
-            summary = folder / SUMMARY
-            stored = read_json(summary).get("settings", {}) if summary.exists() else {}
+            summary, stored = folder / SUMMARY, _stored_settings(folder)
             write_json(summary, summarize(batches[0], stored, job.ledger.total.cost_usd))
             write_reports(folder)
     return Regrading(
@@ -94,13 +97,19 @@ def regrade(folder: Path, settings: Settings) -> Regrading:
 
 def settings_for(folder: Path, given: dict[str, Any]) -> Settings:
     """The run's own limits and images, so that a score changes only if a key or a test did."""
-    record = next((path for name in (SUMMARY, RESULT) if (path := folder / name).exists()), None)
-    stored = read_json(record).get("settings", {}) if record else {}
+    stored = _stored_settings(folder)
     settings = load_settings(earlier={k: stored[k] for k in _KEPT_KEYS if k in stored}, **given)
     # Not taken over in silence: the folder may be someone else's.
     if stored.get("grading_network") and not settings.grading.grading_network:
         raise InputError(f"{folder} was graded with the network on. Pass --grading-network.")
     return settings
+
+
+def _stored_settings(folder: Path) -> dict[str, Any]:
+    """A damaged file is not passed over, since other limits could change a score."""
+    record = next((path for name in (SUMMARY, RESULT) if (path := folder / name).exists()), None)
+    remedy = "Delete it, and run the job's own command, which writes it again."
+    return read_record(record, _WithSettings, remedy).settings if record else {}
 
 
 def _load_tasks(batches: Sequence[Batch], settings: SelectionSettings) -> dict[str, Task]:
@@ -142,23 +151,30 @@ def _scored(batch: Batch) -> Iterator[tuple[Path, str, Rollout]]:
     arm = "*/" if any(arm.folder for arm in batch.manifest.arms.values()) else ""
     for name in batch.manifest.tasks:
         for path in sorted(batch.folder.glob(f"{arm}{glob.escape(name)}/run-*/{GRADE}")):
-            if (rollout := read_record(path, Rollout)).correct is not None:
+            if (rollout := read_if_intact(path, Rollout)) and rollout.correct is not None:
                 yield path.parent, name, rollout
 
 
-def _check_workspaces(
-    rollouts: Sequence[tuple[Path, str, Rollout]], tasks: dict[str, Task]
-) -> None:
-    """Work that was deleted to save space would be graded as work that was never done."""
-    lost = [
-        path
-        for place, name, rollout in rollouts
-        if rollout.answer or rollout.score
-        for deliverable in (tasks[name].deliverables if rollout.answer else ()) or [""]
-        if not (path := place / WORKSPACE_COPY / deliverable).exists()
-    ]
-    if lost:
-        raise InputError("\n".join(f"{path} is gone. Restore it to grade again." for path in lost))
+def _with_workspaces(
+    rollouts: Sequence[tuple[Path, str, Rollout]], tasks: dict[str, Task], batch: Batch
+) -> list[tuple[Path, str, Rollout]]:
+    """Leaves out work that was deleted, which would be graded as work that was never done."""
+    whole, outdated = [], []
+    for place, name, rollout in rollouts:
+        needed = (tasks[name].deliverables if rollout.answer else ()) or [""]
+        lost = [path for file in needed if not (path := place / WORKSPACE_COPY / file).exists()]
+        if not lost:
+            whole.append((place, name, rollout))
+        elif tasks[name].key_digest == batch.manifest.tasks[name].key_digest:
+            warn(f"{lost[0]} is gone, so that rollout keeps its grade.")
+        elif rollout.answer or rollout.score:
+            outdated.append(
+                f"{lost[0]} is gone, and its key has changed. Restore it, or delete {place}: "
+                "the job's own command then runs that one rollout again."
+            )
+    if outdated:
+        raise InputError("\n".join(outdated))
+    return whole
 
 
 def _grade_again(
@@ -166,7 +182,7 @@ def _grade_again(
 ) -> tuple[Grade, Grade]:
     attempt = Attempt(place, read_steps(place), rollout.ended or "submitted", rollout.not_kept)
     before = Grade(**{field: getattr(rollout, field) for field in Grade.model_fields})
-    after = context.grade(task, attempt)
+    after = context.grade(task, attempt, rollout.unchanged_files)
     if after != before:
         update = dict(after, earlier_grades=(*rollout.earlier_grades, before))
         write_json(place / GRADE, rollout.model_copy(update=update))

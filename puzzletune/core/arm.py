@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from puzzletune.core.digest import digest
 from puzzletune.core.model import ModelSpec, Session
@@ -76,6 +76,16 @@ class Agent(ABC):
     def describe(self) -> dict[str, Any]:
         """All that can change a result. `"mode": "mock"` marks an agent with no real model."""
         return {"agent": reference_to(type(self))}
+
+    @property
+    def resumes_by(self) -> Literal["replay", "continuing", "restart"]:
+        """How a stopped rollout goes on. In each case `run` is called again.
+
+        `replay`: the calls that it made before, of the model and the sandbox, give what they gave.
+        `continuing`: the sandbox has its files back, and the agent finds its conversation there.
+        `restart`: the sandbox is new, and only the model's replies are kept.
+        """
+        return "replay"
 
     def models(self, arm: Arm) -> Sequence[ModelSpec]:
         """The models to check before anything is spent."""

@@ -5,10 +5,36 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO, cast
 
 from rich.console import Console
 
-stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+class _Messages:
+    """Standard error, for as long as someone reads it. A job must not fail for lack of a reader.
+
+    Ctrl-C also ends a `tee` that it is piped to, and a closed terminal refuses every write.
+    """
+
+    def __init__(self) -> None:
+        self.fixed: TextIO | None = None
+        """Stands in for `sys.stderr` while that is muted."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.fixed or sys.stderr, name)
+
+    def write(self, text: str) -> None:
+        stream = self.fixed or sys.stderr
+        try:
+            stream.write(text)
+            stream.flush()
+        except OSError:
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())
+
+
+_messages = _Messages()
+stderr = Console(file=cast(TextIO, _messages), markup=False, highlight=False, emoji=False)
 stdout = Console(markup=False, highlight=False, emoji=False)
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -34,9 +60,9 @@ def show(text: str, style: str | None = None) -> None:
 @contextmanager
 def only_our_output() -> Iterator[None]:
     """Mutes the progress bars of libraries that have no switch for them."""
-    stderr.file = sys.stderr
+    _messages.fixed = sys.stderr
     try:
         with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
             yield
     finally:
-        stderr.file = None  # type: ignore[assignment]
+        _messages.fixed = None

@@ -88,13 +88,13 @@ def read_if_intact(path: Path, kind: type[Record]) -> Record | None:
 _warn_once = cache(warn)
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     """After a crash or a full disk the file is whole, or as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
-        with partial.open("w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
+        with partial.open("wb") as file:
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -1,12 +1,20 @@
 """The replies that were paid for, kept so that work which is begun again gets them for nothing."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+
+from pydantic import BaseModel, ValidationError
 
 from puzzletune.core.files import read_lines
 from puzzletune.core.model import Reply
 from puzzletune.store.ledger import Ledger
+
+
+class _Entry(BaseModel):
+    request: str
+    seconds: float
+    reply: Reply
 
 
 class Journal:
@@ -14,16 +22,20 @@ class Journal:
 
     def __init__(self, path: Path, ledger: Ledger) -> None:
         self.path, self._ledger = path, ledger
-        self._unused: dict[str, list[dict[str, Any]]] = {}
-        for entry in read_lines(path):
-            self._unused.setdefault(entry["request"], []).append(entry)
+        self._unused: dict[str, list[tuple[Reply, float]]] = {}
+        for line in read_lines(path):
+            with suppress(ValidationError):  # A damaged line is asked for again.
+                entry = _Entry.model_validate(line)
+                self._unused.setdefault(entry.request, []).append((entry.reply, entry.seconds))
+
+    @property
+    def has_unused(self) -> bool:
+        return any(self._unused.values())
 
     def take(self, request: str) -> tuple[Reply, float] | None:
         """The next stored reply to this request, and the seconds that it took."""
-        if not self._unused.get(request):
-            return None
-        entry = self._unused[request].pop(0)
-        return Reply(**entry["reply"]), entry["seconds"]
+        replies = self._unused.get(request)
+        return replies.pop(0) if replies else None
 
     def add(self, request: str, reply: Reply, seconds: float) -> None:
         entry = {"request": request, "seconds": seconds, "reply": asdict(reply)}

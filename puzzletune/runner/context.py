@@ -1,7 +1,7 @@
 """What a job lends its rollouts and their graders: sandboxes and models."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,11 @@ from puzzletune.core.job_settings import GradingSettings
 from puzzletune.core.model import ModelSpec, Session
 from puzzletune.core.records import Grade
 from puzzletune.core.sandbox import Sandbox, SandboxSpec
+from puzzletune.core.stop import Stop
 from puzzletune.core.task import Attempt, Task
 from puzzletune.models.client import Models
 from puzzletune.sandbox.backend import Backend
-from puzzletune.store.workspace import workspace_files
+from puzzletune.store.workspace import unchanged_put_back, workspace_files
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,15 @@ class RolloutContext:
     grading: GradingSettings
     judge_model: Callable[[], ModelSpec | None]
 
+    def sandbox(self, **changes: Any) -> AbstractContextManager[Sandbox]:
+        return self.sandbox_until(self.models.stop, changes)
+
     @contextmanager
-    def sandbox(self, **changes: Any) -> Iterator[Sandbox]:
+    def sandbox_until(self, stop: Stop, changes: Mapping[str, Any]) -> Iterator[Sandbox]:
         backend, spec = self.backend(), replace(self.limits, **changes)
         if spec.image:
             backend.fetch(spec.image)
-        with backend.open(spec, self.models.stop) as sandbox:
+        with backend.open(spec, stop) as sandbox:
             yield sandbox
 
     def judge(self) -> ModelSpec | None:
@@ -43,11 +47,15 @@ class RolloutContext:
     def session(self, journal: Path) -> Session:
         return self.models.session(journal)
 
-    def grade(self, task: Task, attempt: Attempt) -> Grade:
-        """From the attempt's stored files, in a fresh sandbox if the task asks for one."""
-        if task.verification == "files":
-            return task.grade(attempt, self)
-        with self.sandbox(**task.environment) as sandbox:
-            for path, file in workspace_files(attempt.folder).items():
-                sandbox.put({path: file.read_bytes()})
-            return task.grade(replace(attempt, sandbox=sandbox), self)
+    def grade(self, task: Task, attempt: Attempt, unchanged: Sequence[str] = ()) -> Grade:
+        """From the attempt's stored files, in a fresh sandbox if the task asks for one.
+
+        `unchanged` names the task's own files that the stored workspace does without.
+        """
+        with unchanged_put_back(attempt.folder, task, unchanged):
+            if task.verification == "files":
+                return task.grade(attempt, self)
+            with self.sandbox(**task.environment) as sandbox:
+                for path, file in workspace_files(attempt.folder).items():
+                    sandbox.put({path: file.read_bytes()})
+                return task.grade(replace(attempt, sandbox=sandbox), self)

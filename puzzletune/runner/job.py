@@ -2,6 +2,7 @@
 
 import errno
 import importlib.util
+import math
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +15,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from puzzletune.core.arm import Arm
-from puzzletune.core.console import say
+from puzzletune.core.console import say, warn
 from puzzletune.core.errors import (
     Carried,
     CostCapReached,
@@ -44,8 +45,9 @@ from puzzletune.store.rollout import Rollout
 
 _TRIES = 3
 _MAY_PASS = {fault.status for fault in (ProviderFault, ProviderRefusal, SandboxFault)}
-_SETTLE_SECONDS = 30
-_SETTLE_SECONDS_ON_A_STOP = 4
+_SHORTEST_WAIT = 4
+_WAIT_OF_A_FINISHED_JOB = 30
+"""Seconds for replies that no rollout needs any more."""
 
 
 class Job:
@@ -103,12 +105,19 @@ class Job:
     def close(self, error: BaseException | None = None) -> None:
         """Raises in place of `error` if there is a better way to put it."""
         try:
-            # At the cap, calls in flight are paid for: wait for them, and keep their replies.
+            # At the cap, each rollout goes on until its next model call, and stops there.
             if not isinstance(error, CostCapReached):
                 self.stop.request(error or JobStopped("The job is closed."))
-            self._workers.shutdown(cancel_futures=True)
-            self.models.settle(_SETTLE_SECONDS_ON_A_STOP if error else _SETTLE_SECONDS)
+            self._workers.shutdown(wait=False, cancel_futures=True)
+            self._wait_for_rollouts(interrupted=isinstance(error, KeyboardInterrupt))
+            if not self.stop.urgent:
+                patience = max(self.settings.request_timeout, _SHORTEST_WAIT)
+                self.models.settle(patience if error else _WAIT_OF_A_FINISHED_JOB)
+            elif calls := self.models.calls_in_flight:
+                warn(f"{calls} model calls were left unanswered, and the totals here lack them.")
+            self._workers.shutdown()
         finally:
+            self.stop.urgent = True
             self.stop.request(JobStopped("The job is closed."))
             self.progress.close()
             with suppress(OSError):
@@ -117,6 +126,22 @@ class Job:
         cause = error.error if isinstance(error, Carried) else error
         if cause and (better := _full_disk(cause, self.out) or cause) is not error:
             raise better from None
+
+    def _wait_for_rollouts(self, *, interrupted: bool) -> None:
+        """A first Ctrl-C is a polite stop even now, and only a second one ends the wait."""
+        try:
+            if not self.progress.wait_until_idle(1):
+                say(
+                    f"Waiting for {self.progress.running} rollouts to end their step and keep "
+                    f"their workspace, with {self.models.calls_in_flight} model calls in flight. "
+                    f"Press Ctrl-C {'again' if interrupted else 'twice'} to leave at once."
+                )
+                self.progress.wait_until_idle(math.inf)
+        except KeyboardInterrupt as interrupt:
+            self.stop.request(interrupt)
+            self.stop.urgent = interrupted
+            if not interrupted:
+                self._wait_for_rollouts(interrupted=True)
 
     @cached_property
     def backend(self) -> Backend:

@@ -27,7 +27,7 @@ class Progress:
             disable=not stderr.is_terminal,
         )
         self._row = self._bar.add_task("")
-        self._running = 0
+        self.running = 0
         self.begin("Rollouts", 0)
 
     def begin(self, title: str, total: int) -> None:
@@ -39,14 +39,21 @@ class Progress:
 
     def started(self) -> None:
         with self._lock:
-            self._running += 1
+            self.running += 1
             if self._total and not self._bar.disable:
                 self._bar.start()
             self._draw()
 
     def stopped(self) -> None:
         with self._lock:
-            self._running -= 1
+            self.running -= 1
+
+    def wait_until_idle(self, seconds: float) -> bool:
+        """Whether every rollout has stopped in that time."""
+        give_up = time.monotonic() + seconds
+        while self.running and time.monotonic() < give_up:
+            time.sleep(0.01)
+        return not self.running
 
     def finished(self, rollout: Rollout, *, stored: bool = False) -> None:
         with self._lock:
@@ -72,7 +79,7 @@ class Progress:
     def _line(self) -> str:
         parts = [
             f"{self._title} {self._done}{f'/{self._total}' if self._total else ''} done",
-            f"{self._running} running",
+            f"{self.running} running",
             f"{self._passed} passed",
             f"cost {dollars(self._ledger.total.cost_usd)}",
         ]

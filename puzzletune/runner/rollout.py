@@ -1,54 +1,61 @@
 """One try of one task by one arm, from an empty sandbox to `grade.json`."""
 
+import math
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from puzzletune.core.arm import AgentRun, Arm
 from puzzletune.core.digest import digest
-from puzzletune.core.errors import ContextFull, OutOfTime, RolloutFault
-from puzzletune.core.files import read_record, write_json
-from puzzletune.core.records import FORMAT_VERSION, Ending, Grade, Stored
+from puzzletune.core.errors import ContextFull, JobStopped, OutOfTime, RolloutFault, SandboxFault
+from puzzletune.core.files import write_json
+from puzzletune.core.records import Ending, Grade
 from puzzletune.core.sandbox import Sandbox
+from puzzletune.core.stop import DelayedStop
 from puzzletune.core.task import WORKSPACE_COPY, Attempt, Task
 from puzzletune.core.trace import steps_of
 from puzzletune.models.client import MeteredSession
 from puzzletune.runner.context import RolloutContext
+from puzzletune.runner.resume import ContinuedSandbox, ReplayedSandbox, ResumedSandbox
 from puzzletune.store.batch import Slot
-from puzzletune.store.rollout import GRADE, TRAJECTORY, Rollout, read_steps
-from puzzletune.store.workspace import kept_journal, note_condition_files
+from puzzletune.store.checkpoint import CHECKPOINT, COMMANDS, JOURNAL, read_entries
+from puzzletune.store.rollout import (
+    GRADE,
+    TRAJECTORY,
+    Resume,
+    Rollout,
+    finished_work,
+    keep_work,
+    read_steps,
+)
+from puzzletune.store.workspace import (
+    drop_unchanged,
+    kept_journal,
+    note_condition_files,
+    seed_digests,
+)
 
-JOURNAL = "calls.jsonl"
-_UNGRADED = "ungraded.json"
-
-
-class _Work(Stored):
-    """An agent's finished run. It is kept until it has a score, so that grading alone is redone."""
-
-    format_version: Literal[1] = FORMAT_VERSION
-    setup: str
-    """The digest of the arm and task, which may be corrected while nothing has a score."""
-    facts: dict[str, Any]
+COMMAND_GRACE_SECONDS = 10.0
+"""How long a stop waits for a running command, since only an idle sandbox can be saved."""
 
 
 def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
     """A fault of the infrastructure is stored as an unscored rollout, to be run again later."""
-    files = {path: digest(content) for path, content in slot.task.files.items()}
-    setup = digest({"arm": slot.arm.describe(), "files": files})
+    setup = digest({"arm": slot.arm.describe(), "files": seed_digests(slot.task)})
     session = context.models.session(slot.folder / JOURNAL, slot.arm.timeout)
-    facts = _earlier_work(slot.folder, setup)
+    facts = finished_work(slot.folder, setup)
     try:
         live_grade = None
         if not facts:
             _clear(slot.folder)
-            facts, live_grade = _run_agent(slot.task, slot.arm, slot.folder, context, session)
+            facts, live_grade = _run_agent(slot, setup, context, session)
             if not live_grade:
-                write_json(slot.folder / _UNGRADED, _Work(setup=setup, facts=facts))
-        steps = read_steps(slot.folder)
-        attempt = Attempt(slot.folder, steps, facts["ended"], facts["not_kept"])
-        grade = live_grade or context.grade(slot.task, attempt)
+                keep_work(slot.folder, setup, facts)
+        attempt = Attempt(slot.folder, read_steps(slot.folder), facts["ended"], facts["not_kept"])
+        grade = live_grade or context.grade(slot.task, attempt, facts.get("unchanged_files", ()))
     except RolloutFault as fault:
         grade = Grade(correct=None, score=None, status=fault.status, feedback=str(fault))
         facts = facts or _usage(session)
@@ -62,43 +69,71 @@ def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
     )
     write_json(slot.folder / GRADE, rollout)
     if rollout.correct is not None:
-        (slot.folder / JOURNAL).unlink(missing_ok=True)
-        (slot.folder / _UNGRADED).unlink(missing_ok=True)
+        for name in CHECKPOINT:
+            (slot.folder / name).unlink(missing_ok=True)
     return rollout
 
 
-def _earlier_work(folder: Path, setup: str) -> dict[str, Any]:
-    if not ((folder / _UNGRADED).exists() and (folder / WORKSPACE_COPY).is_dir()):
-        return {}
-    work = read_record(folder / _UNGRADED, _Work)
-    return work.facts if work.setup == setup else {}
-
-
 def _run_agent(
-    task: Task, arm: Arm, folder: Path, context: RolloutContext, session: MeteredSession
+    slot: Slot, setup: str, context: RolloutContext, session: MeteredSession
 ) -> tuple[dict[str, Any], Grade | None]:
     """The facts of the run; and its grade, if the task is verified in the agent's own sandbox."""
+    task, arm, folder, models = slot.task, slot.arm, slot.folder, context.models
     task.check(context)
     grade = None
+    stop = DelayedStop(models.stop, waits_anyway=lambda: models.calls_in_flight > 0)
     with (
         arm.agent.prepare(arm, session) as changes,
-        context.sandbox(**_combined(task.environment, changes)) as sandbox,
+        context.sandbox_until(stop, _combined(task.environment, changes)) as real,
     ):
-        sandbox.put({**arm.files, **task.files})
+        real.put(arm.files)
+        real.put(task.files)
+        sandbox = _resumed(real, slot, setup, session)
         session.start_clock()
-        run = _run_to_its_end(task, arm, sandbox, session)
+        sandbox.begin()
+        stop.delay = COMMAND_GRACE_SECONDS
+        try:
+            run = _run_to_its_end(task, arm, sandbox, session)
+        except BaseException as error:
+            if not isinstance(error, SandboxFault):
+                stop.delay = math.inf
+                with suppress(OSError, JobStopped):  # The commands can still be run again.
+                    sandbox.save()
+            raise
         usage = _usage(session)
+        sandbox.catch_up()
         if task.verification == "live_sandbox":  # First, since collecting ends every process.
-            attempt = Attempt(folder, steps_of(run.trajectory), run.ended, sandbox=sandbox)
+            attempt = Attempt(folder, steps_of(run.trajectory), run.ended, sandbox=real)
             grade = task.grade(attempt, context)
-        not_kept = sandbox.collect(folder / WORKSPACE_COPY, task.deliverables)
+        stop.delay = math.inf
+        not_kept = real.collect(folder / WORKSPACE_COPY, task.deliverables)
     write_json(folder / TRAJECTORY, run.trajectory)
     note_condition_files(folder, filter(None, [*arm.files, arm.journal]))
     details = dict(run.details)
     if arm.journal:
         details["kept_journal"] = kept_journal(folder, arm.journal, arm.files)
-    facts = dict(usage, ended=run.ended, steps=run.steps, agent_details=details, not_kept=not_kept)
-    return facts, grade
+    resumes = list(read_entries(folder / COMMANDS, Resume))
+    if resumes:
+        details["resumed"] = " ".join(resume.sentence for resume in resumes)
+    facts = {
+        "ended": run.ended,
+        "steps": run.steps,
+        "agent_details": details,
+        "not_kept": not_kept,
+        "unchanged_files": drop_unchanged(folder, task),
+        "resumes": [resume.model_dump() for resume in resumes],
+    }
+    return usage | facts, grade
+
+
+def _resumed(real: Sandbox, slot: Slot, setup: str, session: MeteredSession) -> ResumedSandbox:
+    how = slot.arm.agent.resumes_by
+    if how == "replay":
+        # A snapshot holds neither a writable image's other files nor the processes that are graded.
+        run_again = bool(real.spec.image) or slot.task.verification == "live_sandbox"
+        return ReplayedSandbox(real, slot.folder, setup, session, run_again=run_again)
+    kind = ContinuedSandbox if how == "continuing" else ResumedSandbox
+    return kind(real, slot.folder, setup, session)
 
 
 def _run_to_its_end(task: Task, arm: Arm, sandbox: Sandbox, session: MeteredSession) -> AgentRun:
@@ -126,10 +161,10 @@ def _usage(session: MeteredSession) -> dict[str, Any]:
 
 
 def _clear(folder: Path) -> None:
-    """Remove what an interrupted try left, but for its journals of paid replies."""
+    """Removes what an earlier try left, but for paid replies and what it needs to go on."""
     folder.mkdir(parents=True, exist_ok=True)
     for entry in folder.iterdir():
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry)
-        elif entry.suffix != ".jsonl":
+        elif entry.suffix != ".jsonl" and entry.name not in CHECKPOINT:
             entry.unlink()

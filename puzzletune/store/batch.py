@@ -19,6 +19,7 @@ from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.task import Task
 from puzzletune.store.ledger import LEDGER
 from puzzletune.store.rollout import GRADE, Rollout
+from puzzletune.store.workspace import seed_digests
 
 MANIFEST = "batch.json"
 STATEMENT = "statement.md"
@@ -39,7 +40,7 @@ class TaskEntry(Stored):
 
     @classmethod
     def of(cls, task: Task) -> "TaskEntry":
-        files = {path: digest(data) for path, data in task.files.items()}
+        files = dict(seed_digests(task))
         if not task.source:  # A folder's statement is among its files, and a plug-in's may not be.
             files[""] = digest(f"{task.statement}\n{task.rules}")
         return cls(

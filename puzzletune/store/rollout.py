@@ -4,11 +4,32 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from puzzletune.core.records import FORMAT_VERSION, Ending, Grade, Step
+from pydantic import field_validator
+
+from puzzletune.core.files import read_if_intact, write_json
+from puzzletune.core.records import FORMAT_VERSION, Ending, Grade, Step, Stored
+from puzzletune.core.task import WORKSPACE_COPY
 from puzzletune.core.trace import steps_of
+from puzzletune.store.workspace import listing_digest
 
 GRADE = "grade.json"
 TRAJECTORY = "trajectory.json"
+WORK = "work.json"
+_WORK_OF_EARLIER_RELEASES = "ungraded.json"
+
+
+class Resume(Stored):
+    """One time that a stopped rollout went on."""
+
+    after_replies: int
+    source: str
+    """What its sandbox was made from: a `snapshot`, its `commands` run again, or the `start`."""
+    may_have_lost: str
+
+    @property
+    def sentence(self) -> str:
+        lost = f"may have lost {self.may_have_lost}" if self.may_have_lost else "lost nothing"
+        return f"After {self.after_replies} replies, from its {self.source}; {lost}."
 
 
 class Rollout(Grade):
@@ -28,12 +49,51 @@ class Rollout(Grade):
     """Figures particular to a kind of agent."""
     not_kept: dict[str, str] = {}
     """Files of the workspace that were not copied out, with the reasons."""
+    unchanged_files: tuple[str, ...] = ()
+    """Large files of the task that the agent left as they were. `workspace/` does without them."""
+    resumes: tuple[Resume, ...] = ()
     earlier_grades: tuple[Grade, ...] = ()
 
 
+class _Work(Stored):
+    """An agent's finished run, from which it can be graded again if `grade.json` is lost."""
+
+    format_version: Literal[1] = FORMAT_VERSION
+    setup: str
+    """The digest of the arm and task, which may be corrected while nothing has a score."""
+    facts: dict[str, Any]
+    """The fields of its Rollout that do not come from grading."""
+    listing: str | None = None
+
+    @field_validator("facts")
+    @classmethod
+    def _fit_a_rollout(cls, facts: dict[str, Any]) -> dict[str, Any]:
+        others = dict(Grade.of(0)) | {"task": "", "arm": "", "run": 1}
+        if facts.keys() & others.keys() or not facts.keys() >= {"ended", "not_kept"}:
+            raise ValueError("these are not the facts of a run")
+        Rollout.model_validate(others | facts)
+        return facts
+
+
+def keep_work(rollout_folder: Path, setup: str, facts: dict[str, Any]) -> None:
+    listing = listing_digest(rollout_folder, ())
+    write_json(rollout_folder / WORK, _Work(setup=setup, facts=facts, listing=listing))
+
+
+def finished_work(rollout_folder: Path, setup: str) -> dict[str, Any]:
+    """The facts of a finished run whose workspace is still whole; empty if there is none."""
+    work = read_if_intact(rollout_folder / WORK, _Work) or read_if_intact(
+        rollout_folder / _WORK_OF_EARLIER_RELEASES, _Work
+    )
+    if not work or work.setup != setup or not (rollout_folder / WORKSPACE_COPY).is_dir():
+        return {}
+    listing = listing_digest(rollout_folder, work.facts.get("unchanged_files", ()))
+    return work.facts if work.listing in (None, listing) else {}
+
+
 def read_steps(rollout_folder: Path) -> list[Step]:
-    """None, if the trajectory was deleted to save space."""
+    """No steps, if the trajectory is damaged or was deleted to save space."""
     try:
         return steps_of(json.loads((rollout_folder / TRAJECTORY).read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return []

@@ -1,16 +1,22 @@
-"""The workspace that a rollout left, and which of its files are the arm's own."""
+"""The workspace that a rollout left, and which of its files are the arm's or the task's own."""
 
 import os
-from collections.abc import Iterable, Mapping
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from puzzletune.core.files import read_record, write_json
+from puzzletune.core.digest import digest
+from puzzletune.core.files import read_if_intact, write_json
 from puzzletune.core.records import FORMAT_VERSION, Stored
-from puzzletune.core.task import WORKSPACE_COPY
+from puzzletune.core.task import WORKSPACE_COPY, Task
 from puzzletune.core.tree import lineage
 
 _CONDITION = "condition.json"
+_LARGE_FILE = 64 << 10
+_seed_digests: dict[int, dict[str, str]] = {}
+"""By the task's `id`, since a plug-in's tasks need not be hashable."""
 
 
 class ConditionFiles(Stored):
@@ -47,5 +53,46 @@ def note_condition_files(rollout_folder: Path, paths: Iterable[str]) -> None:
 
 
 def condition_files(rollout_folder: Path) -> set[str]:
-    path = rollout_folder / _CONDITION
-    return set(read_record(path, ConditionFiles).paths) if path.exists() else set()
+    stored = read_if_intact(rollout_folder / _CONDITION, ConditionFiles)
+    return set(stored.paths if stored else ())
+
+
+def seed_digests(task: Task) -> Mapping[str, str]:
+    """The digest of each of the task's files. They are read for it only once."""
+    if id(task) not in _seed_digests:
+        _seed_digests[id(task)] = {path: digest(content) for path, content in task.files.items()}
+        weakref.finalize(task, _seed_digests.pop, id(task), None)
+    return _seed_digests[id(task)]
+
+
+def drop_unchanged(rollout_folder: Path, task: Task) -> list[str]:
+    """Removes the task's large files that the agent left as they were, and gives their paths."""
+    seeded, dropped = seed_digests(task), []
+    for path, file in workspace_files(rollout_folder).items():
+        large = path in seeded and file.stat().st_size >= _LARGE_FILE
+        if large and path not in task.deliverables and digest(file.read_bytes()) == seeded[path]:
+            file.unlink()
+            dropped.append(path)
+    return dropped
+
+
+@contextmanager
+def unchanged_put_back(rollout_folder: Path, task: Task, paths: Sequence[str]) -> Iterator[None]:
+    """Makes the stored workspace whole for as long as a grader looks at it."""
+    root = rollout_folder.resolve() / WORKSPACE_COPY
+    # The folder may be someone else's, with links that lead out of it.
+    safe = [path for path in paths if path in task.files and (root / path).resolve() == root / path]
+    try:
+        for path in safe:
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(task.files[path])
+        yield
+    finally:
+        for path in safe:
+            (root / path).unlink(missing_ok=True)
+
+
+def listing_digest(rollout_folder: Path, ignored: Iterable[str]) -> str:
+    """Changes if a file of the stored workspace is lost or cut short."""
+    files = workspace_files(rollout_folder)
+    return digest({path: files[path].stat().st_size for path in files.keys() - set(ignored)})

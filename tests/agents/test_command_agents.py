@@ -241,8 +241,15 @@ def test_claude_code_writes_a_repository(run, claude, provider, sandbox_kind, tm
     assert KEY not in stored_text(tmp_path)
 
 
-def test_claude_code_resumes_after_the_cost_cap(run, claude, provider):
+def test_claude_code_continues_its_conversation_after_the_cost_cap(run, claude, provider):
+    write = provider.script
+    draw = Run("date +%N | tee drawn")
+    provider.script = lambda r: write(r) if r.step else Run(f"{draw.command}; {write(r).command}")
     with pytest.raises(CostCapReached):
         run(**claude, max_cost=PRICE / 2)
-    assert run(**claude)["score"] == 1
-    assert len(provider.requests) == 2
+    grade = run(**claude)
+    assert (grade["score"], grade["steps"], len(provider.requests)) == (1, 2, 2)
+    assert grade["cost_usd"] == pytest.approx(2 * PRICE)
+    drawn = (run.folder / "workspace/drawn").read_text().strip()
+    assert drawn in provider.requests[1].text
+    assert drawn in read_steps(run.folder)[0].output

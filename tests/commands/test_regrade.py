@@ -58,8 +58,8 @@ def test_refusals_change_nothing(cli, out, puzzles, tmp_path):
     assert not (tmp_path / "nowhere").exists()
     with FileLock(out / ".lock"):
         refused(out, "Another puzzletune process")
-    shutil.rmtree(out / "p02/run-1/workspace")
-    refused(out, "SOLUTION.md is gone")
+    shutil.rmtree(out / "p00/run-1/workspace")
+    refused(out, "SOLUTION.md is gone, and its key has changed")
     (puzzles / "p01/PUZZLE.md").write_text("Another question.")
     refused(out, "not those that the agent was given")
 

@@ -3,20 +3,22 @@
 import json
 import signal
 import threading
+import time
 import uuid
-from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import docker
 import pytest
 
+import puzzletune
 from puzzletune.sandbox.container import LABEL
+from puzzletune.store.ledger import Ledger
+from puzzletune.store.rollout import read_steps
 from tests.conftest import as_flags, start_process
-from tests.support.forks import Forks, wait_until
-from tests.support.kills import kill_and_resume, two_step_learner
+from tests.support.forks import Forks, processes_named, wait_until
+from tests.support.kills import KINDS, StoppedJob, job_arguments
 from tests.support.server import Run, error
-from tests.support.world import REFLECTION_MODEL, learner, solve, write_puzzles
+from tests.support.world import REFLECTION_MODEL, learner, solve
 
 SEARCH = {"reflection_model": REFLECTION_MODEL, "test_runs": 1, "max_rollouts": 10}
 
@@ -27,14 +29,13 @@ def forks():
         yield running
 
 
-@pytest.mark.parametrize("command", ["run", "optimize"])
-def test_a_killed_job_ends_like_one_left_alone(forks, job, server, tmp_path, command):
-    server.script = two_step_learner
-    del job["out"]
-    if command == "optimize":
-        job |= SEARCH | {"puzzles": write_puzzles(tmp_path / "many", 5)}
-    arguments = [command, *as_flags(job)]
-    assert kill_and_resume(forks, server, arguments, tmp_path, parallel=2, kills=2, seed=1).kills
+@pytest.mark.parametrize(
+    ("command", "kinds"),
+    [("run", ["SIGKILL"]), ("optimize", ["SIGKILL", "outage"]), ("bench", KINDS)],
+)
+def test_a_stopped_job_ends_like_one_left_alone(forks, server, tmp_path, command, kinds):
+    arguments = [*job_arguments(command, tmp_path), "--sandbox", "namespace"]
+    assert StoppedJob(forks, server, arguments, tmp_path).stop_and_resume(1, 3, kinds)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +43,7 @@ def test_a_killed_job_ends_like_one_left_alone(forks, job, server, tmp_path, com
     [
         (["run"], signal.SIGINT),
         (["run"], signal.SIGTERM),
+        (["run"], signal.SIGHUP),
         (["optimize", "--strategy", "stock", *as_flags(SEARCH)], signal.SIGINT),
     ],
 )
@@ -54,6 +56,7 @@ def test_an_interrupt_starts_nothing_new_and_keeps_the_replies_in_flight(
     wait_until(lambda: len(server.requests) == 2)
     forks.signal(kind)
     wait_until(lambda: "calls in flight" in forks.stderr)
+    forks.signal(signal.SIGHUP)  # Closing the terminal now is no request to hurry.
     release.set()
 
     assert (forks.wait(), len(server.requests)) == (130, 2)
@@ -66,7 +69,33 @@ def test_an_interrupt_starts_nothing_new_and_keeps_the_replies_in_flight(
     assert done.json["cost_usd"] == pytest.approx(sum(server.bills))
 
 
-def test_an_interrupt_waits_neither_for_a_command_nor_for_a_hanging_call(forks, cli, job, server):
+def test_an_interrupt_keeps_the_replies_although_nobody_reads_its_messages(forks, job, server):
+    interrupted = threading.Event()
+    server.script = lambda request: (interrupted.wait(300), time.sleep(1), solve(request))[2]
+    forks.start(["run", *as_flags(job), "--parallel", "2"], unread=True)
+    wait_until(lambda: len(server.requests) == 2)
+    forks.signal(signal.SIGINT)
+    interrupted.set()
+    assert forks.wait() == 130
+    assert Ledger(job["out"]).total.calls == len(server.requests)
+
+
+def test_an_interrupt_lets_a_short_command_end_and_keeps_its_workspace(forks, job, server):
+    marker = uuid.uuid4().hex
+    first = Run(f"date +%N | tee drawn; (exec -a {marker} sleep 2)")
+    server.script = lambda request: solve(request) if request.step else first
+    forks.start(["run", *as_flags(job), "--task", "p00"])
+    wait_until(lambda: processes_named(marker))
+    forks.signal(signal.SIGTERM)
+    assert forks.wait() == 130
+    assert puzzletune.evaluate(**job, task="p00").passed == 1
+    folder = job["out"] / "p00/run-1"
+    assert (folder / "workspace/drawn").read_text() == read_steps(folder)[0].output
+
+
+def test_a_second_interrupt_waits_neither_for_a_command_nor_for_a_hanging_call(
+    forks, cli, job, server
+):
     release, marker = threading.Event(), uuid.uuid4().hex
     work = Run(f"exec -a {marker} sleep 9999")
     server.script = lambda r: work if "1001" in r.text else release.wait(600) and solve(r)
@@ -75,6 +104,8 @@ def test_an_interrupt_waits_neither_for_a_command_nor_for_a_hanging_call(forks, 
 
     second = cli("run", **job)
     assert (second.code, "Another puzzletune process" in second.stderr) == (2, True)
+    forks.signal(signal.SIGINT)
+    wait_until(lambda: "Press Ctrl-C again" in forks.stderr)
     forks.signal(signal.SIGINT)
     assert forks.wait() == 130
     release.set()
@@ -118,14 +149,6 @@ def test_an_interrupt_during_the_image_build(forks, job, server):
         assert (forks.wait(), server.requests) == (130, []), forks.stderr
         release.set()
         engine.shutdown()
-
-
-def processes_named(name):
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):
-            found += [path] * path.read_bytes().startswith(name.encode())
-    return found
 
 
 def test_nothing_outlives_a_killed_harness(forks, job, server, sandbox_kind):

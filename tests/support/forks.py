@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -20,6 +21,14 @@ def wait_until(condition, seconds=300):
     while not condition():
         assert time.monotonic() < give_up, "gave up waiting"
         time.sleep(0.02)
+
+
+def processes_named(name):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            found += [path] * path.read_bytes().startswith(name.encode())
+    return found
 
 
 class Forks:
@@ -42,13 +51,22 @@ class Forks:
         self._parent.communicate()
         self._logs.cleanup()
 
-    def start(self, arguments, env=None, die_at=None, open_files=None):
-        """`die_at` is (folder, n): SIGKILL just before the nth file operation in that folder."""
+    def start(self, arguments, env=None, signal_at=None, open_files=None, unread=False):
+        """`signal_at` is (folder, n, signal), for just before the nth file operation there.
+
+        With `unread`, messages go to a pipe whose reader has ended, as `tee` does on Ctrl-C.
+        """
         self.end()
         order = {"arguments": arguments, "env": {**os.environ, **(env or {})}}
         self.code = None
         self.pid = self._ask(
-            order | {"logs": self._logs.name, "die_at": die_at, "open_files": open_files}
+            order
+            | {
+                "logs": self._logs.name,
+                "signal_at": signal_at,
+                "open_files": open_files,
+                "unread": unread,
+            }
         )
 
     def ended(self):
@@ -88,6 +106,9 @@ def _serve():
         "puzzletune.agents.mini.loop",
         "puzzletune.optimization.job",
         "puzzletune.commands.evaluate",
+        "puzzletune.agents.loop.engine",
+        "puzzletune.bench.job",
+        "puzzletune.report.terminal",
         "puzzletune.cli",
         "openai.resources",
     ):
@@ -118,14 +139,19 @@ def _be_the_child(order, logs):
     os.environ.update(order["env"])
     if order["open_files"]:
         resource.setrlimit(resource.RLIMIT_NOFILE, order["open_files"])
-    if order["die_at"]:
-        folder, last = order["die_at"]
+    if order["unread"]:
+        reader, writer = os.pipe()
+        os.dup2(writer, 2)
+        os.close(reader)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may run under `nohup`.
+    if order["signal_at"]:
+        folder, last, kind = order["signal_at"]
         numbers = iter(range(1, sys.maxsize))
 
         def watch(event, details):
             ours = event in _FILE_EVENTS and str(details[0]).startswith(folder)
             if ours and next(numbers) == last:
-                os.kill(os.getpid(), signal.SIGKILL)
+                os.kill(os.getpid(), kind)
 
         sys.addaudithook(watch)
     sys.argv = ["puzzletune", *order["arguments"]]

@@ -1,52 +1,42 @@
-"""Kills a job at seeded random points, and checks each resume against a job that was left alone."""
+"""Stops a job at seeded random points, in every way, and checks what each stop has cost."""
 
 import json
 import random
+import re
 import signal
 import time
-from dataclasses import dataclass
+import uuid
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import count
 
 from puzzletune.core.files import read_lines
 from puzzletune.store.ledger import Ledger
-from tests.support.forks import wait_until
-from tests.support.server import Run
-from tests.support.world import learner
+from puzzletune.store.rollout import read_steps
+from tests.support.forks import processes_named, wait_until
+from tests.support.loops import PASS, write_bench, write_loop
+from tests.support.server import Run, Say, error
+from tests.support.world import REFLECTION_MODEL, learner, write_puzzles
 
+SIGNALS = {
+    "SIGKILL": signal.SIGKILL,
+    "SIGINT": signal.SIGINT,
+    "SIGINT, output closed": signal.SIGINT,
+    "SIGTERM": signal.SIGTERM,
+    "SIGHUP": signal.SIGHUP,
+}
+FAULTS = {"outage": error(503, "down", **{"Retry-After": 0}), "no credit": error(402, "empty")}
+KINDS = (*SIGNALS, *FAULTS, "cost cap")
+PARALLEL = 2
+_PANEL = 2
 _OUTCOME = ("verdict", "best_prompt", "baseline_rate", "best_rate", "pass_rate", "rollouts")
 _COUNTS = ("search_rollouts", "test_rollouts", "reflection_calls", "stop_reason")
 
 
 def two_step_learner(request):
-    """Looks around first, so that a kill can fall in the middle of a rollout."""
+    """Looks around first, so that a stop can fall in the middle of a rollout."""
     first = request.model != "reflector" and not request.step
     return Run("cat PUZZLE.md") if first else learner(request)
-
-
-@dataclass
-class Tally:
-    jobs: int = 0
-    kills: int = 0
-    calls: int = 0
-    calls_lost_in_flight: int = 0
-
-
-@dataclass
-class OnDisk:
-    grades: dict
-    replies: int
-    """Those of finished rollouts, of unfinished ones, and of reflection."""
-    candidates: set
-
-    @classmethod
-    def of(cls, out):
-        grades = {path: path.read_bytes() for path in out.rglob("grade.json")}
-        unfinished = [
-            p for p in out.rglob("calls.jsonl") if p.with_name("grade.json") not in grades
-        ]
-        journals = [*unfinished, *out.rglob("reflections.jsonl")]
-        replies = sum(json.loads(grade)["steps"] for grade in grades.values())
-        replies += sum(len(list(read_lines(path))) for path in journals)
-        return cls(grades, replies, {path.name for path in out.glob("candidates/*.md")})
 
 
 def outcome(out):
@@ -61,51 +51,178 @@ def outcome(out):
     return decided
 
 
-def kill_and_resume(forks, server, arguments, folder, *, parallel, kills, seed):
-    """Runs the job in new folders until it has been killed `kills` times, and then to its end."""
-    chance, tally = random.Random(seed), Tally()
-    arguments = [*arguments, "--parallel", str(parallel), "--out"]
-    before = len(server.requests)
-    forks.start([*arguments, folder / "left-alone"])
-    assert forks.wait() == 0, forks.stderr
-    expected, needed = outcome(folder / "left-alone"), len(server.requests) - before
+def job_arguments(command, folder):
+    """A small job for `run`, `optimize` or `bench`, whose input is written to `folder`."""
+    puzzles = write_puzzles(folder / "puzzles", 6 if command == "optimize" else 3)
+    if command == "run":
+        return ["run", "--puzzles", puzzles, "--runs", "2"]
+    if command == "optimize":
+        search = ["--reflection-model", REFLECTION_MODEL, "--max-rollouts", "12"]
+        return ["optimize", "--puzzles", puzzles, *search, "--test-runs", "1"]
+    graph = {
+        "do": {"role": "executor", "agent": "worker"},
+        "test": {"role": "tester", "run": "date +%N; ls -l", "after": "do"},
+        "crit": {"role": "critic", "agent": "checker", "of": "do", "after": "test"},
+    }
+    graph["crit"]["panel"] = _PANEL
+    real = {"adapter": "litellm"}
+    write_loop(folder / "loop.yaml", graph, {"worker": real, "checker": real})
+    configs = {"baseline": {}, "loop": {"loopfile": "loop.yaml"}}
+    return ["bench", write_bench(folder, configs, tasks="puzzles")]
 
-    while tally.kills < kills:
-        tally.jobs += 1
-        out, first_request = folder / f"killed-{tally.jobs}", len(server.requests)
+
+class NoisyModel:
+    """A script whose commands never print the same twice, and whose replies are numbered.
+
+    A rollout's second command prints what its first one drew, and leaves no answer unless the first
+    ran exactly once. Each start of the job has a key of its own, by which its calls are counted.
+    """
+
+    def __init__(self):
+        self.marker = uuid.uuid4().hex
+        """The name of a background process in each sandbox."""
+        self.billed, self.faults = Counter(), {}
+        self._numbers = count()
+
+    def __call__(self, request):
+        key = request.headers["authorization"].removeprefix("Bearer ")
+        fault, from_call = self.faults.get(key, (None, 0))
+        if fault and self.billed[key] >= from_call:
+            return fault
+        self.billed.update([key])
+        number = next(self._numbers)
+        time.sleep(number % 4 / 100)
+        if request.model == "reflector":
+            return learner(request)
+        if "tools" not in request.body:
+            return Say(f"{PASS} reply-{number}")
+        if request.step:
+            command = f'cat drawn; [ "$(wc -l < drawn)" = 1 ] && {learner(request).command}'
+        else:
+            command = f"date +%N | tee -a drawn; (exec -a {self.marker} sleep 999) &"
+        return Run(f"{command} # reply-{number}")
+
+
+@dataclass
+class OnDisk:
+    grades: dict
+    """The content of each scored rollout's `grade.json`."""
+    replies: set
+    """The numbers of the agents' replies, in those rollouts and in the journals of the others."""
+    reflections: list
+
+    @classmethod
+    def of(cls, out):
+        grades = {path: path.read_bytes() for path in out.rglob("grade.json")}
+        grades = {path: g for path, g in grades.items() if json.loads(g)["correct"] is not None}
+        texts = [path.with_name("trajectory.json").read_text() for path in grades]
+        for journal in out.rglob("calls.jsonl"):
+            if journal.with_name("grade.json") not in grades:
+                texts += [json.dumps(line) for line in read_lines(journal)]
+        journals = out.rglob("reflections.jsonl")
+        reflections = [line["request"] for path in journals for line in read_lines(path)]
+        return cls(grades, set(re.findall(r"reply-(\d+)", " ".join(texts))), reflections)
+
+    @property
+    def calls(self):
+        return len(self.replies) + len(self.reflections)
+
+
+@dataclass
+class Tally:
+    folders: int = 0
+    stops: Counter = field(default_factory=Counter)
+    calls: int = 0
+    calls_lost_in_flight: int = 0
+    resumes: Counter = field(default_factory=Counter)
+    """Of rollouts, by what their sandbox was made from."""
+
+
+class StoppedJob:
+    """One command, run in folder after folder. Its checks are assertions."""
+
+    def __init__(self, forks, server, arguments, folder):
+        self._forks, self._folder, self.tally = forks, folder, Tally()
+        self._model = NoisyModel()
+        self._server, server.script = server, self._model
+        model = ["--model", "openai/scripted", "--api-base", server.url]
+        self._arguments = [*arguments, *model, "--parallel", str(PARALLEL)]
+        self._key = self._start(folder / "left-alone")
+        assert forks.wait() == 0, forks.stderr
+        self._expected = outcome(folder / "left-alone")
+        self._needed = self._model.billed[self._key]
+
+    def stop_and_resume(self, seed, most_stops, kinds=KINDS):
+        """Runs the job to its end in a new folder, and gives the number of stops on the way."""
+        chance, out, stops = random.Random(seed), self._folder / f"seed-{seed}", []
+        self._server.script = self._model
         while True:
-            earlier, asked = OnDisk.of(out), len(server.requests)
-            if tally.kills < kills:
-                _start_and_kill(forks, server, [*arguments, out], chance, needed, earlier)
-            else:
-                forks.start([*arguments, out])
-            assert forks.wait() in (0, -signal.SIGKILL), forks.stderr
-            time.sleep(0.1)  # The server may not have read the last request yet.
-            now = OnDisk.of(out)
-            assert earlier.grades.items() <= now.grades.items(), "a finished rollout ran again"
-            assert earlier.candidates <= now.candidates
-            lost = len(server.requests) - asked - (now.replies - earlier.replies)
-            assert 0 <= lost <= (parallel if forks.code else 0), f"{lost} calls were not stored"
-            tally.calls_lost_in_flight += lost
-            if forks.code == 0:
+            kind = chance.choice(kinds) if len(stops) < most_stops else None
+            if self._one_start(out, kind, chance) == 0:
                 break
-            tally.kills += 1
-        assert now.replies == needed, "a stored reply was asked for again"
-        assert outcome(out) == expected
-        calls = len(server.requests) - first_request
-        assert needed <= Ledger(out).total.calls <= calls
-        tally.calls += calls
-    return tally
+            stops.append(kind)
+        self._check_workspaces(out)
+        # A search ends early when its money runs low, so a cap may change what it finds.
+        if "optimize" not in self._arguments or "cost cap" not in (*stops, kind):
+            assert outcome(out) == self._expected, f"seed {seed} ended unlike a job left alone"
+        self.tally.folders += 1
+        self.tally.stops.update(stops)
+        return len(stops)
 
+    def _one_start(self, out, kind, chance):
+        forks, model = self._forks, self._model
+        before, booked = OnDisk.of(out), Ledger(out).total.calls
+        key = self._start_and_stop(out, kind, chance, before)
+        code = forks.wait()
+        said = f"{out.name}, {kind}, exit code {code}:\n{forks.stderr}"
+        if kind in SIGNALS:  # A signal may also come before or after the program handles any.
+            assert code in (0, 130, -SIGNALS[kind]), said
+        else:
+            assert code in ((0, 1, 2) if kind == "cost cap" else (0, 1) if kind else (0,)), said
+        assert "Traceback" not in forks.stderr, said
+        wait_until(lambda: not processes_named(model.marker), 60)
 
-def _start_and_kill(forks, server, arguments, chance, needed, stored):
-    """Half fall between two file operations, and half at some time after a model call."""
-    if chance.random() < 0.5:
-        reach = 60 + 3 * needed + 4 * len(stored.grades)
-        forks.start(arguments, die_at=(arguments[-1], chance.randint(1, reach)))
-        return
-    target = len(server.requests) + chance.randint(1, max(2, needed // 4))
-    forks.start(arguments)
-    wait_until(lambda: len(server.requests) >= target or forks.ended())
-    time.sleep(chance.uniform(0, 0.2))
-    forks.signal(signal.SIGKILL)
+        now, billed = OnDisk.of(out), model.billed[key]
+        assert before.grades.items() <= now.grades.items(), f"a rollout was lost: {said}"
+        assert before.replies <= now.replies, f"a stored reply was bought again: {said}"
+        assert len(set(now.reflections)) == len(now.reflections), f"a reflection repeats: {said}"
+        unstored = billed - (now.calls - before.calls)
+        unbooked = billed - (Ledger(out).total.calls - booked)
+        in_flight = PARALLEL * _PANEL if code == -signal.SIGKILL else 0
+        assert 0 <= unbooked <= unstored <= in_flight, f"{unbooked}, {unstored} calls lost: {said}"
+        self.tally.calls += billed
+        self.tally.calls_lost_in_flight += unstored
+        return code
+
+    def _start_and_stop(self, out, kind, chance, stored):
+        """Half of the signals fall between two file operations, and half after a model call."""
+        calls, pause = chance.randint(1, max(2, self._needed // 5)), chance.uniform(0, 0.05)
+        operation = chance.randint(1, 50 + 4 * len(stored.grades)) * chance.randint(0, 1)
+        if kind == "cost cap":
+            cap = Ledger(out).total.known_usd + calls * self._server.cost
+            return self._start(out, "--max-cost", f"{cap:.2f}")
+        if kind not in SIGNALS:
+            return self._start(out, fault=(FAULTS.get(kind), calls))
+        closed = "closed" in kind
+        if operation:
+            return self._start(out, signal_at=(str(out), operation, SIGNALS[kind]), unread=closed)
+        key = self._start(out, unread=closed)
+        wait_until(lambda: self._model.billed[key] >= calls or self._forks.ended())
+        time.sleep(pause)
+        self._forks.signal(SIGNALS[kind])
+        return key
+
+    def _start(self, out, *flags, fault=(None, 0), **how):
+        key = f"dummy-{uuid.uuid4().hex}"
+        self._model.faults[key] = fault
+        self._forks.start([*self._arguments, *flags, "--out", out], {"OPENAI_API_KEY": key}, **how)
+        return key
+
+    def _check_workspaces(self, out):
+        """Unless commands were run again, a rollout finds what it drew before a stop."""
+        for path, grade in OnDisk.of(out).grades.items():
+            sources = [resume["source"] for resume in json.loads(grade)["resumes"]]
+            self.tally.resumes.update(sources)
+            first, second = read_steps(path.parent)[:2]
+            assert second.returncode == 0, f"{path}: a command was lost, or ran twice"
+            assert "commands" in sources or second.output.startswith(first.output), path

@@ -2,11 +2,12 @@
 
 import os
 import shlex
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from puzzletune.agents.settings import AgentSettings
 from puzzletune.agents.trajectory import action, trajectory_of
@@ -18,6 +19,7 @@ from puzzletune.core.model import Session
 from puzzletune.core.prompts import PROMPT
 from puzzletune.core.records import Ending
 from puzzletune.core.sandbox import CommandResult, Sandbox
+from puzzletune.core.stop import POLL_SECONDS, Stop
 from puzzletune.core.task import Task
 
 _PROGRAM, _SOCKET, _FOLDER = "/opt/agent", "/opt/relay.sock", "/tmp/.agent"
@@ -25,6 +27,7 @@ _PORT = 18417
 _LARGEST_STDOUT = 50 << 20
 _LARGEST_HASHED = 8 << 20
 _SHOWN_STDOUT = 20_000
+_GO_ON = "You were interrupted, and background processes have ended. Go on with the task.\n"
 _NO_KEY = "added-by-the-relay"
 
 
@@ -64,6 +67,15 @@ class CommandAgent(Agent):
     def describe(self) -> dict[str, Any]:
         return {"agent": "command", "agent_command": self.command, "program": self.program_digest}
 
+    @property
+    def continuing_command(self) -> str | None:
+        """What makes the program go on with the conversation in its home, if that is known."""
+        return None
+
+    @property
+    def resumes_by(self) -> Literal["continuing", "restart"]:
+        return "continuing" if self.continuing_command else "restart"
+
     def environment(self, arm: Arm, model: str) -> dict[str, str]:
         url = f"http://127.0.0.1:{_PORT}"
         return {
@@ -99,7 +111,12 @@ class CommandAgent(Agent):
         relay = session.models
         assert isinstance(relay, Relay)
         prompt = f"{arm.prompts[PROMPT]}\n\n{task.statement}\n\n{task.rules}\n"
-        result = self._launch(prompt, sandbox, session.seconds_left)
+        relay.calls = session.spend.calls  # There are some only if the conversation is continued.
+        with _ended_by(relay.stop, relay.closed):
+            if relay.calls and self.continuing_command:
+                result = self._launch(self.continuing_command, _GO_ON, sandbox, session)
+            else:
+                result = self._launch(self.command, prompt, sandbox, session)
         ended = relay.finish(timed_out=result.timed_out)
         stdout = sandbox.get(f"{_FOLDER}/stdout", _LARGEST_STDOUT).decode(errors="replace")
         last_words = " ".join(f"{stdout[-300:]} {result.output[-300:]} {result.note}".split())
@@ -124,18 +141,20 @@ class CommandAgent(Agent):
         details = {"exit_code": result.returncode, **transcript.details}
         return AgentRun(ending, session.spend.calls, trajectory, details)
 
-    def _launch(self, prompt: str, sandbox: Sandbox, seconds: float) -> CommandResult:
+    def _launch(
+        self, command: str, prompt: str, sandbox: Sandbox, session: Session
+    ) -> CommandResult:
         files = {
             "prompt.md": prompt.encode(),
-            "command.sh": f"PATH={_PROGRAM}:{_PROGRAM}/bin:$PATH\n{self.command}\n".encode(),
+            "command.sh": f"PATH={_PROGRAM}:{_PROGRAM}/bin:$PATH\n{command}\n".encode(),
             "launcher.py": Path(__file__).with_name("launcher.py").read_bytes(),
         }
         sandbox.put({f"{_FOLDER}/{name}": content for name, content in files.items()})
         launch = ["python3", "-I", f"{_FOLDER}/launcher.py", _SOCKET, str(_PORT)]
         return sandbox.run(
             f'mkdir -p "$HOME"; exec {shlex.join(launch)} {_FOLDER}/command.sh '
-            f"< {_FOLDER}/prompt.md > {_FOLDER}/stdout",
-            seconds,
+            f"< {_FOLDER}/prompt.md >> {_FOLDER}/stdout",
+            session.seconds_left,
         )
 
     def read(self, stdout: str, result: CommandResult) -> Transcript:
@@ -143,6 +162,23 @@ class CommandAgent(Agent):
         output = stdout[-_SHOWN_STDOUT:] + result.output
         messages = [action("", self.command), observation(output, result.returncode)]
         return Transcript(messages, {}, failed=result.returncode != 0)
+
+
+@contextmanager
+def _ended_by(stop: Stop, relay_closed: threading.Event) -> Iterator[None]:
+    """At a stop, closes the relay, which ends the program and leaves the sandbox free to save."""
+    cut_short = threading.Event()
+
+    def watch() -> None:
+        while not relay_closed.wait(POLL_SECONDS):
+            if stop.reason:
+                cut_short.set()
+                relay_closed.set()
+
+    threading.Thread(target=watch, daemon=True).start()
+    yield
+    if cut_short.is_set():
+        stop.check()
 
 
 def _is_run_directly(program: Path, command: str) -> bool:

@@ -50,6 +50,12 @@ class ClaudeCode(CommandAgent):
         name = program.name if program and program.is_file() else "claude"
         return f"{shlex.quote(name)} {_ARGUMENTS}"
 
+    @property
+    def continuing_command(self) -> str | None:
+        """A command of the user's own may not take one more flag."""
+        usual = self.command == self.usual_command(self.program)
+        return f"{self.command} --continue" if usual else None
+
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"agent": "claude-code"}
 

@@ -1,0 +1,217 @@
+"""Lets a stopped rollout go on from its last step, whatever its commands print.
+
+The agent starts again from its first step. Its model calls are answered from the journal and its
+sandbox calls from the record here, so it makes the same requests as before and pays for none. At
+its first new sandbox call, the real sandbox is brought to the state that it had.
+"""
+
+import base64
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from puzzletune.core.digest import digest
+from puzzletune.core.sandbox import OUTPUT_BYTES, CommandResult, Sandbox
+from puzzletune.models.client import MeteredSession
+from puzzletune.runner.snapshot import restore_snapshot, stored_snapshot, take_snapshot
+from puzzletune.store.checkpoint import COMMANDS, JOURNAL, SandboxCall, Usage, read_entries
+from puzzletune.store.rollout import Resume
+
+_ALL_WORK = "the workspace, and the replies from the first request that differs"
+_PROCESSES_ENDED = "The sandbox was restarted before this command, so background processes ended."
+
+Action = Callable[[], dict[str, Any]]
+"""Does a call in the real sandbox, and gives the fields of its SandboxCall."""
+
+
+class ResumedSandbox(Sandbox):
+    """The sandbox as an agent has it. This class is for agents that start afresh each time."""
+
+    def __init__(self, real: Sandbox, folder: Path, setup: str, session: MeteredSession) -> None:
+        """`setup` names the arm and the task, so that no record of others is used."""
+        super().__init__(real.spec)
+        self._real, self._folder, self._key, self._session = real, folder, setup, session
+        self._was_begun = (folder / JOURNAL).exists()
+
+    def begin(self) -> None:
+        if self._was_begun:
+            self._note("start", _ALL_WORK)
+
+    def catch_up(self) -> Sandbox:
+        """The real sandbox, in the state that the agent believes it to have."""
+        return self._real
+
+    def save(self) -> None:
+        """Called at an orderly stop."""
+
+    def put(self, files: Mapping[str, bytes]) -> None:
+        self._real.put(files)
+
+    def get(self, path: str, limit: int) -> bytes:
+        return self._real.get(path, limit)
+
+    def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
+        return self._real.run(command, timeout, limit)
+
+    def collect(self, target: Path, first: Sequence[str] = ()) -> dict[str, str]:
+        return self.catch_up().collect(target, first)
+
+    def _take_snapshot(self) -> None:
+        session = self._session
+        usage = Usage(
+            seconds=session.seconds,
+            spend=session.spend,
+            input_tokens=session.input_tokens,
+            output_tokens=session.output_tokens,
+        )
+        take_snapshot(self._real, self._folder, self._key, usage)
+
+    def _note(self, source: str, *lost: str) -> None:
+        resume = Resume(
+            after_replies=self._session.spend.calls, source=source, may_have_lost=", ".join(lost)
+        )
+        self._store(resume.model_dump())
+
+    def _store(self, entry: dict[str, Any]) -> None:
+        self._session.models.ledger.store_paid(self._folder / COMMANDS, entry)
+
+
+class ContinuedSandbox(ResumedSandbox):
+    """For a program that keeps its conversation in the sandbox, and can go on from it."""
+
+    _busy = False
+
+    def begin(self) -> None:
+        snapshot, session = stored_snapshot(self._folder), self._session
+        if not snapshot or snapshot.after != self._key:
+            super().begin()
+            return
+        restore_snapshot(self._real, self._folder)
+        usage = snapshot.usage
+        session.spend = usage.spend
+        session.input_tokens, session.output_tokens = usage.input_tokens, usage.output_tokens
+        session.advance_clock(usage.seconds - session.seconds)
+        self._note("snapshot", "background processes", "the step that was under way")
+
+    def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
+        self._busy = True
+        result = super().run(command, timeout, limit)
+        self._busy = False
+        return result
+
+    def save(self) -> None:
+        if self._session.spend.calls and not self._busy:
+            self._take_snapshot()
+
+
+class ReplayedSandbox(ResumedSandbox):
+    """Records what each call gives, and answers from the record for as long as the calls match."""
+
+    def __init__(
+        self, real: Sandbox, folder: Path, setup: str, session: MeteredSession, *, run_again: bool
+    ) -> None:
+        """With `run_again`, the commands are run again even if there is a snapshot."""
+        super().__init__(real, folder, setup, session)
+        self._run_again = run_again
+        self._record = {call.key: call for call in read_entries(folder / COMMANDS, SandboxCall)}
+        self._replayed: list[tuple[SandboxCall, Action]] = []
+        self._caught_up = self._busy = self._unsaved = False
+        self._news = ""
+
+    def begin(self) -> None:
+        """Nothing is restored yet, since the job may stop again before the sandbox is needed."""
+
+    def put(self, files: Mapping[str, bytes]) -> None:
+        kept = dict(files)
+
+        def action() -> dict[str, Any]:
+            self._real.put(kept)
+            return {}
+
+        self._call({"put": {path: digest(content) for path, content in kept.items()}}, action)
+
+    def get(self, path: str, limit: int) -> bytes:
+        def action() -> dict[str, Any]:
+            return {"content": base64.b64encode(self._real.get(path, limit)).decode()}
+
+        return base64.b64decode(self._call({"get": path, "limit": limit}, action).content)
+
+    def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
+        def action() -> dict[str, Any]:
+            result = self._real.run(command, timeout, limit)
+            news, self._news = self._news, ""
+            return {"result": replace(result, note=f"{news} {result.note}".strip())}
+
+        result = self._call({"run": command, "limit": limit}, action).result
+        assert result
+        return result
+
+    def save(self) -> None:
+        if self._unsaved and not self._busy:
+            self._take_snapshot()
+
+    def catch_up(self) -> Sandbox:
+        if not self._caught_up:
+            clock = self._session.seconds
+            if self._replayed:
+                self._rebuild()
+            elif self._session.journal.has_unused:
+                self._note("start", _ALL_WORK)
+            elif self._was_begun:
+                self._note("start")
+            self._session.advance_clock(clock - self._session.seconds)  # Not the agent's time.
+            self._caught_up = True
+        return self._real
+
+    def _call(self, request: dict[str, Any], action: Action) -> SandboxCall:
+        session, key = self._session, digest({"after": self._key, **request})
+        call = None if self._caught_up else self._record.get(key)
+        if call and ("run" in request) == bool(call.result):
+            self._replayed.append((call, action))
+            # Replies that came side by side are replayed one by one, which would add up their time.
+            session.advance_clock(min(call.seconds, call.clock - session.seconds))
+        else:
+            session.models.stop.check()
+            self.catch_up()
+            session.models.stop.check()
+            began, self._busy = session.seconds, True
+            fields = action()
+            now = session.seconds
+            call = SandboxCall(key=key, seconds=now - began, clock=now, **fields)
+            self._store(call.model_dump(exclude_defaults=True))
+            self._busy, self._unsaved = False, True
+        self._key = key
+        return call
+
+    def _rebuild(self) -> None:
+        """From the snapshot, if there is one, and by running the commands after it again."""
+        snapshot, keys = stored_snapshot(self._folder), [call.key for call, _ in self._replayed]
+        if snapshot and snapshot.after not in keys:
+            snapshot = None
+        covered = keys.index(snapshot.after) + 1 if snapshot else 0
+        lost = []
+        if snapshot:
+            if self._run_again:
+                self._repeat(self._replayed[:covered])
+                lost.append("what commands outside /workspace and /tmp do differently each time")
+            restore_snapshot(self._real, self._folder)
+        if rest := self._replayed[covered:]:
+            changed = self._repeat(rest)
+            lost.append(
+                f"what {len(rest)} repeated commands do differently each time "
+                f"({changed} gave another result)"
+            )
+        if snapshot and snapshot.processes and not self._run_again:
+            lost.append(f"{snapshot.processes} background processes")
+            self._news = _PROCESSES_ENDED
+        self._note("commands" if rest else "snapshot", *lost)
+        self._replayed, self._unsaved = [], bool(rest)
+
+    def _repeat(self, calls: Sequence[tuple[SandboxCall, Action]]) -> int:
+        """How many of the commands gave another result than before."""
+        changed = 0
+        for call, action in calls:
+            self._session.models.stop.check()
+            changed += action().get("result") != call.result
+        return changed

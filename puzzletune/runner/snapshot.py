@@ -1,0 +1,57 @@
+"""Keeps a sandbox's files at an orderly stop, and puts them into the next sandbox."""
+
+import shlex
+import uuid
+from pathlib import Path
+
+from puzzletune.core.digest import digest
+from puzzletune.core.errors import SandboxFault
+from puzzletune.core.files import read_if_intact, write_atomically, write_json
+from puzzletune.core.sandbox import CommandResult, Sandbox
+from puzzletune.store.checkpoint import ARCHIVE, SNAPSHOT, Snapshot, Usage
+
+_LARGEST_ARCHIVE = 100 << 20
+_SECONDS = 120
+
+
+def take_snapshot(sandbox: Sandbox, folder: Path, after: str, usage: Usage) -> None:
+    """Stores nothing if the files are too large, or if the sandbox has no room to pack them."""
+    inside = _temporary_path()
+    packed = _archiver(sandbox, "pack", inside)
+    if packed.returncode or not packed.output.strip().isdecimal():
+        return
+    archive = sandbox.get(inside, _LARGEST_ARCHIVE + 1)
+    if 0 < len(archive) <= _LARGEST_ARCHIVE:
+        write_atomically(folder / ARCHIVE, archive)
+        snapshot = Snapshot(
+            after=after, archive=digest(archive), processes=int(packed.output), usage=usage
+        )
+        write_json(folder / SNAPSHOT, snapshot)
+
+
+def stored_snapshot(folder: Path) -> Snapshot | None:
+    """None if either of its two files is missing or damaged."""
+    snapshot, archive = read_if_intact(folder / SNAPSHOT, Snapshot), folder / ARCHIVE
+    whole = snapshot and archive.is_file() and digest(archive.read_bytes()) == snapshot.archive
+    return snapshot if whole else None
+
+
+def restore_snapshot(sandbox: Sandbox, folder: Path) -> None:
+    """If it fails, the snapshot is dropped, so that the rollout's next try does without it."""
+    inside = _temporary_path()
+    try:
+        sandbox.put({inside: (folder / ARCHIVE).read_bytes()})
+        if (unpacked := _archiver(sandbox, "unpack", inside)).returncode:
+            raise SandboxFault(f"The workspace could not be restored: {unpacked.output[-300:]}")
+    except SandboxFault:
+        (folder / SNAPSHOT).unlink()
+        raise
+
+
+def _temporary_path() -> str:
+    return f"/tmp/.snapshot-{uuid.uuid4().hex}"
+
+
+def _archiver(sandbox: Sandbox, action: str, path: str) -> CommandResult:
+    source = Path(__file__).with_name("archiver.py").read_text(encoding="utf-8")
+    return sandbox.run(shlex.join(["python3", "-I", "-S", "-c", source, action, path]), _SECONDS)

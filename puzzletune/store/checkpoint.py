@@ -1,0 +1,59 @@
+"""What a rollout's folder holds so that work which was stopped can go on."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from puzzletune.core.files import Record, read_lines
+from puzzletune.core.model import Spend
+from puzzletune.core.records import FORMAT_VERSION, Stored
+from puzzletune.core.sandbox import CommandResult
+
+JOURNAL = "calls.jsonl"
+COMMANDS = "commands.jsonl"
+"""A SandboxCall for each step, and a Resume for each time that the rollout went on."""
+SNAPSHOT = "snapshot.json"
+ARCHIVE = "snapshot.tar.gz"
+CHECKPOINT = (JOURNAL, COMMANDS, SNAPSHOT, ARCHIVE)
+"""They are removed once the rollout has a score."""
+
+
+class SandboxCall(Stored):
+    """What one `run`, `get` or `put` of an agent gave."""
+
+    key: str
+    """A hash of this call and all before it."""
+    seconds: float
+    clock: float
+    """The rollout's clock when the call ended."""
+    result: CommandResult | None = None
+    content: str = ""
+    """What `get` gave, in Base64."""
+
+
+class Usage(Stored):
+    seconds: float
+    spend: Spend
+    input_tokens: int
+    output_tokens: int
+
+
+class Snapshot(Stored):
+    format_version: Literal[1] = FORMAT_VERSION
+    after: str
+    """The key of the last call before it."""
+    archive: str
+    """The archive's digest."""
+    processes: int
+    """How many were running in the background."""
+    usage: Usage
+
+
+def read_entries(path: Path, kind: type[Record]) -> Iterator[Record]:
+    """The lines of that kind. A damaged line is passed over."""
+    for line in read_lines(path):
+        with suppress(ValidationError):
+            yield kind.model_validate(line)
