@@ -1,14 +1,14 @@
 """A config's figures, under looprail's names and definitions, and ours beside them."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean, median
+from collections.abc import Mapping, Sequence
+from statistics import median
 
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from puzzletune.agents.loop.record import LoopRecord
 from puzzletune.core.records import Stored
+from puzzletune.report.loops import loop_figures, loop_of, over
 from puzzletune.store.rollout import Rollout
 
 BASELINE = "baseline"
@@ -47,29 +47,6 @@ class Stats(CamelCased):
     unscored: int
 
 
-def executor_spend(record: LoopRecord, iteration: int | None = None) -> float | None:
-    costs = [
-        turn.cost_usd
-        for turn in record.turns
-        if turn.role == "executor" and iteration in (None, turn.iteration)
-    ]
-    return _over(costs, math.fsum) if costs else 0.0
-
-
-def wasted_usd(record: LoopRecord) -> float | None:
-    """What executors spent outside the verified iteration; all of it, if the loop halted."""
-    total = executor_spend(record)
-    kept = executor_spend(record, record.iterations) if record.verified else 0.0
-    return None if total is None or kept is None else total - kept
-
-
-def wasted_fraction(record: LoopRecord) -> float | None:
-    total, wasted = executor_spend(record), wasted_usd(record)
-    if total is None or wasted is None:
-        return None
-    return wasted / total if total else 0.0
-
-
 def p90(values: Sequence[float]) -> float:
     """By nearest rank, so it is one of the values."""
     return sorted(values)[math.ceil(len(values) * 9 / 10) - 1]
@@ -78,39 +55,30 @@ def p90(values: Sequence[float]) -> float:
 def stats_of(name: str, rollouts: Sequence[Rollout], *, checked: bool) -> Stats:
     """`checked` is False if the tasks have no checks, so that a grade only repeats the critics."""
     scored = [rollout for rollout in rollouts if rollout.correct is not None]
-    pairs = [(rollout, LoopRecord.of(rollout)) for rollout in scored]
-    loops = [loop for _, loop in pairs if loop]
-    iterations = [loop.iterations for loop in loops]
-    costs = [(loop or rollout).cost_usd for rollout, loop in pairs]
-    graded = scored if checked else []
-    approved = [rollout for rollout, loop in pairs if checked and loop and loop.verified]
+    records = [loop_of(rollout) for rollout in scored]
+    iterations = [record.iterations for record in records if record]
+    costs = [(record or rollout).cost_usd for rollout, record in zip(scored, records, strict=True)]
+    graded, loop = scored if checked else [], loop_figures(scored)
+    approved = [r for r, record in zip(graded, records, strict=False) if record and record.verified]
     return Stats(
         id=name,
         n=len(scored),
-        pass_rate=_over([loop.verified for loop in loops]),
-        mean_iterations=_over(iterations),
-        mean_iterations_to_verified=_over([loop.iterations for loop in loops if loop.verified]),
-        median_iterations=_over(iterations, median),
-        cost_mean_usd=_over(costs),
-        cost_median_usd=_over(costs, median),
-        cost_p90_usd=_over(costs, p90),
-        wall_ms_mean=_over([rollout.seconds * 1000 for rollout in scored]),
-        mean_wasted_executor_cost_usd=_over([wasted_usd(loop) for loop in loops]),
-        wasted_fraction_mean=_over([wasted_fraction(loop) for loop in loops]),
-        mean_redo_iterations=_over([max(0, count - 1) for count in iterations]),
-        true_pass_rate=_over([rollout.correct for rollout in graded]),
-        mean_score=_over([rollout.score for rollout in graded]),
-        false_approval_rate=_over([not rollout.correct for rollout in approved]),
+        pass_rate=over([record.verified for record in records if record]),
+        mean_iterations=over(iterations),
+        mean_iterations_to_verified=loop.mean_iterations_to_verified if loop else None,
+        median_iterations=over(iterations, median),
+        cost_mean_usd=over(costs),
+        cost_median_usd=over(costs, median),
+        cost_p90_usd=over(costs, p90),
+        wall_ms_mean=over([rollout.seconds * 1000 for rollout in scored]),
+        mean_wasted_executor_cost_usd=loop.mean_wasted_usd if loop else None,
+        wasted_fraction_mean=loop.mean_wasted_fraction if loop else None,
+        mean_redo_iterations=over([max(0, count - 1) for count in iterations]),
+        true_pass_rate=over([rollout.correct for rollout in graded]),
+        mean_score=over([rollout.score for rollout in graded]),
+        false_approval_rate=over([not rollout.correct for rollout in approved]),
         unscored=len(rollouts) - len(scored),
     )
-
-
-def _over(
-    values: Sequence[float | None], reduce: Callable[[list[float]], float] = fmean
-) -> float | None:
-    """None if any value is unknown: a figure over the rest would pass for the whole."""
-    known = [value for value in values if value is not None]
-    return round(reduce(known), 10) if known and len(known) == len(values) else None
 
 
 def reference_of(names: Sequence[str]) -> str:

@@ -65,7 +65,7 @@ def optimize(
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
     else:
-        show_result(result, report.notes)
+        show_result(result, report)
     say(f"Results: {folder} (best_prompt.md, report.html)")
     enforce(
         fail_if,

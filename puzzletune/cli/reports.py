@@ -83,6 +83,5 @@ def _present(found: "Report", folder: Path, as_json: bool) -> None:
         typer.echo(found.model_dump_json(indent=2))
     else:
         show_report(found)
-    say(
-        f"{'Redacted report' if found.redacted else 'Report'}: {folder / PAGE} (also .md, .json and .csv)"
-    )
+    name = "Redacted report" if found.redacted else "Report"
+    say(f"{name}: {folder / PAGE} (also .md, .json and .csv)")

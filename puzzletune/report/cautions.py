@@ -35,6 +35,11 @@ def cautions(arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]) 
     if any(arm.critics_only for arm in arms.values()):
         yield CRITICS_ONLY
     for name, arm in arms.items():
+        if arm.loop and arm.loop.false_approvals:
+            yield (
+                f"The critics of {name} approved work that failed the checks, in "
+                f"{arm.loop.false_approvals} of its {count(arm.loop.verified, 'verified rollout')}."
+            )
         if arm.unscored:
             yield (
                 f"{name} has {count(arm.unscored, 'unscored rollout')}. A failure of the "

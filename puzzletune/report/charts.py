@@ -1,10 +1,14 @@
 """Where the marks of the search's charts go. The page's template draws them."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from puzzletune.core.text import dollars
-from puzzletune.store.search import CandidateRecord, SearchRecord
+from puzzletune.report.search_tables import Listed
+from puzzletune.store.search import SearchRecord
+
+_MOST_IN_A_WHOLE_TREE = 24
 
 
 @dataclass(frozen=True)
@@ -48,32 +52,29 @@ def progress_curves(search: SearchRecord) -> list[Curve]:
 
 @dataclass
 class Node:
-    candidate: CandidateRecord
+    candidate: Listed
     parent: "Node | None"
     column: int
     row: int
-    leads_to_best: bool
 
 
-def family_tree(search: SearchRecord) -> list[Node]:
-    """A generation to a column. The line from the baseline to the best runs along the top."""
-    by_id = {candidate.id: candidate for candidate in search.candidates}
-    lineage = set()
-    ancestor: str | None = search.best
-    while ancestor in by_id and ancestor not in lineage:
-        lineage.add(ancestor)
-        ancestor = by_id[ancestor].parent
+def family_tree(listed: Mapping[str, Listed]) -> list[Node]:
+    """A generation to a column. The line from the baseline to the best runs along the top.
+
+    In a large search, dropped candidates that have no children are left out.
+    """
+    parents = {each.record.parent for each in listed.values()}
     children = defaultdict(list)
-    for candidate in sorted(by_id.values(), key=lambda candidate: candidate.id not in lineage):
-        children[candidate.parent if candidate.parent in by_id else None].append(candidate)
+    for key, each in listed.items():
+        if len(listed) <= _MOST_IN_A_WHOLE_TREE or not each.dropped or key in parents:
+            children[each.record.parent if each.record.parent in listed else None].append(each)
 
     nodes: list[Node] = []
     row = 0
-    waiting: list[tuple[CandidateRecord, Node | None]] = [(c, None) for c in children[None][::-1]]
+    waiting: list[tuple[Listed, Node | None]] = [(each, None) for each in children[None][::-1]]
     while waiting:
         candidate, parent = waiting.pop()
-        column = parent.column + 1 if parent else 0
-        nodes.append(Node(candidate, parent, column, row, candidate.id in lineage))
-        waiting += [(child, nodes[-1]) for child in children[candidate.id][::-1]]
-        row += not children[candidate.id]
+        nodes.append(Node(candidate, parent, parent.column + 1 if parent else 0, row))
+        waiting += [(child, nodes[-1]) for child in children[candidate.record.id][::-1]]
+        row += not children[candidate.record.id]
     return nodes

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from puzzletune.agents.loop.record import DETAILS_KEY
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_record
 from puzzletune.core.records import Stored, total_cost
 from puzzletune.core.text import count, shorten
 from puzzletune.report.figures import marks_of
+from puzzletune.report.loops import loop_of, without_texts
 from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import SUMMARY
 from puzzletune.store.batch import MANIFEST, Batch, no_results
@@ -228,11 +230,12 @@ def _is_stale(test: Phase, search: SearchRecord | None) -> bool:
 
 
 def _brief(rollout: Rollout, arm: str, redact: bool) -> Rollout:
-    """Every output starts from this, so what is dropped here can reach none of them."""
+    """Every figure and grid is made from this copy, so a text that it lacks cannot leak."""
 
     def text(value: str | None) -> str | None:
         return None if redact or value is None else shorten(value, _BRIEF_TEXT)
 
+    loop = loop_of(rollout)
     return rollout.model_copy(
         update={
             "arm": arm,
@@ -244,7 +247,10 @@ def _brief(rollout: Rollout, arm: str, redact: bool) -> Rollout:
                 "quality": marks_of(rollout),
                 "verified_by": rollout.details.get("verified_by"),
             },
-            "agent_details": {"kept_journal": rollout.agent_details.get("kept_journal")},
+            "agent_details": {
+                "kept_journal": rollout.agent_details.get("kept_journal"),
+                DETAILS_KEY: without_texts(loop) if loop else None,
+            },
             "not_kept": {},
             "earlier_grades": (),
         }

@@ -1,4 +1,4 @@
-"""The data behind the page's grid and rollout view, kept to a size that opens quickly."""
+"""The data behind the page's rollout view, kept to a size that opens quickly."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from puzzletune.agents.loop.record import DETAILS_KEY, Turn
 from puzzletune.core.console import printable
 from puzzletune.core.files import read_record
 from puzzletune.core.records import Step
-from puzzletune.core.text import dollars, duration, shorten
+from puzzletune.core.text import dollars, shorten
 from puzzletune.report.data import Phase, ReportData
-from puzzletune.report.figures import figures_of, grouped, outcome
-from puzzletune.report.tables import task_cell
+from puzzletune.report.figures import grouped
+from puzzletune.report.grid import rollout_id
+from puzzletune.report.loops import loop_of
 from puzzletune.store.batch import STATEMENT
 from puzzletune.store.rollout import GRADE, TRAJECTORY, Rollout, read_steps
 
@@ -25,47 +27,6 @@ _LONGEST_TEXT = 8_000
 _SHORTEST_TEXT = 120
 _LONGEST_STATEMENT = 20_000
 _MOST_DETAILS = 60
-
-
-def grid_data(phase: Phase, labels: Mapping[str, str]) -> dict[str, Any]:
-    """`labels` names the arms to show, the baseline first."""
-    fractions = any(r.score not in (None, 0, 1) for r in phase.rollouts)
-    tasks = []
-    for task, rollouts in sorted(grouped(phase.rollouts, "task").items()):
-        by_arm = grouped(rollouts, "arm")
-        cells = []
-        for arm in labels:
-            figures = figures_of(by_arm[arm]) if by_arm[arm] else None
-            cells.append(
-                {
-                    "score": figures and figures.mean_score,
-                    "text": task_cell(figures, fractions),
-                    "runs": [_run(phase, rollout) for rollout in by_arm[arm]],
-                }
-            )
-        tasks.append({"name": printable(task), "cells": cells})
-    return {"name": phase.name, "arms": list(map(printable, labels.values())), "tasks": tasks}
-
-
-def _run(phase: Phase, rollout: Rollout) -> dict[str, Any]:
-    return {
-        "id": _id(phase, rollout),
-        "run": rollout.run,
-        "outcome": printable(outcome(rollout)).replace("_", " "),
-        "score": rollout.score,
-        "facts": f"{dollars(rollout.cost_usd) if rollout.cost_usd is not None else 'cost unknown'}"
-        f" · {duration(rollout.seconds)} · steps: {rollout.steps}"
-        f" · tokens: {rollout.input_tokens:,} in, {rollout.output_tokens:,} out"
-        + f" · ended: {rollout.ended}"
-        * bool(rollout.ended),
-        "answer": rollout.answer and printable(rollout.answer),
-        "expected": rollout.expected and printable(rollout.expected),
-        "feedback": printable(rollout.feedback),
-    }
-
-
-def _id(phase: Phase, rollout: Rollout) -> str:
-    return printable(f"{phase.name}/{rollout.arm}/{rollout.task}/{rollout.run}")
 
 
 @dataclass
@@ -96,7 +57,7 @@ def read_traces(data: ReportData) -> Traces:
         view = _view(
             read_record(folder / GRADE, Rollout), steps, characters // (len(chosen) - done)
         )
-        traces.rollouts[_id(phase, rollout)] = view
+        traces.rollouts[rollout_id(phase, rollout)] = view
         characters -= len(json.dumps(view, ensure_ascii=False))
         to_read -= size if steps else 0
     return traces
@@ -122,10 +83,15 @@ def _view(rollout: Rollout, steps: list[Step], characters: int) -> dict[str, Any
     if len(steps) > _MOST_STEPS:
         numbered = numbered[: _MOST_STEPS // 2] + numbered[-_MOST_STEPS // 2 :]
     extras = rollout.details | rollout.agent_details | {"not kept": rollout.not_kept}
+    if loop := loop_of(rollout):
+        extras[DETAILS_KEY] = loop.model_dump(exclude={"turns"})
+    turns = loop.turns[:_MOST_STEPS] if loop else ()
     details = list(_flattened(extras))
     if len(details) > _MOST_DETAILS:
         details[_MOST_DETAILS:] = [("…", f"{len(details) - _MOST_DETAILS} more in {GRADE}")]
     texts = [text for _, s in numbered for text in (s.thought, s.command or "", s.output)]
+    texts += [step.reasoning for _, step in numbered]
+    texts += [turn.verdict.evidence for turn in turns if turn.verdict]
     texts += [rollout.feedback, *(value for _, value in details)]
     most = _LONGEST_TEXT
     while most > _SHORTEST_TEXT and sum(min(len(text), most) for text in texts) > characters:
@@ -137,9 +103,12 @@ def _view(rollout: Rollout, steps: list[Step], characters: int) -> dict[str, Any
             for m in rollout.milestones
         ],
         "details": [[_shown(name, most), _shown(value, most)] for name, value in details],
+        "turns": [_turn(turn, most) for turn in turns],
+        "turnsLeftOut": len(loop.turns) - len(turns) if loop else 0,
         "steps": [
             {
                 "number": number,
+                "reasoning": _shown(step.reasoning, most),
                 "thought": _shown(step.thought, most),
                 "command": step.command and _shown(step.command, most),
                 "output": _shown(step.output, most),
@@ -147,6 +116,20 @@ def _view(rollout: Rollout, steps: list[Step], characters: int) -> dict[str, Any
             }
             for number, step in numbered
         ],
+    }
+
+
+def _turn(turn: Turn, most: int) -> dict[str, Any]:
+    verdict = turn.verdict
+    facts = [turn.role, "cached" if turn.cached else dollars(turn.cost_usd)]
+    if verdict and verdict.score is not None:
+        facts.append(f"score {verdict.score:g}")
+    return {
+        "iteration": turn.iteration,
+        "node": _shown(turn.node, most),
+        "facts": " · ".join(facts),
+        "passed": verdict.passed if verdict else None,
+        "evidence": _shown(verdict.evidence, most) if verdict else "",
     }
 
 

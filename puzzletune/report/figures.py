@@ -8,6 +8,7 @@ from typing import Any
 
 from puzzletune.core.records import Stored, total_cost
 from puzzletune.report.inference import Interval, mean_interval, pass_all_k, pass_at_k
+from puzzletune.report.loops import LoopFigures, loop_figures
 from puzzletune.report.wording import BY_CRITICS
 from puzzletune.store.rollout import Rollout
 
@@ -54,6 +55,7 @@ class ArmFigures(Figures):
     """The share of the rollouts that say whether they did."""
     critics_only: bool = False
     """No check graded the work: a pass means that a loop's own critics approved it."""
+    loop: LoopFigures | None = None
     failures: dict[str, int] = {}
     tasks: dict[str, Figures]
 
@@ -114,6 +116,7 @@ def arm_figures(rollouts: Sequence[Rollout]) -> ArmFigures:
         mean_output_tokens=_mean([rollout.output_tokens for rollout in scored]),
         kept_journal=_mean([kept for kept in journals if isinstance(kept, bool)]),
         critics_only=any(r.details.get("verified_by") == BY_CRITICS for r in scored),
+        loop=loop_figures(scored),
         failures=dict(Counter(outcome(r) for r in scored if not r.correct).most_common()),
         tasks=tasks,
     )

@@ -9,7 +9,14 @@ from puzzletune.core.text import count
 from puzzletune.report.cautions import cautions, mock_banner, set_aside_notes
 from puzzletune.report.comparison import Comparison, compare_all
 from puzzletune.report.data import ReportData
-from puzzletune.report.summary import MOCK, ArmSummary, measure_name, mock_arms, summarize_arms
+from puzzletune.report.summary import (
+    MOCK,
+    ArmSummary,
+    measure_name,
+    mock_arms,
+    model_name,
+    summarize_arms,
+)
 from puzzletune.report.these_tasks import Verdict
 from puzzletune.report.wording import between, percent
 from puzzletune.store.search import SearchRecord
@@ -25,6 +32,8 @@ class Report(Stored):
     verdict: Verdict | None
     """With several challengers, that of the `leading` one. None for a run of one arm."""
     sentence: str
+    models: dict[str, str] = {}
+    """By arm. Before an optimization's test, that of the search's first candidate."""
     mock_banner: str | None
     notes: tuple[str, ...]
     complete: bool
@@ -52,6 +61,7 @@ def assemble(data: ReportData) -> Report:
         comparisons = [each.model_copy(update={"ran_apart": True}) for each in comparisons]
     mocks = mock_arms(arms)
     searched = data.searched.arms.values() if data.searched else ()
+    first_candidate = {arm.name: arm.settings for arm in list(searched)[:1]}
     if any(arm.settings.get("mode") == MOCK for arm in searched):
         mocks.append("the search")
 
@@ -82,6 +92,7 @@ def assemble(data: ReportData) -> Report:
         kind="optimize" if data.searched else "run",
         verdict=verdict,
         sentence=sentence,
+        models={name: model_name(own) for name, own in (settings or first_candidate).items()},
         mock_banner=mock_banner(mocks),
         notes=tuple(notes),
         complete=complete,

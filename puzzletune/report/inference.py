@@ -77,6 +77,11 @@ def agreeing_with_test(interval: Interval, mean: float, p_value: float, alpha: f
     return (limit, high) if mean > 0 else (low, limit)
 
 
+def sample_variance(values: Sequence[float]) -> float:
+    mean = math.fsum(values) / len(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
+
+
 def z_score(two_sided_p: float) -> float:
     return float(-ndtri(two_sided_p / 2))
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from puzzletune.core.console import printable
-from puzzletune.report import tables
+from puzzletune.report import search_tables, tables
 from puzzletune.report.findings import Report
-from puzzletune.report.prompts import headline_diffs
+from puzzletune.report.prompts import headline_diffs, winning_prompt
+from puzzletune.store.search import SearchRecord
 
 _MARKUP = re.compile(r"[\\`*\[\]|&~$#@]|<(?! )|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
 
@@ -26,23 +27,37 @@ def _blocks(report: Report) -> Iterator[str]:
         yield _text(tables.difference_line(comparison) or "")
         yield _text(tables.cost_sentence(comparison) or "")
     yield "\n".join(f"- Note: {_text(note)}" for note in report.notes)
+    yield _text(tables.models_line(report.models))
     yield _text(tables.cost_line(report))
+    yield _table(tables.loops_table(report.arms))
     yield _table(tables.arms_table(report.arms))
     for comparison in report.comparisons:
         yield from map(_table, tables.change_tables(comparison))
     yield _table(tables.failures_table(report.arms))
     yield _table(tables.tasks_table(report.arms))
+    if prompt := winning_prompt(report):
+        yield f"## {_text(prompt.title)}" + f" ({_text(prompt.file)})" * bool(prompt.file)
+        yield _fenced(prompt.text, "text")
     for title, diff in headline_diffs(report).items():
         yield f"## {_text(title)}"
-        yield _fenced("\n".join(diff))
-    if search := report.search:
-        yield _table(tables.candidates_table(search))
-        yield _text(tables.search_line(search))
-        yield tables.ESTIMATE_NOTE
-        reasons = [(each.parent, each.reason) for each in search.rejected if each.reason]
-        yield _table(tables.Table("Rejected proposals", ("Parent", "Reason"), reasons))
+        yield _fenced("\n".join(diff), "diff")
+    if report.search:
+        yield from _search_blocks(report.search)
     if report.redacted:
         yield "Task texts, answers, traces and prompts are left out of this report."
+
+
+def _search_blocks(search: SearchRecord) -> Iterator[str]:
+    yield "## The search"
+    yield _text(search_tables.search_line(search))
+    yield search_tables.ESTIMATE_NOTE
+    yield _table(search_tables.rules_table(search.rules, kept=True))
+    yield search_tables.EFFECT_NOTE * bool(search.rules)
+    yield _table(search_tables.unmended_table(search.unmended))
+    yield _table(search_tables.rules_table(search.rules, kept=False))
+    yield _table(search_tables.candidates_table(search))
+    reasons = [(each.parent, each.reason) for each in search.rejected if each.reason]
+    yield _table(tables.Table("Rejected proposals", ("Parent", "Reason"), reasons))
 
 
 def _text(text: str) -> str:
@@ -61,6 +76,6 @@ def _table(table: tables.Table) -> str:
     return f"## {_text(table.title)}\n\n" + "\n".join(lines)
 
 
-def _fenced(diff: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", diff)), default=0))
-    return f"{fence}diff\n{printable(diff)}\n{fence}"
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{printable(text)}\n{fence}"

@@ -5,23 +5,29 @@ import hashlib
 import json
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import jinja2
 from markupsafe import Markup
 
 from puzzletune.core.console import printable
 from puzzletune.core.text import count, dollars, shorten
-from puzzletune.report import charts, prompts, tables, wording
+from puzzletune.report import charts, prompts, search_tables, tables, wording
 from puzzletune.report.data import ReportData
-from puzzletune.report.explorer import grid_data, read_traces
+from puzzletune.report.explorer import read_traces
 from puzzletune.report.findings import Report, leading
-from puzzletune.report.summary import MOCK, labels, measure_name
+from puzzletune.report.grid import grids
+from puzzletune.report.summary import labels, measure_name
 
 _ASSETS = Path(__file__).with_name("assets")
+_SCRIPT_PARTS = ("dom", "data", "address", "grid", "candidates", "trace", "rollout", "main")
+"""They become one script, in this order, since a page opened as a file cannot import modules."""
 
 
 def as_html(report: Report, data: ReportData) -> str:
-    style, script = ((_ASSETS / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    style = (_ASSETS / "page.css").read_text("utf-8")
+    parts = ((_ASSETS / "script" / f"{name}.js").read_text("utf-8") for name in _SCRIPT_PARTS)
+    script = "\n".join(['"use strict";', *parts])
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -33,7 +39,9 @@ def as_html(report: Report, data: ReportData) -> str:
     environment.globals.update(
         charts=charts,
         prompts=prompts,
+        search_tables=search_tables,
         tables=tables,
+        address=_address,
         words=wording,
         count=count,
         dollars=dollars,
@@ -46,8 +54,9 @@ def as_html(report: Report, data: ReportData) -> str:
         labels=labels(report.arms),
         measure=measure_name(report.arms),
         rollouts=sum(len(phase.rollouts) for phase in data.phases),
+        phases=[phase.name for phase in data.phases if phase.rollouts],
         traced=len(traces.rollouts),
-        grids=_embedded({"redacted": report.redacted, "grids": _grids(report, data)}),
+        grids=_embedded({"redacted": report.redacted, "grids": grids(report, data)}),
         traces=_embedded(vars(traces)),
         style=Markup(style),
         script=Markup(script),
@@ -56,16 +65,9 @@ def as_html(report: Report, data: ReportData) -> str:
     )
 
 
-def _grids(report: Report, data: ReportData) -> list[dict[str, Any]]:
-    grids = [grid_data(data.measured, labels(report.arms))]
-    if searched := data.searched:
-        names = {}
-        for name, arm in searched.arms.items():
-            role = tables.candidate_role(report.search, name) if report.search else ""
-            tags = ", ".join(filter(None, [role, MOCK * (arm.settings.get("mode") == MOCK)]))
-            names[name] = f"{name} ({tags})" if tags else name
-        grids.append(grid_data(searched, names))
-    return [grid for grid in grids if grid["tasks"]]
+def _address(**view: str) -> str:
+    """A link to a view of the page. `address.js` lists the keys."""
+    return "#" + urlencode({key: printable(value) for key, value in view.items()})
 
 
 def _embedded(content: dict[str, Any]) -> Markup:

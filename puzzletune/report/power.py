@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from puzzletune.core.records import Stored
 from puzzletune.core.text import count
-from puzzletune.report.inference import ALPHA, TIE, fewest_tasks, z_score
+from puzzletune.report.inference import ALPHA, TIE, fewest_tasks, sample_variance, z_score
 from puzzletune.report.permutation import Pairs
 
 GAIN_WORTH_FINDING = 0.1
@@ -102,14 +102,9 @@ def runs_per_task(pairs: Pairs, gains: Sequence[float], alpha: float) -> int | N
     runs = min(len(side) for pair in pairs for side in pair)
     if runs < 2 or abs(fmean(gains)) <= TIE:
         return None
-    within = fmean(sum(map(_sample_variance, pair)) for pair in pairs)
+    within = fmean(sum(map(sample_variance, pair)) for pair in pairs)
     between = max(0.0, float(np.var(gains)) - within / runs)
     for more in range(runs + 1, _MOST_RUNS_ADVISED + 1) if within else ():
         if tasks_for_power(fmean(gains), between + within / more, alpha) <= len(gains):
             return more
     return None
-
-
-def _sample_variance(values: Sequence[float]) -> float:
-    mean = fmean(values)
-    return sum((value - mean) ** 2 for value in values) / (len(values) - 1)

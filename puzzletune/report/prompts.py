@@ -1,22 +1,85 @@
-"""How prompts differ from one another."""
+"""The prompts that a report shows whole, and how prompts differ from one another."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from puzzletune.core.text import shorten
 from puzzletune.report.findings import Report
+from puzzletune.store.search import BEST_PROMPT
 
-_LONGEST_PROMPT = 20_000
+_CONTEXT_LINES = 3
+_CONTEXT_CHARACTERS = 300
+_LONGEST_CHANGE = 20_000
+_LONG_LINE = 2_000
+
+
+@dataclass(frozen=True)
+class WholePrompt:
+    title: str
+    file: str
+    """Where the results folder has it; empty if it has no file of its own."""
+    text: str
+
+
+def winning_prompt(report: Report) -> WholePrompt | None:
+    """A search's best, whatever its test said; or the challenger's prompt that won a comparison."""
+    if report.redacted:
+        return None
+    if search := report.search:
+        best = next(each for each in search.candidates if each.id == search.best)
+        if search.stop_reason:
+            return WholePrompt("The search's best prompt", BEST_PROMPT, whole(best.prompts))
+        file = f"candidates/{best.id}.md"
+        return WholePrompt("The leading prompt so far", file, whole(best.prompts))
+    prompts = {name: arm.settings.get("prompts") for name, arm in report.arms.items()}
+    for result in sorted(report.comparisons, key=lambda result: -(result.difference or 0)):
+        own = prompts[result.challenger]
+        if result.direction == "improved" and own and own != prompts[result.baseline]:
+            return WholePrompt(f"The prompt of {result.challenger}", "", whole(own))
+    return None
+
+
+def whole(prompts: Mapping[str, str]) -> str:
+    """In the form of `best_prompt.md`."""
+    if len(prompts) == 1:
+        return next(iter(prompts.values()))
+    return "\n\n".join(f"## {name}\n\n{text}" for name, text in prompts.items())
 
 
 def prompt_diff(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """Lines that begin with +, - or a space, and `@@` lines between the changed parts."""
     lines = []
     for name in {**old, **new}:
-        before, after = (shorten(p.get(name, ""), _LONGEST_PROMPT).splitlines() for p in (old, new))
-        for line in list(difflib.unified_diff(before, after, lineterm=""))[2:]:
-            lines.append(f"@@ {name}" if line.startswith("@@") else line)
+        before, after = (prompts.get(name, "").splitlines() for prompts in (old, new))
+        matcher = difflib.SequenceMatcher(None, before, after)
+        for group in matcher.get_grouped_opcodes(_CONTEXT_LINES):
+            lines.append(f"@@ {name}, line {group[0][3] + 1:,}")
+            for kind, start, end, new_start, new_end in group:
+                if kind == "equal":
+                    lines += (f" {shorten(line, _LONG_LINE)}" for line in before[start:end])
+                else:
+                    lines += _changed(before[start:end], after[new_start:new_end])
     return lines
+
+
+def _changed(removed: Sequence[str], added: Sequence[str]) -> Iterator[str]:
+    """Of very long lines, only the part that differs is kept, with a little around it."""
+    old, new = "\n".join(removed), "\n".join(added)
+    head = tail = 0
+    if max(map(len, (*removed, *added))) > _LONG_LINE:
+        shared = _shared_start(old, new)
+        shared_end = _shared_start(old[shared:][::-1], new[shared:][::-1])
+        head, tail = (max(0, size - _CONTEXT_CHARACTERS) for size in (shared, shared_end))
+    for sign, text, lines in (("-", old, removed), ("+", new, added)):
+        part = "… " * bool(head) + text[head : len(text) - tail] + " …" * bool(tail)
+        if lines:
+            yield from (sign + line for line in shorten(part, _LONGEST_CHANGE).split("\n"))
+
+
+def _shared_start(first: str, second: str) -> int:
+    differing = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))
 
 
 def headline_diffs(report: Report) -> dict[str, list[str]]:

@@ -88,6 +88,11 @@ def models_of(settings: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     return [agent if isinstance(agent, dict) else settings for agent in real]
 
 
+def model_name(settings: Mapping[str, Any]) -> str:
+    names = dict.fromkeys(str(model.get("model", "unknown")) for model in models_of(settings))
+    return " and ".join(names) or "none (scripted)"
+
+
 def labels(arms: Mapping[str, ArmSummary]) -> dict[str, str]:
     return {name: f"{name} ({arm.mode})" if arm.mode else name for name, arm in arms.items()}
 

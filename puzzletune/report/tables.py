@@ -1,21 +1,17 @@
 """A report's tables as plain text, for the terminal, Markdown and the page alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from puzzletune.core.text import count, dollars, duration
+from puzzletune.core.text import dollars, duration
 from puzzletune.report.comparison import Comparison
 from puzzletune.report.figures import MARKS, Figures, Spread
 from puzzletune.report.findings import Report
-from puzzletune.report.summary import ArmSummary, has_fractions, labels, rate_name
+from puzzletune.report.loops import LoopFigures
+from puzzletune.report.summary import MOCK, ArmSummary, has_fractions, labels, model_name, rate_name
 from puzzletune.report.wording import between, change, p_text, percent, points, points_between
-from puzzletune.store.search import SearchRecord
 
 Arms = Mapping[str, ArmSummary]
-ESTIMATE_NOTE = (
-    "Search figures come from the training tasks and flatter the winner. The estimate is the "
-    "search's own score from 0 to 1, partial credit included: it is not a pass rate."
-)
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,7 @@ def arms_table(summaries: Arms) -> Table:
 
 def _measures(summaries: Arms) -> Iterator[tuple[str, list[str]]]:
     arms = summaries.values()
+    yield "Model", [model_name(a.settings) for a in arms]
     yield rate_name(summaries), [f"{percent(a.pass_rate)} ({a.passed}/{a.rollouts})" for a in arms]
     yield "95% interval", [between(a.pass_interval) for a in arms]
     yield "Score, mean ± SD", [_score(a) for a in arms]
@@ -55,6 +52,28 @@ def _measures(summaries: Arms) -> Iterator[tuple[str, list[str]]]:
     yield "Unscored", [str(a.unscored) for a in arms]
 
 
+def loops_table(arms: Arms) -> Table:
+    loops = {labels(arms)[name]: arm.loop for name, arm in arms.items() if arm.loop}
+    measures: dict[str, Callable[[LoopFigures], str]] = {
+        "Verified by the loop": lambda loop: _share(loop.verified, loop.rollouts),
+        "False approvals, of verified": lambda loop: _share(loop.false_approvals, loop.verified),
+        "Mean iterations": lambda loop: _number(loop.mean_iterations, 1),
+        "Iterations to verified": lambda loop: _number(loop.mean_iterations_to_verified, 1),
+        "Mean cost": lambda loop: dollars(loop.mean_cost_usd),
+        "Wasted executor cost": lambda loop: dollars(loop.mean_wasted_usd),
+        "Wasted fraction": lambda loop: percent(loop.mean_wasted_fraction),
+    }
+    rows = [(name, *map(write, loops.values())) for name, write in measures.items() if loops]
+    return Table("Loops", ("Measure", *loops), rows)
+
+
+def models_line(models: Mapping[str, str]) -> str:
+    """Arms are named only if their models differ."""
+    if len(set(models.values())) > 1:
+        return "Models: " + ", ".join(f"{model} for {name}" for name, model in models.items())
+    return "".join(f"Model: {model}" for model in set(models.values()))
+
+
 def failures_table(arms: Arms) -> Table:
     classes = {failure for arm in arms.values() for failure in arm.failures}
     counts = {
@@ -66,26 +85,29 @@ def failures_table(arms: Arms) -> Table:
 
 
 def tasks_table(arms: Arms) -> Table:
-    """With two arms, the largest gain comes first."""
+    """Each real challenger gets a column of differences. The largest gain comes first."""
     fractions = has_fractions(arms)
-    gains = task_gains(arms) if len(arms) == 2 else {}
+    real = [name for name, arm in arms.items() if arm.mode != MOCK]
+    challengers = real[1:] if real[:1] == list(arms)[:1] else []
+    gains = {name: _task_gains(arms[real[0]], arms[name]) for name in challengers}
     tasks = sorted({task for arm in arms.values() for task in arm.tasks})
+    tasks.sort(key=lambda task: -sum(column.get(task, -2) for column in gains.values()))
     rows = [
         (
             task,
             *(task_cell(arm.tasks.get(task), fractions) for arm in arms.values()),
-            *([points(gains.get(task))] if gains else []),
+            *(points(column.get(task)) for column in gains.values()),
         )
-        for task in sorted(tasks, key=lambda task: -gains.get(task, -2))
+        for task in tasks
     ]
-    return Table("Tasks", ("Task", *labels(arms).values(), *["Points"] * bool(gains)), rows)
+    differences = ["Points" + f": {name}" * (len(arms) > 2) for name in gains]
+    return Table("Tasks", ("Task", *labels(arms).values(), *differences), rows)
 
 
-def task_gains(arms: Arms) -> dict[str, float]:
-    """Of the second of two arms over the first."""
+def _task_gains(baseline: ArmSummary, challenger: ArmSummary) -> dict[str, float]:
     old, new = (
         {task: f.mean_score for task, f in arm.tasks.items() if f.mean_score is not None}
-        for arm in arms.values()
+        for arm in (baseline, challenger)
     )
     return {task: round(new[task] - old[task], 10) for task in old.keys() & new.keys()}
 
@@ -118,26 +140,6 @@ def change_tables(result: Comparison) -> list[Table]:
     ]
 
 
-def candidates_table(search: SearchRecord) -> Table:
-    rows = [
-        (
-            f"{c.id} {candidate_role(search, c.id)}".strip(),
-            c.parent or "",
-            str(c.rollouts),
-            percent(c.pass_rate),
-            _number(c.estimate, 2),
-        )
-        for c in search.candidates
-    ]
-    columns = ("Candidate", "Parent", "Rollouts", "Training pass rate", "Estimate")
-    return Table("Candidates", columns, rows)
-
-
-def candidate_role(search: SearchRecord, candidate: str) -> str:
-    roles = {"baseline": search.candidates[0].id, "best": search.best}
-    return ", ".join(role for role, holder in roles.items() if holder == candidate)
-
-
 def difference_line(result: Comparison) -> str | None:
     if result.difference is None or result.mock:
         return None
@@ -167,20 +169,15 @@ def cost_sentence(result: Comparison) -> str | None:
     )
 
 
-def search_line(search: SearchRecord) -> str:
-    return (
-        f"Search ({search.strategy}): {count(search.rollouts, 'rollout')}, "
-        f"{count(search.reflection_calls, 'reflection call')}, "
-        f"{count(len(search.candidates), 'candidate')}, {len(search.rejected)} rejected. "
-        f"{search.stop_reason or 'Unfinished.'}"
-    )
-
-
 def cost_line(report: Report) -> str:
     roles = ", ".join(f"{role} {dollars(cost)}" for role, cost in report.cost_by_role.items())
     return f"Total cost: {dollars(report.cost_usd)}" + f" ({roles})" * (
         len(report.cost_by_role) > 1
     )
+
+
+def _share(part: int | None, whole: int) -> str:
+    return f"{percent(part / whole)} ({part}/{whole})" if part is not None and whole else "n/a"
 
 
 def _score(figures: Figures) -> str:

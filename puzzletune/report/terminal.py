@@ -8,15 +8,17 @@ from rich import box
 
 from puzzletune.core.console import printable, show, stdout
 from puzzletune.core.text import count, dollars
-from puzzletune.report import tables
+from puzzletune.report import search_tables, tables
 from puzzletune.report.cautions import cautions, mock_banner, set_aside_notes
 from puzzletune.report.comparison import Comparison
 from puzzletune.report.findings import Report
 from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import Summary, mock_arms
 from puzzletune.report.wording import percent
+from puzzletune.store.search import CauseRecord, RuleRecord
 
 _MOST_ROWS = 120
+_MOST_CAUSES = 5
 
 
 def show_summary(summary: Summary) -> None:
@@ -32,8 +34,10 @@ def show_report(report: Report) -> None:
     _show_banner(report.mock_banner)
     show_table(tables.tasks_table(report.arms))
     show_table(tables.arms_table(report.arms))
+    show_table(tables.loops_table(report.arms))
     if report.search:
-        show(tables.search_line(report.search))
+        _show_lessons(report.search.rules, report.search.unmended)
+        show(search_tables.search_line(report.search))
     show(tables.cost_line(report))
     _show_verdicts(report.comparisons, report.notes)
     if all(report.sentence != each.sentence for each in report.comparisons):
@@ -60,16 +64,18 @@ def show_comparison(comparison: Comparison) -> None:
     show(comparison.sentence, "bold")
 
 
-def show_result(result: OptimizeResult, notes: Iterable[str] = ()) -> None:
+def show_result(result: OptimizeResult, report: Report | None = None) -> None:
+    """The folder's `report` adds its notes, and what became of the candidates."""
     if result.comparison and result.comparison.mock:
         _show_banner(mock_banner(["this optimization"]))
     before, after = result.baseline_prompt.splitlines(), result.best_prompt.splitlines()
     for line in difflib.unified_diff(before, after, "baseline", "best", lineterm=""):
         show(line, {"+": "green", "-": "red"}.get(line[0]))
-    show(
-        f"\nSearch ({result.strategy}): {count(result.search_rollouts, 'rollout')}, "
-        f"{count(result.reflection_calls, 'reflection call')}. {result.stop_reason}"
-    )
+    _show_lessons(result.rules, result.unmended)
+    if report and report.search:
+        show(f"\n{search_tables.search_line(report.search)}")
+    else:
+        show(f"\nSearch ({result.strategy}): {result.stop_reason}")
     show(f"Total cost: {dollars(result.cost_usd)}")
     if result.held_out:
         measure = "mean score" if result.fractional_scores else "pass rate"
@@ -77,9 +83,29 @@ def show_result(result: OptimizeResult, notes: Iterable[str] = ()) -> None:
             f"Held-out {measure}: baseline {percent(result.baseline_rate)}, "
             f"best {percent(result.best_rate)}"
         )
-    _show_verdicts([result.comparison] if result.comparison else [], notes)
+    _show_verdicts([result.comparison] if result.comparison else [], report.notes if report else ())
     if not result.comparison:
         show(result.sentence, "bold")
+
+
+def _show_lessons(rules: Sequence[RuleRecord], unmended: Sequence[CauseRecord]) -> None:
+    kept = search_tables.rules_table(rules, kept=True)
+    if kept.rows:
+        show(f"\n{kept.title}", "bold")
+        for text, cause, rollouts, effect in kept.rows:
+            show(f"- {text}")
+            show(
+                f"  Estimated effect {effect}; rollouts: {rollouts}"
+                + f"; for: {cause}" * bool(cause)
+            )
+        show(search_tables.EFFECT_NOTE)
+    if dropped := len(rules) - len(kept.rows):
+        show(f"Tried and dropped: {count(dropped, 'rule')}. The report lists them.")
+    causes = search_tables.unmended_table(unmended)
+    if causes.rows:
+        show(f"\n{causes.title}", "bold")
+        for cause, failures, _ in causes.rows[:_MOST_CAUSES]:
+            show(f"- {cause} (failures: {failures})")
 
 
 def _show_banner(banner: str | None) -> None:

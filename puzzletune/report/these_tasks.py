@@ -1,13 +1,20 @@
 """Whether an arm scores higher, or costs less, on the very tasks that were run."""
 
 import math
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal
 
 from scipy.special import stdtrit
 
 from puzzletune.core.records import Stored
-from puzzletune.report.inference import ALPHA, Interval, agreeing_with_test, z_score
+from puzzletune.report.inference import (
+    ALPHA,
+    Interval,
+    agreeing_with_test,
+    sample_variance,
+    z_score,
+)
 from puzzletune.report.permutation import Pairs, shuffle_p, shuffle_variance
 
 Verdict = Literal["improved", "worse", "no_evidence"]
@@ -45,7 +52,9 @@ def score_verdict(pairs: Pairs, comparisons: int = 1) -> ScoreVerdict:
     p_value = _p_value(pairs, gain)
     z, runs = z_score(alpha), fmean(min(map(len, pair)) for pair in pairs)
     # The last term allows for changed runs that were not seen, so equal runs never give a point.
-    margin = z * math.sqrt(_variance(pairs) + (z / runs) ** 2) / len(pairs)
+    margin = (
+        z * math.sqrt(sum(_gain_variance(*pair) for pair in pairs) + (z / runs) ** 2) / len(pairs)
+    )
     low, high = agreeing_with_test((gain - margin, gain + margin), gain, p_value, alpha)
     return ScoreVerdict(
         verdict=verdict_of(gain, p_value, alpha),
@@ -64,7 +73,7 @@ def cost_verdict(pairs: Pairs, comparisons: int = 1) -> CostVerdict:
     p_value = _p_value(pairs, change)
     # With the challenger's costs scaled to the baseline's, what spread is left is chance.
     level = [(old, [cost / ratio for cost in new]) for old, new in pairs] if ratio else pairs
-    error = math.sqrt(_variance(level)) / len(pairs) / before
+    error = math.sqrt(max(map(shuffle_variance, _views(level)))) / len(pairs) / before
     freedom = max(1, sum(2 * min(map(len, pair)) - 1 for pair in pairs) - 1)
     factor = math.exp(float(stdtrit(freedom, 1 - alpha / 2)) * error)
     limits = round(ratio / factor - 1, 12), round(ratio * factor - 1, 12)
@@ -103,5 +112,8 @@ def _p_value(pairs: Pairs, difference: float) -> float:
     return max(shuffle_p(view, difference > 0) for view in _views(pairs)) if difference else 1.0
 
 
-def _variance(pairs: Pairs) -> float:
-    return max(map(shuffle_variance, _views(pairs)))
+def _gain_variance(old: Sequence[float], new: Sequence[float]) -> float:
+    """A single run shows no spread of its own, so then the arms' difference counts as spread."""
+    if min(len(old), len(new)) < 2:
+        return max(map(shuffle_variance, _views([(old, new)])))
+    return sample_variance(old) / len(old) + sample_variance(new) / len(new)

@@ -3,7 +3,8 @@
 import pytest
 
 from puzzletune.agents.loop.record import LoopRecord, Turn
-from puzzletune.bench.metrics import p90, stats_of, verdict_line, wasted_fraction, wasted_usd
+from puzzletune.bench.metrics import p90, stats_of, verdict_line
+from puzzletune.report.loops import wasted_fraction, wasted_usd
 from puzzletune.store.rollout import Rollout
 
 

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 import puzzletune
 from puzzletune.report import explorer
 from puzzletune.report.build import write_reports
+from puzzletune.report.prompts import prompt_diff
 from puzzletune.report.summary import summarize
 from puzzletune.report.terminal import show_result, show_summary
 from puzzletune.store.batch import Batch
@@ -21,6 +22,7 @@ from tests.support.stored import (
     write_ledger,
     write_optimization,
     write_search,
+    write_wide_search,
 )
 from tests.support.world import HABIT, REFLECTION_MODEL, learner, write_puzzles
 
@@ -100,6 +102,7 @@ def test_a_mock_is_labelled_everywhere_and_gets_no_verdict(cli, tmp_path):
         assert "baseline (real)" in text
         assert "Improved" not in text
         assert "Most improved" not in text
+        assert "+100" not in text
     assert read(folder / "report.json")["verdict"] == "no_evidence"
     assert {(row["arm"], row["mode"]) for row in rows(folder)} == {
         ("baseline", "real"),
@@ -146,7 +149,7 @@ def test_foreign_text_stays_text(cli, tmp_path, text):
     assert not [cell for cell in cells if cell.strip().startswith(("=", "@"))]
     html = MarkdownIt("commonmark").enable("table").render(texts["report.md"])
     assert not [tag for tag in ("<b>", "<img", "<a ", "<em>", "<code>") if tag in html]
-    assert (html.count("<h1>"), html.count("<pre>")) == (1, 1)
+    assert (html.count("<h1>"), html.count("<pre>")) == (1, 2)
 
 
 @pytest.mark.parametrize(
@@ -227,6 +230,30 @@ def test_a_task_that_is_set_aside_is_in_no_figure(tmp_path, capsys):
     assert (summary.complete, summary.unscored, summary.rollouts) == (True, 0, 16)
     show_summary(summary)
     assert "banned. PRIVATE policy." in capsys.readouterr().out
+
+
+def test_what_a_search_learned_is_in_every_output(cli, tmp_path):
+    write_wide_search(tmp_path / "open", size=4)
+    printed, texts = cli("report", tmp_path / "open").stdout, outputs(tmp_path / "open")
+    for text in (printed, texts["report.md"], texts["report.html"]):
+        for part in ("Check it.", "+0.20 (+0.10 to +0.30)", "It misreads grids.", "(2 dropped)"):
+            assert part in text
+        assert "own estimate" in text
+        assert "used these test tasks 2 times" in text
+    assert "Dropped: it lost to its parent." in texts["report.md"]
+
+    write_wide_search(tmp_path / "shut", size=4, text="PRIVATE")
+    printed = cli("report", tmp_path / "shut", "--redact").stdout
+    assert not any("PRIVATE" in text for text in (printed, *outputs(tmp_path / "shut").values()))
+
+
+@pytest.mark.parametrize("separator", ["\n", " "])
+def test_a_change_in_the_middle_of_a_long_prompt_is_shown(separator):
+    rules = [f"Rule {number}." for number in range(9000)]
+    changed = [*rules[:4500], "Check twice.", *rules[4501:]]
+    diff = prompt_diff(*({"prompt": separator.join(each)} for each in (rules, changed)))
+    [removed], [added] = ([line for line in diff if line[0] == sign] for sign in "-+")
+    assert ("Rule 4500." in removed, "Check twice." in added, len(added) < 1000) == (True,) * 3
 
 
 def test_the_page_is_bounded_and_says_so(tmp_path, monkeypatch):

@@ -2,13 +2,19 @@
 
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from puzzletune.report.build import write_reports
-from tests.support.stored import duel, write_batch, write_optimization
+from tests.conftest import read
+from tests.support.stored import (
+    duel,
+    write_batch,
+    write_optimization,
+    write_search,
+    write_wide_search,
+)
 
 QUIET = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
 MARKUP = "</script><!--<script>document.title='ran'</script><img src=x onerror=alert(1)>{{ 6*7 }}"
@@ -31,7 +37,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def context(browser):
-    with browser.new_context() as shared:
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as shared:
         yield shared
 
 
@@ -42,11 +48,11 @@ def show(context):
     problems = []
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda r: Path(r.url).name == "report.html" or problems.append(r.url))
+    page.on("request", lambda r: "/report.html" in r.url or problems.append(r.url))
 
-    def open_page(folder, **options):
+    def open_page(folder, view="", **options):
         write_reports(folder, **options)
-        page.goto((folder / "report.html").as_uri())
+        page.goto((folder / "report.html").as_uri() + view)
         return page
 
     yield open_page
@@ -94,13 +100,147 @@ def test_the_search_is_shown(show, tmp_path):
     page = show(write_optimization(tmp_path, duel(8, 0, 0)))
     expect(page.locator(".curve")).to_have_count(2)
     expect(page.locator(".tree a")).to_have_count(6)
-    page.locator(".tree a", has_text="c3").click()
-    opened = page.locator("details:target")
+    page.locator(".tree a", has_text="candidate 3").click()
+    opened = page.locator("#candidate-c3")
     expect(opened.locator(".added")).to_have_text("+Be brief.")
     expect(opened.get_by_text("The failures share a cause")).to_be_visible()
     expect(page.get_by_text("It holds the answer to a training task.")).to_be_visible()
     page.select_option("#phase", index=1)
-    expect(page.locator("#grid thead")).to_contain_text("c4 (best)")
+    expect(page.locator("#grid tbody th").first).to_contain_text("candidate 4 (best)")
+
+
+def test_every_view_has_an_address(show, tmp_path):
+    page = show(write_batch(tmp_path, duel(8, 1, 3, runs=2)))
+    tasks, view = page.locator("#grid tbody th"), page.locator("dialog")
+    page.select_option("#outcome", "differ")
+    page.locator("#find").press_sequentially("k-0")
+    for _ in range(2):
+        page.get_by_role("button", name="Points").click()
+    page.locator("#grid .run").nth(3).click()
+    page.reload()
+    expect(view.locator("h2")).to_have_text("task-08")
+    expect(view.locator(".clicked .outcome")).to_have_text("Run 2: early guess")
+    page.go_back()
+    expect(view).to_be_hidden()
+    expect(tasks.first).to_have_text("task-08")
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("#find")).to_have_value("k-0")
+    expect(page.locator("#outcome")).to_have_value("differ")
+    expect(tasks).to_have_count(9)
+    for _ in range(4):
+        page.go_back()
+    expect(tasks).to_have_count(12)
+    expect(page.locator("#find")).to_have_value("")
+    expect(page.locator("#outcome")).to_have_value("")
+
+
+def test_an_address_that_fits_nothing_gives_the_usual_view(show, tmp_path):
+    address = "#phase=x&show=with:x&sort=gain:x&pages=-1&task=x&at=x%22%5D&%zz"
+    page = show(write_batch(tmp_path, duel(2, 0, 0)), address)
+    expect(page.locator("#grid .run:not(.dimmed)")).to_have_count(4)
+    expect(page.locator("dialog")).to_be_hidden()
+
+
+def test_regressions_of_one_of_several_challengers(show, tmp_path):
+    scores = {
+        "baseline": {"a": [1, 1], "b & c": [0, 1], "d": [0, 0]},
+        "bold": {"a": [0, 0], "b & c": [1, 1], "d": [0, 0]},
+        "shy": {"a": [1, 1], "b & c": [0, 0], "d": [1, 1]},
+        "script": {"a": [1, 1], "b & c": [1, 1], "d": [1, 1]},
+    }
+    page = show(write_batch(tmp_path, scores, settings={"script": {"mode": "mock"}}))
+    tasks, view = page.locator("#grid tbody th"), page.locator("dialog")
+    expect(page.locator("#grid thead .gain")).to_have_count(2)
+    page.get_by_role("button", name="Points of shy").click()
+    expect(tasks).to_have_text(["d", "a", "b & c"])
+    page.select_option("#outcome", label="Where bold (real) did worse")
+    expect(tasks).to_have_text(["a"])
+    page.get_by_role("region", name="Most regressed: shy").get_by_role("link").click()
+    expect(view.locator("h2")).to_have_text("b & c")
+    expect(view.locator(".outcome")).to_have_text(["Run 2: passed", "Run 1: early guess"])
+    page.select_option("#beside", "bold")
+    expect(view.locator("h3")).to_have_text(["bold (real)", "shy (real)"])
+    page.select_option("#beside", label="Nothing")
+    expect(view.locator("article")).to_have_count(1)
+    page.click("#close")
+    expect(tasks).to_have_text(["a"])
+
+
+def test_the_tiles_agree_when_an_arm_lacks_scores(show, tmp_path):
+    scores = {"baseline": {"a": [1], "b": [0]}, "best": {"a": [1], "b": [None]}}
+    page = show(write_batch(tmp_path, scores))
+    assert page.locator(".tiles .value").all_inner_texts()[:3] == ["100.0%", "100.0%", "+0.0"]
+    expect(page.locator(".tiles")).to_contain_text("on 1 shared task")
+
+
+def test_a_wide_search_puts_its_winner_first(show, tmp_path):
+    best = write_wide_search(tmp_path)
+    page = show(tmp_path, "#phase=search")
+    page.set_viewport_size({"width": 390, "height": 800})
+    rows = page.locator("#grid tbody tr")
+    expect(rows.first).to_contain_text("candidate 58 (best)+ Before you submit")
+    expect(page.locator("#search > p").first).to_contain_text("60 candidates (30 dropped)")
+    expect(page.locator("#rules").get_by_text("Check it.")).to_be_visible()
+    expect(page.locator("#rules").get_by_text("Hurry.")).to_be_hidden()
+    expect(page.locator("#unmended")).to_contain_text("It misreads grids.")
+    for part in (".tree .best circle", "#grid .run"):
+        assert page.locator(part).first.bounding_box()["x"] < 390
+    rows.first.locator(f'.tried:has-text("{first_task(tmp_path, best)}") .run').last.click()
+    expect(page.locator("#beside option:checked")).to_contain_text("(parent)")
+    page.click("#close")
+    page.select_option("#outcome", "dropped")
+    expect(rows).to_have_count(30)
+    rows.first.get_by_role("link").click()
+    expect(page.locator(".candidate[open] > summary")).to_contain_text("it lost to its parent")
+    expect(page.locator(".candidate[open]")).to_be_in_viewport()
+
+
+def first_task(folder, candidate):
+    """One that the candidate's parent ran too."""
+    [parent] = [
+        c["parent"] for c in read(folder / "search.json")["candidates"] if c["id"] == candidate
+    ]
+    own, parents = (
+        {p.name for p in (folder / "search" / n).iterdir()} for n in (candidate, parent)
+    )
+    return max(own & parents, key=len)
+
+
+def test_the_winning_prompt_is_copied_whole(show, tmp_path):
+    text = "\n".join(f"  Rule {number}: keep <b> & go on." for number in range(2000)).strip()
+    write_search(tmp_path, text=text, best="c0")
+    page = show(tmp_path)
+    expect(page.locator("#winner h3")).to_contain_text("best_prompt.md")
+    page.locator("#winner").get_by_role("button", name="Copy").click()
+    expect(page.locator("#winner button")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == f"Solve the puzzle.\n{text}"
+
+
+def test_a_long_rollout_reads_truly(show, tmp_path):
+    steps = [("#..#\nWWii", "ls", "", "First I look.")] + [("", "ls", "")] * 229
+    page = show(write_batch(tmp_path, {"solo": {"x": [1]}}, steps=steps), "#task=x")
+    expect(page.locator("#models")).to_have_text("Model: scripted")
+    expect(page.locator(".reasoning")).to_have_text("First I look.")
+    expect(page.locator(".steps .gap")).to_contain_text("30 steps left out")
+    for text in ("WWii", "What is 6 times 7?"):
+        font = page.locator("dialog").get_by_text(text).evaluate("x => getComputedStyle(x).font")
+        assert "monospace" in font
+
+
+def test_a_bench_shows_its_findings_and_turns(show, cli, tmp_path):
+    cli("bench", "fix-test", repeat=1, sandbox="namespace", out="out")
+    page = show(tmp_path / "out")
+    loops = page.get_by_role("region", name="Loops")
+    expect(loops).to_contain_text("False approvals, of verified100.0% (1/1)0.0% (0/1)")
+    expect(loops).to_contain_text("Wasted fraction0.0%60.0%")
+    expect(page.locator("#grid .up")).to_have_count(0)
+    page.locator("#grid .run").last.click()
+    expect(page.locator(".clicked .turn").filter(has=page.locator(".down")).first).to_be_visible()
+    expect(page.locator("dialog")).not_to_contain_text('"iteration"')
+    redacted = write_reports(tmp_path / "out", redact=True)
+    assert redacted.arms["baseline"].loop.false_approvals == 1
+    assert "Nothing was read" not in (tmp_path / "out/report.html").read_text()
 
 
 def test_markup_stays_text(show, tmp_path):
@@ -131,6 +271,9 @@ def test_phone_width_and_both_themes(show, tmp_path):
     page = show(write_optimization(tmp_path, scores, text="wide" * 200))
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    for result in page.locator("#grid .run, #grid td.gain").all():
+        box = result.bounding_box()
+        assert box["x"] + box["width"] <= 360
     background = "getComputedStyle(document.body).backgroundColor"
     light = page.evaluate(background)
     page.emulate_media(color_scheme="dark")

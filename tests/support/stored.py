@@ -1,6 +1,7 @@
 """Results folders written directly, with made-up rollouts, for tests and benchmarks of reports."""
 
 import json
+import random
 
 from puzzletune.core.files import write_json
 from puzzletune.store.batch import Manifest
@@ -18,9 +19,9 @@ def outputs(folder):
 
 def trajectory(steps):
     messages = []
-    for thought, command, output in steps:
-        actions = {"actions": [{"command": command}]}
-        messages.append({"role": "assistant", "content": thought, "extra": actions})
+    for thought, command, output, *reasoning in steps:
+        reply = {"role": "assistant", "content": thought, "reasoning_content": "".join(reasoning)}
+        messages.append(reply | {"extra": {"actions": [{"command": command}]}})
         messages.append({"role": "tool", "extra": {"raw_output": output, "returncode": 0}})
     return {"messages": messages}
 
@@ -143,6 +144,37 @@ def write_search(folder, text=None, **changes):
         "stop_reason": "The rollout budget is spent.",
     }
     write_json(folder / "search.json", SearchRecord(**record | changes))
+
+
+def write_wide_search(folder, size=60, text=None):
+    """A search of many candidates with a few rollouts each. Every other one is dropped."""
+    draw = random.Random(0)
+    tasks = [f"test_parse_config_with_nested_includes_{index}" for index in range(12)]
+    prompts, candidates, scores = {None: PROMPT}, [], {}
+    for number in range(size):
+        name, kept = f"{number:08x}", number % 2 == 0
+        parent = draw.choice(candidates[::2][-6:]) if candidates else {"id": None, "ran": []}
+        rule = text or f"Before you submit, check constraint {number} against the statement."
+        prompts[name] = f"{prompts[parent['id']]}\n{rule}" if number else PROMPT
+        ran = list(dict.fromkeys([*parent["ran"][:1], *draw.sample(tasks, 2)]))
+        scores[name] = {task: [int(draw.random() < 0.3 + 0.4 * kept)] for task in ran}
+        decision = "Kept: it beat its parent." if kept else "Dropped: it lost to its parent."
+        candidates.append(
+            {"id": name, "parent": parent["id"], "prompts": {"prompt": prompts[name]}, "ran": ran}
+            | {"reflection": text or "", "rollouts": len(ran), "pass_rate": 0.5, "accepted": kept}
+            | {"estimate": number / size, "decision": text or decision * bool(number)}
+        )
+    write_batch(folder / "search", scores, text=text)
+    rules = [
+        {"text": text or rule, "prompt": "prompt", "cause": text or "It guesses.", "fate": fate}
+        | {"rollouts": 30, "effect": effect, "interval": (effect - 0.1, effect + 0.1)}
+        for rule, fate, effect in [("Check it.", "kept", 0.2), ("Hurry.", "harmful", -0.15)]
+    ]
+    unmended = [{"cause": text or "It misreads grids.", "failures": 7, "example": text or "Step 2"}]
+    best = candidates[::2][-1]["id"]
+    found = {"candidates": candidates, "rules": rules, "unmended": unmended, "earlier_tests": 2}
+    write_search(folder, text, strategy="gepa", best=best, **found)
+    return best
 
 
 def duel(wins, losses, ties, runs=1):

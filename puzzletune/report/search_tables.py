@@ -1,0 +1,145 @@
+"""What a search tried, decided and learned, as plain text for every output."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from puzzletune.core.text import count, shorten
+from puzzletune.report.tables import Table
+from puzzletune.report.wording import percent
+from puzzletune.store.search import CandidateRecord, CauseRecord, RuleRecord, SearchRecord
+
+ESTIMATE_NOTE = (
+    "Search figures come from the training tasks and flatter the winner. The estimate is the "
+    "search's own score from 0 to 1, partial credit included: it is not a pass rate."
+)
+EFFECT_NOTE = (
+    "Each effect is the search's own estimate, on its score from 0 to 1 and on the training "
+    "tasks, with a 90% interval. No rule was tested alone on held-out tasks."
+)
+_REDACTED = "(redacted)"
+_FATES = {"harmful": "did harm", "idle": "made no difference"}
+_LONGEST_CHANGE = 140
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A candidate, as a report presents it."""
+
+    record: CandidateRecord
+    number: int
+    """Its place in the order of the search. The baseline's is 0."""
+    name: str
+    change: str
+    """The gist of how it differs from its parent."""
+    leads_to_best: bool
+
+    @property
+    def dropped(self) -> bool:
+        return self.record.accepted is False and not self.leads_to_best
+
+    @property
+    def decision(self) -> str:
+        fates = {True: "Kept.", False: "Dropped.", None: ""}
+        return self.record.decision or fates[self.record.accepted]
+
+
+def listed_candidates(search: SearchRecord) -> dict[str, Listed]:
+    """By id: the winner, its ancestors, the other kept candidates by estimate, then the dropped."""
+    by_id = {candidate.id: candidate for candidate in search.candidates}
+    lineage: list[str] = []
+    ancestor: str | None = search.best
+    while ancestor in by_id and ancestor not in lineage:
+        lineage.append(ancestor)
+        ancestor = by_id[ancestor].parent
+    listed = {}
+    for number, record in enumerate(search.candidates):
+        name = f"candidate {number}" if number else "baseline"
+        if record.id == search.best:
+            name += " (best)" if search.stop_reason else " (leading)"
+        change = _change(by_id.get(record.parent or ""), record)
+        listed[record.id] = Listed(record, number, name, change, record.id in lineage)
+    others = sorted(
+        (each for each in listed.values() if not each.leads_to_best),
+        key=lambda each: (each.dropped, -(each.record.estimate or 0)),
+    )
+    return {each.record.id: each for each in [*(listed[key] for key in lineage), *others]}
+
+
+def _change(parent: CandidateRecord | None, child: CandidateRecord) -> str:
+    if not parent:
+        return ""
+    before, after = ("\n".join(each.prompts.values()).splitlines() for each in (parent, child))
+    lines = [
+        line for line in list(difflib.unified_diff(before, after, n=0))[2:] if line[1:].strip()
+    ]
+    changes = [f"+ {line[1:].strip()}" for line in lines if line[0] == "+"]
+    changes = changes or [f"− {line[1:].strip()}" for line in lines if line[0] == "-"]
+    changes += [f"{k}: {v}" for k, v in child.settings.items() if parent.settings.get(k) != v]
+    gist = shorten("".join(changes[:1]), _LONGEST_CHANGE, mark="…", keep_end=False)
+    return gist + f" (and {len(changes) - 1} more)" * (len(changes) > 1)
+
+
+def search_line(search: SearchRecord) -> str:
+    dropped = sum(candidate.accepted is False for candidate in search.candidates)
+    parts = [
+        count(search.rollouts, "rollout"),
+        count(search.reflection_calls, "reflection call"),
+        count(len(search.candidates), "candidate") + f" ({dropped} dropped)" * bool(dropped),
+    ]
+    if search.rejected:
+        parts.append(f"{count(len(search.rejected), 'proposal')} rejected without a run")
+    return f"Search ({search.strategy}): {', '.join(parts)}. {search.stop_reason or 'Unfinished.'}"
+
+
+def candidates_table(search: SearchRecord) -> Table:
+    listed = listed_candidates(search)
+    rows = [
+        (
+            each.name,
+            key,
+            listed[each.record.parent].name if each.record.parent in listed else "",
+            str(each.record.rollouts),
+            percent(each.record.pass_rate),
+            "n/a" if each.record.estimate is None else f"{each.record.estimate:.2f}",
+            each.decision,
+        )
+        for key, each in listed.items()
+    ]
+    columns = (
+        "Candidate",
+        "Id",
+        "Parent",
+        "Rollouts",
+        "Training pass rate",
+        "Estimate",
+        "Decision",
+    )
+    return Table("Candidates", columns, rows)
+
+
+def rules_table(rules: Sequence[RuleRecord], *, kept: bool) -> Table:
+    """The largest effect comes first."""
+    several_prompts = len({rule.prompt for rule in rules}) > 1
+    rows = [
+        (
+            f"{rule.prompt}: " * several_prompts + (rule.text or _REDACTED),
+            rule.cause,
+            str(rule.rollouts),
+            _effect(rule),
+        )
+        for rule in sorted(rules, key=lambda rule: -abs(rule.effect))
+        if (rule.fate == "kept") == kept
+    ]
+    title = "Rules in the winner" if kept else "Rules that were dropped"
+    return Table(title, ("Rule", "Cause", "Rollouts", "The search's estimate of its effect"), rows)
+
+
+def _effect(rule: RuleRecord) -> str:
+    effect = f"{rule.effect:+.2f} ({rule.interval[0]:+.2f} to {rule.interval[1]:+.2f})"
+    return f"{effect}, {_FATES[rule.fate]}" if rule.fate in _FATES else effect
+
+
+def unmended_table(causes: Sequence[CauseRecord]) -> Table:
+    rows = [(each.cause or _REDACTED, str(each.failures), each.example) for each in causes]
+    return Table("Failures that no rule mended", ("Cause", "Failures", "Example"), rows)
