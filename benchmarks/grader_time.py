@@ -43,11 +43,9 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=LONGEST_SUBMISSION)
     parser.add_argument("--pairs", type=int, default=200)
     options = parser.parse_args()
-    times = [
-        (seconds_for(text, key), name, key)
-        for name, text in texts(options.size, options.pairs)
-        for key in KEYS
-    ]
+    draw = random.Random(1)
+    keyed = ((name, text, draw.choice(KEYS)) for name, text in texts(options.size, options.pairs))
+    times = [(seconds_for(text, key), name, key) for name, text, key in keyed]
     print(f"The slowest of {len(times):,} gradings of {options.size:,} characters:")
     for seconds, name, key in sorted(times, reverse=True)[:10]:
         print(f"{seconds:6.2f} s  {name}, key {key}")
