@@ -37,9 +37,9 @@ api_key_env: null
 temperature: null
 # The longest reply. Unset: the provider's default.
 max_tokens: null
-# Further LiteLLM arguments, such as reasoning_effort.
+# Further LiteLLM arguments, such as reasoning_effort or extra_headers.
 model_options: {}
-# Dollars per million tokens, such as {input: 3.0, output: 15.0}.
+# Dollars per million tokens, such as {input: 3.0, output: 15.0, cache_read: 0.3}.
 prices: null
 # Whether the model sees images. Unset: ask LiteLLM.
 vision: null
@@ -87,7 +87,7 @@ runs: 1
 parallel: 1
 # A cap on the whole job, across resumes.
 max_cost: null
-# Seconds before a silent model call is tried again.
+# Seconds of silence after which a model call is tried again.
 request_timeout: 600
 # Further tries of a failing model call.
 retries: 8

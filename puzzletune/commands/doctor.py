@@ -1,19 +1,21 @@
 """`puzzletune doctor`: tries each thing that a job needs, and says how to mend what fails."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from puzzletune.config.arms import load_arms
 from puzzletune.config.schema import Settings
 from puzzletune.core.console import show
 from puzzletune.core.errors import ContextFull, InputError, JobStopped
-from puzzletune.core.model import ModelSpec, Reply
+from puzzletune.core.model import Message, ModelSpec, Reply, Session
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.stop import Stop
 from puzzletune.core.text import dollars
 from puzzletune.models.client import Models
+from puzzletune.models.failures import FIT_REMEDY
 from puzzletune.runner.preflight import check_no_network, python_in
 from puzzletune.sandbox.backend import Backend
 from puzzletune.sandbox.choose import choose_backend
@@ -26,9 +28,12 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "red", "skipped": "dim"
 _FAULTS = (JobStopped, InputError, ContextFull)
 _REQUEST_SECONDS = 120
 _REPLY_TOKENS = 512
+_THINKING_TOKENS = 8192
+_SETS_THE_LENGTH = re.compile(r"think|reasoning|max_\w*tokens")
 _TOOLS = ("numpy", "scipy", "sympy", "mpmath", "PIL")
 _LIST_TOOLS = f"import importlib.util as u; print(*filter(u.find_spec, {_TOOLS!r}))"
-_QUESTION = [{"role": "user", "content": "Call the bash tool with the command `echo ok`."}]
+_QUESTION = {"role": "user", "content": "Call the bash tool with the command `echo ok`."}
+_FOLLOW_UP = {"role": "user", "content": "Thank you. Reply with one word."}
 
 
 class Check(Stored):
@@ -54,7 +59,7 @@ def examine(settings: Settings) -> Checkup:
             found = _model_checks(spec, needs_tools, Path(folder))
             checks += [check.model_copy(update={"model": spec.name}) for check in found]
     if not models:
-        remedy = "Pass --model to check its key, one cheap call, tool calling and pricing."
+        remedy = "Pass --model to check its key, two cheap calls, tool calling and pricing."
         checks.append(Check(name="model", status="skipped", detail="none is named", remedy=remedy))
     return Checkup(ok=all(check.status != "failed" for check in checks), checks=tuple(checks))
 
@@ -118,39 +123,56 @@ def _model_checks(spec: ModelSpec, needs_tools: bool, folder: Path) -> Iterator[
     from puzzletune.agents.mini.model import BASH_TOOL  # type: ignore[attr-defined]
 
     models = Models(Ledger(folder), Stop(), _REQUEST_SECONDS, retries=0)
-    provider = models.provider(spec)
     try:
+        provider = models.provider(spec)
         provider.check()
     except _FAULTS as error:
         yield _failed("key", error, "Check --model.")
-        yield from _skipped("call", "tools", "pricing")
+        yield from _skipped("call", "tools", "history", "pricing")
         return
     yield Check(name="key", status="ok", detail="none is missing")
 
-    def ask(**options: Any) -> Reply:
-        session = models.session(folder / "calls.jsonl")
-        limit = spec.max_tokens or _REPLY_TOKENS
-        return session.complete("doctor", spec, _QUESTION, max_tokens=limit, **options)
-
-    offered = needs_tools and provider.calls_tools
+    session = models.session(folder / "calls.jsonl")
+    offered, refused = needs_tools and provider.calls_tools, False
+    tools = {"tools": [BASH_TOOL]} if offered else {}
     try:
         try:
-            reply = ask(tools=[BASH_TOOL]) if offered else ask()
+            reply = _ask(session, spec, [_QUESTION], tools)
         except _FAULTS as error:
             if not (offered and "--actions text" in str(error)):
                 raise
-            reply = ask()  # It was the tools that were refused, if this works.
-            refused = True
-        else:
-            refused = False
+            # If this works, it was the tools that were refused.
+            reply, refused, tools = _ask(session, spec, [_QUESTION], {}), True, {}
     except _FAULTS as error:
         yield _failed("call", error, "If the provider is busy or down, try again later.")
-        yield from _skipped("tools", "pricing")
+        yield from _skipped("tools", "history", "pricing")
         return
-    detail = f"answered in {provider.slowest_reply:.1f}s"
-    yield Check(name="call", status="ok", detail=detail)
+    yield _call_check(reply, provider.slowest_reply)
     yield _tools_check(reply, offered=offered, refused=refused)
+    yield _history_check(session, spec, reply, tools)
     yield _pricing_check(reply)
+
+
+def _ask(session: Session, spec: ModelSpec, messages: list[Message], tools: Message) -> Reply:
+    """A short reply is cheap, but a model that is set up to think gets a job's room."""
+    if spec.max_tokens or _SETS_THE_LENGTH.search(str(spec.options)):
+        return session.complete("doctor", spec, messages, **tools)
+    reply = session.complete("doctor", spec, messages, max_tokens=_REPLY_TOKENS, **tools)
+    if _only_thought(reply):
+        reply = session.complete("doctor", spec, messages, max_tokens=_THINKING_TOKENS, **tools)
+    return reply
+
+
+def _only_thought(reply: Reply) -> bool:
+    return reply.finish_reason == "length" and not (reply.text or reply.message.get("tool_calls"))
+
+
+def _call_check(reply: Reply, seconds: float) -> Check:
+    if _only_thought(reply):
+        detail = "the reply was cut off while the model was still thinking"
+        remedy = "Raise `max_tokens`, or lower `reasoning_effort` in `model_options`."
+        return Check(name="call", status="warning", detail=detail, remedy=remedy)
+    return Check(name="call", status="ok", detail=f"answered in {seconds:.1f}s")
 
 
 def _tools_check(reply: Reply, *, offered: bool, refused: bool) -> Check:
@@ -166,6 +188,20 @@ def _tools_check(reply: Reply, *, offered: bool, refused: bool) -> Check:
     return Check(name="tools", status="warning", detail=f"it called no tool{why}", remedy=remedy)
 
 
+def _history_check(session: Session, spec: ModelSpec, first: Reply, tools: Message) -> Check:
+    """Sends the first reply back, as each step of a rollout does."""
+    calls = first.message.get("tool_calls") or []
+    said = first.message | {"content": first.message.get("content") or (None if calls else "ok")}
+    results = [{"role": "tool", "tool_call_id": call["id"], "content": "ok"} for call in calls]
+    try:
+        _ask(session, spec, [_QUESTION, said, *(results or [_FOLLOW_UP])], tools)
+    except _FAULTS as error:
+        remedy = "A rollout would fail at its second step. Name the model with its own provider."
+        return Check(name="history", status="failed", detail=str(error), remedy=remedy)
+    detail = "a second turn was accepted" + ", with the model's reasoning" * bool(first.reasoning)
+    return Check(name="history", status="ok", detail=detail)
+
+
 def _pricing_check(reply: Reply) -> Check:
     if reply.cost_usd is not None:
         return Check(name="pricing", status="ok", detail=f"the call cost {dollars(reply.cost_usd)}")
@@ -179,7 +215,7 @@ def _pricing_check(reply: Reply) -> Check:
 
 def _failed(name: str, error: BaseException, fallback: str) -> Check:
     """Our messages end in their remedy, on a line or in a sentence of its own."""
-    text = str(error) or "The request does not fit the model's context."
+    text = f"{error}\n{FIT_REMEDY}" if isinstance(error, ContextFull) else str(error)
     detail, _, remedy = text.rpartition("\n") if "\n" in text else text.partition(". ")
     return Check(name=name, status="failed", detail=detail, remedy=remedy or fallback)
 

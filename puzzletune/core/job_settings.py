@@ -15,7 +15,9 @@ class JobSettings(Strict):
     )
     parallel: Annotated[int, Field(ge=1, le=1024)] = setting(1, "Rollouts at once.", flag="N")
     max_cost: Money | None = setting(None, "A cap on the whole job, across resumes.", flag="USD")
-    request_timeout: Positive = setting(600.0, "Seconds before a silent model call is tried again.")
+    request_timeout: Positive = setting(
+        600.0, "Seconds of silence after which a model call is tried again."
+    )
     retries: Annotated[int, Field(ge=0, le=100)] = setting(
         8, "Further tries of a failing model call."
     )

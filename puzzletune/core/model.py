@@ -1,5 +1,6 @@
 """What an agent or a grader needs to know to call a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -12,11 +13,36 @@ LOCAL = "local/"
 Message = dict[str, Any]
 
 
+class CacheTokens(NamedTuple):
+    """The input tokens that were read from the provider's prompt cache, or written to it."""
+
+    read: int = 0
+    written: int = 0
+    written_for_an_hour: int = 0
+
+
 class Prices(Strict):
-    """Dollars per million tokens."""
+    """Dollars per million tokens. Cached tokens with no price of their own cost as `input`."""
 
     input: Money
     output: Money
+    cache_read: Money | None = None
+    cache_write: Money | None = None
+    cache_write_1h: Money | None = None
+
+    def cost_of(self, input_tokens: int, output_tokens: int, cache: Sequence[int] = ()) -> float:
+        """`input_tokens` includes the cached ones. `cache` is in the order of CacheTokens."""
+        cost = max(0, input_tokens - sum(cache)) * self.input + output_tokens * self.output
+        rates = (self.cache_read, self.cache_write, self.cache_write_1h or self.cache_write)
+        for tokens, rate in zip(cache, rates, strict=False):
+            cost += tokens * (self.input if rate is None else rate)
+        return cost / 1e6
+
+
+def is_login_option(name: str) -> bool:
+    """Whether a LiteLLM option may hold a secret, and so belongs to one server."""
+    endings = ("key", "secret", "password", "credential", "headers", "_token")
+    return name.lower().endswith(endings) and name != "prompt_cache_key"
 
 
 class Connection(NamedTuple):
@@ -43,18 +69,23 @@ class ModelSpec(Strict):
     def for_role(self, own: Connection) -> "ModelSpec":
         """The model of reflection or of a judge; by default, this one.
 
-        A role on the agent's provider shares its server and key, unless it is given its own.
+        A role on the agent's provider shares its server and login, unless it is given its own.
         """
         name = own.model or self.name
         provider, ours = (each.rpartition("/")[0].split("/")[0] for each in (name, self.name))
         # Two bare names may belong to two providers, and one must not get the other's key.
         sibling = provider == ours and bool(provider or self.api_base or name == self.name)
         shared = self if sibling and own.api_base in (None, self.api_base) else ModelSpec(name=name)
+        options = {
+            key: value
+            for key, value in self.options.items()
+            if (shared is self if is_login_option(key) else name == self.name)
+        }
         return ModelSpec(
             name=name,
             api_base=own.api_base or shared.api_base,
             api_key_env=own.api_key_env or shared.api_key_env,
-            options=self.options if name == self.name else {},
+            options=options,
             prices=own.prices or (self.prices if name == self.name else None),
         )
 
@@ -83,6 +114,10 @@ class Reply:
     """What the provider billed, else the price of the tokens; None if neither is known."""
     input_tokens: int
     output_tokens: int
+    cache_tokens: Sequence[int] = ()
+    """In the order of CacheTokens."""
+    estimated: bool = False
+    """The provider reported no usage, so the tokens were estimated from the length of the text."""
 
     @property
     def text(self) -> str:

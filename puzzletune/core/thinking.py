@@ -11,6 +11,18 @@ _TAG = re.compile(
     rf"|</{_NAME}>|\[/THINK\]|◁/think▷"
     r"|(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>)"
 )
+_FIELDS = (
+    *("reasoning", "reasoning_content", "reasoning_details", "reasoning_items"),
+    *("thinking_blocks", "thought_signatures", "extra_content"),
+)
+
+
+def reasoning_fields(message: dict[str, Any]) -> dict[str, Any]:
+    """The fields of an assistant message that a provider may want back, signatures included."""
+    fields = {name: message[name] for name in _FIELDS if message.get(name)}
+    if nested := message.get("provider_specific_fields"):
+        fields["provider_specific_fields"] = reasoning_fields(nested)
+    return {name: value for name, value in fields.items() if value}
 
 
 def split_message(message: dict[str, Any]) -> tuple[str, str]:

@@ -5,9 +5,10 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, InvalidStateError, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +17,16 @@ from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError, OutOfTime, ProviderError, ProviderFault
 from puzzletune.core.model import Message, ModelSpec, ModelTraits, Reply, Spend
 from puzzletune.core.stop import POLL_SECONDS, Stop
+from puzzletune.models.calls import Call, Try
 from puzzletune.models.failures import Failure, raise_unless_passing
 from puzzletune.models.journal import Journal
 from puzzletune.models.provider import CallFailed, Provider
-from puzzletune.store.ledger import Ledger, cost_of
+from puzzletune.models.usage import estimate_tokens
+from puzzletune.store.ledger import Ledger
 
 _LONGEST_BACKOFF = 60.0
 _LONGEST_RETRY_AFTER = 900.0
 _TRIES_TO_FIND_THE_SERVER = 3
-_LATE_BILL_SECONDS = 600.0
-"""How long a call that was given up stays connected, so that its cost can still be booked."""
 _SHORTEST_HANG = 60.0
 _TOLERATED_STALL = 0.1
 """A rollout that times out after losing more of its time to the provider gets no score."""
@@ -46,8 +47,8 @@ class Models:
 
     def check(self, spec: ModelSpec) -> None:
         """The checks that cost nothing."""
-        if spec.prices:
-            self.ledger.price(spec.name, spec.prices)
+        if prices := self.provider(spec).prices:
+            self.ledger.price(spec.name, prices)
         self.check_prices(spec)
         self.provider(spec).check()
 
@@ -120,6 +121,8 @@ class MeteredSession:
         self.journal, self._time_limit = Journal(journal, models.ledger), time_limit
         self._started = time.monotonic()
         self._stalled = 0.0
+        self._has_replies = False
+        self._last_size = 0
         self._counting = threading.Lock()
 
     def traits(self, spec: ModelSpec) -> ModelTraits:
@@ -159,11 +162,24 @@ class MeteredSession:
         if stored := self.journal.take(request):
             return self._replay(*stored, spec)
         self.journal.path.parent.mkdir(parents=True, exist_ok=True)
-        provider = self.models.provider(spec)
-        reply = self._with_retries(
-            provider, lambda: self._start(role, provider, request, messages, options)
+        call = Call(
+            self.models.provider(spec),
+            messages,
+            options,
+            self.models.ledger,
+            book=partial(self._book, role, spec.name),
+            store=partial(self.journal.add, request),
         )
-        if reply.cost_usd is None and self.models.ledger.cap is not None:
+        try:
+            reply = self._note(self._with_retries(role, call))
+        finally:
+            for attempt in call.tries:
+                call.leave(attempt)
+        ledger = self.models.ledger
+        priced = reply.cost_usd is not None or (
+            reply.estimated and ledger.at_mean_price(spec.name, 1) is not None
+        )
+        if ledger.cap is not None and not priced:
             self.models.check_prices(spec)
             raise InputError(
                 f"--max-cost cannot be kept, because {spec.name} reports neither its cost nor its "
@@ -173,12 +189,27 @@ class MeteredSession:
 
     def _replay(self, reply: Reply, seconds: float, spec: ModelSpec) -> Reply:
         if reply.cost_usd is None and reply.input_tokens and spec.prices:
-            cost = cost_of(reply.input_tokens, reply.output_tokens, spec.prices)
+            prices = self.models.provider(spec).prices or spec.prices
+            cost = prices.cost_of(reply.input_tokens, reply.output_tokens, reply.cache_tokens)
             reply = replace(reply, cost_usd=cost)
         self._count(reply)
         self.advance_clock(seconds)  # Replaying must not win the agent time.
         self.check_time()
+        return self._note(reply)
+
+    def _note(self, reply: Reply) -> Reply:
+        self._has_replies = True
+        self._last_size = reply.input_tokens + reply.output_tokens
         return reply
+
+    def _book(self, role: str, model: str, bill: Reply) -> None:
+        ledger, tokens = self.models.ledger, (bill.input_tokens, bill.output_tokens)
+        if bill.estimated and bill.cost_usd is None:
+            bill = replace(bill, cost_usd=ledger.at_mean_price(model, sum(tokens)))
+        self._count(bill)
+        ledger.charge(
+            role, model, bill.cost_usd, tokens, bill.cache_tokens, estimated=bill.estimated
+        )
 
     def _count(self, reply: Reply) -> None:
         with self._counting:
@@ -186,94 +217,80 @@ class MeteredSession:
             self.input_tokens += reply.input_tokens
             self.output_tokens += reply.output_tokens
 
-    def _start(
-        self,
-        role: str,
-        provider: Provider,
-        request: str,
-        messages: list[Message],
-        options: dict[str, Any],
-    ) -> Future[Reply]:
-        """The reply reaches the journal even if the job stops, unless the future is cancelled."""
-        models, began = self.models, time.monotonic()
-        call: Future[Reply] = Future()
+    def raise_unless_passing(
+        self, failure: Failure, role: str, provider: Provider, messages: list[Message]
+    ) -> None:
+        """Return if the call is worth another try."""
+        name = provider.spec.name
+        has_worked = name in self.models.ledger.models
+        size = estimate_tokens(messages)
+        underway = any(message.get("role") == "assistant" for message in messages)
+        if underway:
+            size = max(size, self._last_size + estimate_tokens(messages[-1]))
+        raise_unless_passing(
+            failure,
+            name,
+            has_worked=has_worked,
+            opens_rollout=role == "agent" and not (underway or (self._has_replies and has_worked)),
+            nearly_full=provider.nearly_fill(size),
+        )
 
-        def book(reply: Reply) -> None:
-            self._count(reply)
-            tokens = reply.input_tokens, reply.output_tokens
-            models.ledger.charge(role, provider.spec.name, reply.cost_usd, tokens)
-
-        def ask() -> Reply:
-            try:
-                timeout = models.request_timeout + _LATE_BILL_SECONDS
-                reply = provider.request(messages, timeout, **options)
-            except CallFailed as failed:
-                if failed.bill:
-                    book(failed.bill)
-                raise
-            book(reply)
-            return reply
-
-        def work() -> None:
-            try:
-                reply = ask()
-                seconds = time.monotonic() - began
-                provider.answered = True
-                provider.slowest_reply = max(provider.slowest_reply, seconds)
-                if call.set_running_or_notify_cancel():
-                    self.journal.add(request, reply, seconds)
-                    call.set_result(reply)
-            except BaseException as error:
-                with suppress(InvalidStateError):
-                    call.set_exception(error)
-
-        models.in_background(work)
-        return call
-
-    def _with_retries(self, provider: Provider, start: Callable[[], Future[Reply]]) -> Reply:
-        models, name, tries = self.models, provider.spec.name, 0
-        while True:
+    def _with_retries(self, role: str, call: Call) -> Reply:
+        models, provider, name = self.models, call.provider, call.provider.spec.name
+        while not call.reply.done():  # An earlier try may have answered during the pause.
             models.stop.check()
             models.ledger.check()
-            began = time.monotonic()
-            outcome = self._await(start(), provider)
-            if isinstance(outcome, Reply):
-                return outcome
-            raise_unless_passing(outcome, name, has_worked=name in models.ledger.models)
-            backoff = min(2.0**tries, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
-            pause = backoff if outcome.retry_after is None else outcome.retry_after
-            tries += 1
+            attempt = call.new_try(models.request_timeout)
+            models.in_background(partial(call.make, attempt))
+            if not (failure := self._await(call, attempt)):
+                break
+            self.raise_unless_passing(failure, role, provider, call.messages)
+            tries = len(call.tries)
+            backoff = min(2.0 ** (tries - 1), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+            pause = backoff if failure.retry_after is None else failure.retry_after
             last = tries > models.retries or pause >= min(self.seconds_left, _LONGEST_RETRY_AFTER)
-            lost = outcome.no_server and not provider.answered
+            lost = failure.no_server and not provider.answered
             if lost and (last or tries >= _TRIES_TO_FIND_THE_SERVER):
                 raise ProviderError(
-                    f"No model server answers for {name}: {outcome.text}\nCheck your connection "
+                    f"No model server answers for {name}: {failure.text}\nCheck your connection "
                     "and --api-base, which most servers want to end in /v1."
                 )
             if last:
-                raise ProviderFault(f"{name} failed {tries} times: {outcome.text}")
+                raise ProviderFault(f"{name} failed {tries} times: {failure.text}")
             if tries == 3:
-                warn(f"{name} is failing; still trying. {outcome.text}")
+                warn(f"{name} is failing; still trying. {failure.text}")
             models.stop.sleep(pause)
-            self._stalled += time.monotonic() - began
+            self._stalled += time.monotonic() - attempt.began
+        return call.reply.result()
 
-    def _await(self, call: Future[Reply], provider: Provider) -> Reply | Failure:
-        """HTTP timeouts count silence only, and a provider can drip keep-alive bytes for ever."""
-        began, has_replies = time.monotonic(), bool(self.spend.calls)
-        give_up = began + min(self.models.request_timeout, self.seconds_left)
-        while not call.done() and (left := give_up - time.monotonic()) > 0:
+    def _await(self, call: Call, attempt: Try) -> Failure | None:
+        """Wait until this try fails or falls silent. None means that some try has the reply."""
+        timeout = self.models.request_timeout
+        awaited: list[Future[Any]] = [call.reply, attempt.over]
+        while not any(future.done() for future in awaited):
             self.models.stop.check()
-            wait([call], min(left, POLL_SECONDS))
-        if not call.done() and self.seconds_left <= 0:
-            hang = time.monotonic() - began > max(_SHORTEST_HANG, 2 * provider.slowest_reply)
-            if hang or not has_replies:
-                # No score. Should the reply still come, the next try finds it in the journal.
-                return Failure("no reply before the rollout's time ran out")
-            call.cancel()
-            self.check_time()
-        if call.cancel():
-            return Failure(f"no reply in {self.models.request_timeout:g}s (`request_timeout`)")
+            if self.seconds_left <= 0:
+                return self._at_the_deadline(call, attempt)
+            silence = time.monotonic() - max(each.exchange.last_byte for each in call.tries)
+            # Under a cap that cannot pay for both, waiting on is better than asking again.
+            if silence >= timeout and call.leave(attempt, if_affordable=True):
+                return Failure(f"no reply in {timeout:g}s (`request_timeout`)")
+            wait(awaited, min(self.seconds_left, POLL_SECONDS), FIRST_COMPLETED)
+        if call.reply.done():
+            return None
         try:
-            return call.result()
+            attempt.over.result()
         except CallFailed as failed:
             return failed.failure
+        return None
+
+    def _at_the_deadline(self, call: Call, attempt: Try) -> Failure | None:
+        """Raises OutOfTime if the model was at work, since the time was then the agent's own."""
+        silence = time.monotonic() - attempt.exchange.last_event
+        hangs = silence > max(_SHORTEST_HANG, 2 * call.provider.slowest_reply)
+        if hangs or not (self.spend.calls or attempt.exchange.events):
+            # This gives no score. Should the reply still come, a resume finds it in the journal.
+            return Failure("no reply before the rollout's time ran out")
+        if call.cancel():
+            self.check_time()
+        return None

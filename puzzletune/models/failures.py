@@ -7,14 +7,43 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from puzzletune.core.errors import ContextFull, ProviderError, ProviderFault
+from puzzletune.core.errors import ContextFull, ProviderError, ProviderRefusal
 
-_CONTEXT = re.compile(
-    r"context[ _](length|window|size)|maximum context|prompt is too long|too many tokens", re.I
+FIT_REMEDY = (
+    "Lower `max_tokens`, which counts against the context, or give the model a larger context "
+    "(llama-server: --ctx-size; vLLM: --max-model-len)."
+)
+
+# Providers word a full context in many ways, but each names the input and says that it is too much.
+_CONTEXT = re.compile(r"context[ _](length|window|size|limit)|maximum context|max_model_len", re.I)
+_INPUT = re.compile(
+    r"input|prompt|context|conversation|token|messages\b(?![.\[])|request[ _](entity )?too", re.I
+)
+_TOO_MUCH = re.compile(
+    r"exceed|too[ _](long|large|big|many)|(longer|larger|greater|more) than|overflow|not fit"
+    r"|reduce the|must be <|range of input length|token limit|maximum (prompt|input) length",
+    re.I,
+)
+_OTHER_LIMIT = re.compile(r"image|tool_|function\.|budget|credit|time[ d]*out|deadline", re.I)
+_OUTPUT_LIMIT = re.compile(r"max\w*tokens|output tokens|completion tokens", re.I)
+_NAMES_THE_INPUT = re.compile(r"input|prompt|context", re.I)
+_THROTTLE = re.compile(
+    r"rate.?limit|throttl|please wait|(try again|retry) (later|in|after)|overloaded|quota"
+    r"|per[ _-](sec|min|hour|day)|\b[TR]P[MD]\b|too many (concurrent )?requests",
+    re.I,
 )
 _NO_CREDIT = re.compile(r"insufficient[ _](quota|credit|balance)|credit balance|key limit", re.I)
 _UNKNOWN_MODEL = re.compile(r"not a valid model|model_not_found|unknown model|invalid model", re.I)
-_MODERATED = re.compile(r"moderation|flagged|guardrail|content[ _]?(policy|filter)", re.I)
+_MODERATED = re.compile(
+    r"moderation|flagged|guardrail|content[ _]?(management )?(policy|filter)|usage polic"
+    r"|prohibited[ _]content|inappropriate content|content exists risk",
+    re.I,
+)
+_FILTERED = {
+    *("content_filter", "content_filtered", "refusal", "sensitive", "guardrail_intervened"),
+    *("safety", "recitation", "blocklist", "prohibited_content", "spii"),
+}
+_BROKE_OFF = {"error", "network_error", "insufficient_system_resource", "abort"}
 _NOT_JSON = re.compile("Empty or invalid response|Unable to get json response")
 _LITELLM_LABELS = re.compile(r"^(litellm\.\w+: )(\w+Error: )*(\w+Exception - )?")
 _PASSING_STATUSES = (408, 409, 425, 429)
@@ -22,6 +51,10 @@ _PASSING_STATUSES = (408, 409, 425, 429)
 # By name, because LiteLLM's providers do not all use one HTTP library.
 _NO_SERVER = {"ConnectError", "ConnectTimeout", "UnsupportedProtocol", "InvalidURL"}
 _NEVER_SENT = {"LocalProtocolError", "UnicodeEncodeError", "TypeError", "ModuleNotFoundError"}
+_STATUS_OF_CODE = {
+    **dict.fromkeys(("invalid_request_error", "invalid_prompt"), 400),
+    "authentication_error": 401,
+}
 
 
 @dataclass(frozen=True)
@@ -33,23 +66,51 @@ class Failure:
     no_server: bool = False
     """Nothing that speaks the protocol was found at the address."""
     never_sent: bool = False
+    refused: bool = False
+    """The model or a content filter declined to answer."""
 
 
 def failure_in(body: Any) -> Failure | None:
-    """The error inside a 200 body. OpenRouter puts it at the top, or in the choice."""
+    """The error or the refusal inside a 200 body, in any of the protocols."""
     if not isinstance(body, dict):
         return None
-    choices = body.get("choices")
-    choice = choices[0] if isinstance(choices, list) and choices else None
-    choice = choice if isinstance(choice, dict) else {}
+    choice = _first(body.get("choices") or body.get("candidates"))
     for error in (body.get("error"), choice.get("error")):
         details = error if isinstance(error, dict) else {"message": error}
         code, message = str(details.get("code") or ""), str(details.get("message") or "")
         if code or message:
-            return Failure(f"{message} ({code})" if code else message, _status(code))
-    if choice.get("finish_reason") == "error":
+            status = _status(code) or _STATUS_OF_CODE.get(code or str(details.get("type")), 0)
+            return Failure(f"{message} ({code})" if code else message, status)
+    reasons = [
+        *map(choice.get, ("native_finish_reason", "finish_reason", "finishReason")),
+        body.get("stop_reason"),
+        _first(body.get("incomplete_details")).get("reason"),
+    ]
+    output = body.get("output")
+    last_output = _first(output[-1:] if isinstance(output, list) else None)
+    refusal = (
+        _first(choice.get("message")).get("refusal")
+        or _first(last_output.get("content")).get("refusal")
+        or _first(body.get("promptFeedback")).get("blockReason")
+        or next((reason for reason in reasons if str(reason).lower() in _FILTERED), None)
+    )
+    if refusal:
+        return Failure(str(refusal), refused=True)
+    if any(str(reason) in _BROKE_OFF for reason in reasons) or body.get("status") == "failed":
         return Failure("the reply broke off with an error")
     return None
+
+
+def _first(value: Any) -> dict[str, Any]:
+    """The object itself, or the first of a list; an empty one in place of anything else."""
+    value = value[0] if isinstance(value, list) and value else value
+    return value if isinstance(value, dict) else {}
+
+
+def lacks_model(text: str, model: object) -> bool:
+    """Whether an error says that the server has no model of this name."""
+    absent = _UNKNOWN_MODEL.search(text) or re.search("does not exist|not found", text)
+    return bool(absent) and isinstance(model, str) and model in text
 
 
 def failure_of(error: Exception, body: Any) -> Failure:
@@ -72,8 +133,19 @@ def failure_of(error: Exception, body: Any) -> Failure:
     return Failure(f"{text} ({named})" if named else text, status, retry_after(_headers(error)))
 
 
-def raise_unless_passing(failure: Failure, model: str, *, has_worked: bool) -> None:
-    """Return if the call is worth another try. `has_worked` tells a bad request from bad set-up."""
+def raise_unless_passing(
+    failure: Failure,
+    model: str,
+    *,
+    has_worked: bool,
+    opens_rollout: bool = False,
+    nearly_full: bool = False,
+) -> None:
+    """Return if the call is worth another try.
+
+    `has_worked` tells a bad request from bad settings. `opens_rollout` says that the agent has
+    added nothing to the request yet, and `nearly_full` that its size is near the listed context.
+    """
     status, text = failure.status, failure.text
 
     def stop(cause: str, remedy: str) -> ProviderError:
@@ -82,24 +154,45 @@ def raise_unless_passing(failure: Failure, model: str, *, has_worked: bool) -> N
     if failure.never_sent:
         remedy = "Check `model_options`, and the key for a stray space or line end."
         raise stop("The request could not be made", remedy)
-    if status in (0, 400, 413, 422) and _CONTEXT.search(text):
-        raise ContextFull
+    if failure.refused:
+        raise ProviderRefusal(f"{model} refused the content: {text}")
+    throttled = bool(_THROTTLE.search(text))
+    if status in (0, 400, 413, 422) and not throttled and _says_too_long(text):
+        if not opens_rollout:
+            raise ContextFull(text)
+        if has_worked:
+            raise ProviderRefusal(f"This task does not fit the context of {model}: {text}")
+        raise stop("The first request does not fit the context", FIT_REMEDY)
     if status == 402 and failure.retry_after is not None:
         return  # OpenRouter: there is credit, but calls in flight have a claim on it.
     if status == 402 or _NO_CREDIT.search(text):
         raise stop("No credit", "Add credit to the account, or raise the key's limit.")
-    if status in (400, 403) and _MODERATED.search(text):
-        raise ProviderFault(f"{model} refused the content: {text}")
-    if status in (401, 403):
+    if status in (0, 400, 403, 422, 451) and _MODERATED.search(text):
+        raise ProviderRefusal(f"{model} refused the content: {text}")
+    if status == 400 and throttled:
+        return
+    if status in (401, 403) or (status == 400 and "API key not valid" in text):
         raise stop("The key was refused", "Check the key in your environment.")
     if status in (404, 405) or 300 <= status < 400 or _UNKNOWN_MODEL.search(text):
         remedy = "Check the model's name and --api-base. If it has no tools, use --actions text."
         raise stop("No such model or endpoint", remedy)
     if 400 <= status < 500 and status not in _PASSING_STATUSES:
+        if nearly_full and not (opens_rollout or throttled):
+            raise ContextFull(text)
         if has_worked:
-            raise ProviderFault(f"{model} refused a request: {text}")
+            raise ProviderRefusal(f"{model} refused a request: {text}")
         remedy = "Check the model's settings. If it has no tools, use --actions text."
         raise stop("The request was refused", remedy)
+
+
+def _says_too_long(text: str) -> bool:
+    if _CONTEXT.search(text):
+        return True
+    if _OTHER_LIMIT.search(text) or (
+        _OUTPUT_LIMIT.search(text) and not _NAMES_THE_INPUT.search(text)
+    ):
+        return False
+    return bool(_INPUT.search(text) and _TOO_MUCH.search(text))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -40,11 +40,11 @@ def serve(source: str) -> Endpoint:
                 raise InputError(
                     "Local models need the `local` extra. In the checkout: pip install '.[local]'"
                 )
-            _running[source] = _start(_gguf_file(source))
+            _running[source] = _start(gguf_file(source))
         return _running[source][1]
 
 
-def _gguf_file(source: str) -> Path:
+def gguf_file(source: str) -> Path:
     path = Path(source).expanduser()
     if path.is_file():
         return path

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import os
 import re
 import warnings
@@ -13,13 +12,16 @@ from typing import Any
 
 import httpx
 
-from puzzletune.core.errors import InputError, ProviderError
-from puzzletune.core.model import LOCAL, Message, ModelSpec, Reply
-from puzzletune.core.text import without_url_secrets
-from puzzletune.models import local
+from puzzletune.core.errors import InputError
+from puzzletune.core.model import LOCAL, CacheTokens, Message, ModelSpec, Prices, Reply
+from puzzletune.core.unicode import well_formed
+from puzzletune.models import chat, local, login
+from puzzletune.models.catalog import Listing, listing_of
 from puzzletune.models.connections import ConnectionPerCall
+from puzzletune.models.exchange import Exchange
 from puzzletune.models.failures import Failure, failure_in, failure_of
-from puzzletune.store.ledger import cost_of
+from puzzletune.models.transport import Features, StreamingTransport, Wire, sending
+from puzzletune.models.usage import estimate_tokens, reported_in, with_cache_prices
 
 # Else importing LiteLLM fetches a price table, and loads the first .env file above its folder.
 os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
@@ -30,21 +32,25 @@ from litellm import cost_calculator
 from litellm import utils as litellm_utils
 from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
 from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
+from litellm.types.utils import ModelResponse, Usage
 
 litellm.suppress_debug_info = True  # It prints notices on stdout, where results go.
 logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
 warnings.filterwarnings("ignore", "Items? .* on TypedDict class .*ReadOnly")  # Its own types.
 
 # LiteLLM has one hook for the providers that it calls with OpenAI's SDK, and one for the others.
-_transport = ConnectionPerCall(lambda: httpx.Client(verify=get_ssl_configuration()))
+_transport = StreamingTransport(
+    ConnectionPerCall(lambda: httpx.Client(verify=get_ssl_configuration()))
+)
 litellm.client_session = litellm.client_session or httpx.Client(
     transport=_transport, follow_redirects=True
 )
 vars(litellm).setdefault("sync_transport", _transport)
 
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_CONNECT_SECONDS = 10.0
+# Claude and Alibaba's Qwen cache a prompt only when asked. Other models do it by themselves.
+_CACHES_ON_REQUEST = re.compile(r"claude|^openrouter/~?(anthropic|qwen)/|^dashscope/qwen")
+_NEARLY_FULL = 0.9
 
 
 class CallFailed(Exception):
@@ -59,38 +65,57 @@ class Provider:
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
         self.route = _route(spec)
+        self.maker, _, self.model = self.route.partition("/")
         self.answered = False
         """Whether any call has succeeded, which tells a wrong address from an outage."""
         self.slowest_reply = 0.0
+        self.features = Features(
+            stream=spec.options.get("stream", True),
+            cache=bool(_CACHES_ON_REQUEST.search(self.route)),
+        )
 
     def check(self) -> None:
         """The checks that cost nothing. Starts a local model."""
-        self._connection  # noqa: B018
+        self._arguments  # noqa: B018
 
     @cached_property
-    def _connection(self) -> dict[str, Any]:
+    def _arguments(self) -> dict[str, Any]:
+        """What LiteLLM gets with each call."""
         spec = self.spec
-        if spec.is_local:
-            endpoint = local.serve(spec.name.removeprefix(LOCAL))
-            return {"api_base": endpoint.url, "api_key": endpoint.key}
+        login.check_libraries(self.maker)
+        endpoint = local.serve(spec.name.removeprefix(LOCAL)) if spec.is_local else None
+        base, key = (endpoint.url, endpoint.key) if endpoint else (spec.api_base, self._key())
+        if base and self.maker in ("anthropic", "ollama", "ollama_chat"):
+            base = base.rstrip("/").removesuffix("/v1")  # LiteLLM adds the whole path to these.
+        # For `ollama/`, LiteLLM imitates tools in the prompt. Ollama's chat API has real ones.
+        model = f"ollama_chat/{self.model}" if self.maker == "ollama" else self.route
+        sampling = {"temperature": spec.temperature, "max_tokens": spec.max_tokens}
+        return (
+            {"model": model, "api_base": base, "api_key": key, "max_retries": 0}
+            | {name: value for name, value in sampling.items() if value is not None}
+            | ({} if key else login.azure_token(self.maker))
+            | login.options_with_secrets(spec)
+        )
+
+    def _key(self) -> str | None:
+        """None leaves it to LiteLLM to read the provider's usual variables."""
+        spec = self.spec
         if spec.api_key_env:
-            key = os.environ.get(spec.api_key_env, "").strip() or None
-            missing = [] if key else [spec.api_key_env]
-        else:
-            found = litellm_utils.validate_environment(self.route)
-            missing = [] if found["keys_in_environment"] else found["missing_keys"]
-            missing = [name for name in missing if name.endswith("API_KEY")]
-            # A server of one's own seldom wants a key, but LiteLLM insists on sending one.
-            key, missing = ("none", []) if missing and spec.api_base else (None, missing)
-        if missing:
-            raise ProviderError(f"{spec.name} needs a key. Set it: export {missing[0]}=...")
-        return {"api_base": spec.api_base, "api_key": key}
+            if not (key := os.environ.get(spec.api_key_env, "").strip()):
+                raise login.missing_key(spec, spec.api_key_env)
+            return key
+        found = litellm_utils.validate_environment(self.route)
+        missing = [name for name in found["missing_keys"] if name.endswith("API_KEY")]
+        missing = [name for name in missing if not os.environ.get(name)]
+        if found["keys_in_environment"] or not missing or login.has_token_login(self.maker, spec):
+            return None
+        if not spec.api_base:
+            raise login.missing_key(spec, missing[0])
+        return "none"  # A server of one's own seldom wants a key, but LiteLLM insists on one.
 
     @cached_property
-    def _listing(self) -> dict[str, Any]:
-        """What LiteLLM's bundled table says of the model, or of the same model at its maker."""
-        names = (self.route, self.route.partition("/")[2], self.route.rpartition("/")[2])
-        return next((litellm.model_cost[name] for name in names if name in litellm.model_cost), {})
+    def _listing(self) -> Listing:
+        return listing_of(self.route, litellm.model_cost.copy())
 
     @property
     def sees_images(self) -> bool:
@@ -112,87 +137,146 @@ class Provider:
 
     @property
     def reports_cost(self) -> bool:
-        return self.route.startswith("openrouter/")
+        return self.maker == "openrouter"
 
-    def request(self, messages: list[Message], timeout: float, **options: Any) -> Reply:
+    @cached_property
+    def prices(self) -> Prices | None:
+        """The user's prices, completed with those of the cache."""
+        return self.spec.prices and with_cache_prices(self.spec.prices, self._listing)
+
+    @property
+    def whole_name(self) -> str | None:
+        """A server of one's own may serve a model as `openai/gpt-oss-120b`, prefix and all."""
+        return self.spec.name if self.spec.api_base and self.spec.name != self.model else None
+
+    def nearly_fill(self, tokens: int) -> bool:
+        """Whether a request of this size is at the edge of the model's listed context."""
+        context = self._listing.get("max_input_tokens")
+        return bool(context and tokens + (self.spec.max_tokens or 0) >= _NEARLY_FULL * context)
+
+    def request(self, messages: list[Message], exchange: Exchange, **options: Any) -> Reply:
         """One attempt. Raises CallFailed for the provider's faults; any other error is ours."""
-        spec = self.spec
-        sampling = {"temperature": spec.temperature, "max_tokens": spec.max_tokens}
-        body: Any = None
+        conversation = "tools" in options or any(m["role"] == "assistant" for m in messages[:-1])
+        wire = Wire(
+            exchange, self.maker, self.features, conversation, self.whole_name, self.answered
+        )
+        arguments = self._arguments | options
+        if wire.features.cache and conversation and self.maker != "openai":
+            last = [{"location": "message", "index": -1}]
+            arguments.setdefault("cache_control_injection_points", last)
 
         def overhear(details: dict[str, Any]) -> None:
-            """LiteLLM's exceptions drop the bill, and often the message, of a 200 body."""
-            nonlocal body
-            with suppress(ValueError, TypeError, KeyError):
-                body = json.loads(details["original_response"])
+            """For a protocol that is not streamed: LiteLLM's exceptions drop a 200 body's bill."""
+            if exchange.body is None:
+                with suppress(ValueError, TypeError, KeyError):
+                    exchange.body = json.loads(details["original_response"])
 
+        response, failure = None, None
         try:
-            response = litellm.completion(
-                model=self.route,
-                messages=messages,
-                timeout=httpx.Timeout(timeout, connect=_CONNECT_SECONDS),
-                max_retries=0,
-                logger_fn=overhear,
-                **self._connection,
-                **{name: value for name, value in sampling.items() if value is not None}
-                | spec.options
-                | options,
-            )
+            with sending(wire):
+                response = litellm.completion(
+                    messages=well_formed(messages),
+                    timeout=exchange.limits,
+                    logger_fn=overhear,
+                    **arguments,
+                )
         except Exception as error:
             if not hasattr(error, "llm_provider"):
                 raise
-            raise self._failed(failure_of(error, body), body) from None
-        if (failure := failure_in(body)) or not response.choices:
-            raise self._failed(failure or Failure("the reply held no choices"), body)
-        choice = response.choices[0]
-        usage = getattr(response, "usage", None)
-        return replace(
-            self._bill(usage.model_dump(warnings=False) if usage else {}, response),
-            message=choice.message.model_dump(mode="json", exclude_none=True, warnings=False),
-            finish_reason=choice.finish_reason,
-        )
+            failure = failure_of(error, exchange.body)
+        failure = self._failure_in(exchange) or failure
+        if failure or not (response and response.choices):
+            bill = self._bill(exchange.body, exchange, messages)
+            raise self._failed(failure or Failure("the reply held no choices"), bill)
+        reply = self._reply(response, wire, messages)
+        if reply.estimated and not exchange.disconnected and self.is_priced:
+            # This server's streams carry no usage, and the bill matters more than the streaming.
+            wire.features = replace(wire.features, stream=False)
+        self.features = wire.features
+        return reply
 
-    def _failed(self, failure: Failure, body: Any) -> CallFailed:
-        usage = body.get("usage") if isinstance(body, dict) else None
-        bill = self._bill(usage if isinstance(usage, dict) else {})
-        text = " ".join(self._without_secrets(failure.text).split())[:400]
-        used = bill.cost_usd or bill.input_tokens or bill.output_tokens
+    def _reply(self, response: Any, wire: Wire, messages: list[Message]) -> Reply:
+        choice, body = response.choices[0], wire.exchange.body
+        usage = getattr(response, "usage", None)
+        parsed = {"usage": usage.model_dump(warnings=False) if usage else {}}
+        message = choice.message.model_dump(mode="json", exclude_none=True, warnings=False)
+        if wire.is_chat and self.maker != "mistral":  # LiteLLM itself rebuilds Mistral's parts.
+            message = chat.as_received(message, body)
+        bill = self._bill(parsed, wire.exchange, messages, response)
+        reply = replace(bill, message=message, finish_reason=choice.finish_reason)
+        if choice.finish_reason == "content_filter":
+            raise self._failed(Failure("content_filter", refused=True), bill)
+        said = message.get("tool_calls") or reply.text.strip() or reply.reasoning
+        if not (said or (bill.output_tokens and not bill.estimated)):
+            raise self._failed(Failure("the reply was empty"), bill)
+        return reply
+
+    def _failure_in(self, exchange: Exchange) -> Failure | None:
+        broke_off = Failure("the reply broke off") if exchange.broke_off else None
+        return failure_in(exchange.body) or broke_off
+
+    def _failed(self, failure: Failure, bill: Reply | None = None) -> CallFailed:
+        text = " ".join(login.without_secrets(well_formed(failure.text), self.spec).split())[:400]
+        used = bill and (bill.cost_usd or bill.input_tokens or bill.output_tokens)
         return CallFailed(replace(failure, text=text), bill if used else None)
 
-    def _bill(self, usage: dict[str, Any], response: Any = None) -> Reply:
-        read = int(_amount(usage.get("prompt_tokens")) or 0)
-        written = int(_amount(usage.get("completion_tokens")) or 0)
-        cost = _amount(usage.get("cost"))
-        if cost is None:
-            cost = 0.0 if self.spec.is_local else self._price(read, written, response)
-        elif usage.get("is_byok"):  # On a key of one's own, OpenRouter's `cost` is only its fee.
-            cost += _amount((usage.get("cost_details") or {}).get("upstream_inference_cost")) or 0
-        return Reply({}, "error", cost, read, written)
+    def _bill(
+        self, body: Any, exchange: Exchange, messages: list[Message], response: Any = None
+    ) -> Reply:
+        """What the provider reports. A stream that ends before its usage is billed too."""
+        bill = reported_in(body)
+        if bill.cost_usd is not None:
+            return bill
+        if exchange.events and (exchange.broke_off or not bill.input_tokens):
+            written = estimate_tokens(exchange.body)
+            if written or bill.input_tokens:
+                read = bill.input_tokens or estimate_tokens(messages)
+                written, response = max(written, bill.output_tokens), None
+                bill = replace(bill, input_tokens=read, output_tokens=written, estimated=True)
+        return replace(bill, cost_usd=0.0 if self.spec.is_local else self._price(bill, response))
 
-    def _price(self, read: int, written: int, response: Any) -> float | None:
-        if not read + written:
+    def _price(self, bill: Reply, response: Any) -> float | None:
+        if not bill.input_tokens + bill.output_tokens:
             return None
-        if self.spec.prices:
-            return cost_of(read, written, self.spec.prices)
+        if self.prices:
+            return self.prices.cost_of(bill.input_tokens, bill.output_tokens, bill.cache_tokens)
+        if self.maker.startswith("ollama"):  # LiteLLM would ask a server at Ollama's usual port.
+            return None
         try:
-            if response:  # It tells of cached tokens too.
-                cost = cost_calculator.completion_cost(response, model=self.route)
-            else:
-                cost = sum(cost_calculator.cost_per_token(self.route, read, written))
+            response = response or ModelResponse(model=self.model, usage=_as_usage(bill))
+            cost = cost_calculator.completion_cost(response, model=self.route)
         except Exception:  # LiteLLM raises plain Exceptions for some models that it does not know,
             return None
         return cost or None  # and answers 0 for the others.
 
-    def _without_secrets(self, text: str) -> str:
-        """Providers quote the key in their error messages."""
-        for name, value in os.environ.items():
-            if _SECRET_NAME.search(name) or name == self.spec.api_key_env:
-                text = text.replace(value.strip(), "[hidden]") if len(value.strip()) >= 8 else text
-        return without_url_secrets(text)
+
+def _as_usage(bill: Reply) -> Usage:
+    cache = CacheTokens(*bill.cache_tokens)
+    writes = {
+        "ephemeral_5m_input_tokens": cache.written,
+        "ephemeral_1h_input_tokens": cache.written_for_an_hour,
+    }
+    return Usage(
+        prompt_tokens=bill.input_tokens,
+        completion_tokens=bill.output_tokens,
+        prompt_tokens_details={"cache_creation_token_details": writes},
+        cache_creation_input_tokens=sum(writes.values()),
+        cache_read_input_tokens=cache.read,
+    )
 
 
-def _amount(value: object) -> float | None:
-    return float(value) if isinstance(value, int | float) and 0 <= value < math.inf else None
+def in_anthropics_words(model: str, options: dict[str, Any]) -> dict[str, Any]:
+    """LiteLLM's options as the fields of a request to Anthropic's Messages API."""
+    fields: dict[str, Any] = litellm_utils.get_optional_params(
+        model, custom_llm_provider="anthropic", drop_params=True, **options
+    )
+    return {k: v for k, v in fields.items() if k != "max_tokens" or k in options}
+
+
+def is_for_litellm(option: str) -> bool:
+    """Whether an option steers LiteLLM itself, and so is no field of any request."""
+    ours = ("drop_params", "additional_drop_params", "extra_headers", "extra_body", "stream")
+    return option in ours or option in litellm.types.utils.all_litellm_params
 
 
 def _route(spec: ModelSpec) -> str:

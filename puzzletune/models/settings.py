@@ -7,8 +7,8 @@ from pydantic import Field
 from puzzletune.core.errors import InputError
 from puzzletune.core.model import Connection, ModelSpec, Prices
 from puzzletune.core.settings import Count, Strict, Url, setting
+from puzzletune.models.login import refuse_written_secrets
 
-_SECRET_OPTIONS = ("key", "secret", "password", "credential", "headers", "_token")
 # These would hide calls from the ledger, or clash with arguments of ours.
 _OUR_OPTIONS = {
     *("model", "messages", "api_base", "base_url", "stream", "timeout", "logger_fn"),
@@ -31,10 +31,10 @@ class ModelSettings(Strict):
     )
     max_tokens: Count | None = setting(None, "The longest reply. Unset: the provider's default.")
     model_options: dict[str, Any] = setting(
-        {}, "Further LiteLLM arguments, such as reasoning_effort."
+        {}, "Further LiteLLM arguments, such as reasoning_effort or extra_headers."
     )
     prices: Prices | None = setting(
-        None, "Dollars per million tokens, such as {input: 3.0, output: 15.0}."
+        None, "Dollars per million tokens, such as {input: 3.0, output: 15.0, cache_read: 0.3}."
     )
     vision: bool | None = setting(
         None, "Whether the model sees images. Unset: ask LiteLLM.", flag=True
@@ -46,13 +46,9 @@ class ModelSettings(Strict):
                 "No model is named. Pass --model, such as openrouter/<maker>/<model> with "
                 "OPENROUTER_API_KEY set, or try `puzzletune demo`, which needs no key."
             )
-        for option in self.model_options:
-            if option.lower().endswith(_SECRET_OPTIONS):
-                raise InputError(
-                    f"`model_options.{option}` would be saved with the results. Put the key in "
-                    "an environment variable, and name that variable in `api_key_env`."
-                )
-            if option in _OUR_OPTIONS:
+        refuse_written_secrets(self.model_options)
+        for option, value in self.model_options.items():
+            if option in _OUR_OPTIONS and (option, value) != ("stream", False):
                 raise InputError(
                     f"`model_options.{option}` is puzzletune's to set. Remove it; the keys "
                     "`model`, `api_base`, `request_timeout` and `retries` govern the calls."

@@ -2,15 +2,19 @@
 
 import json
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import httpx
 
 from puzzletune.core.errors import InputError
 from puzzletune.core.model import Message, ModelSpec, Reply
-from puzzletune.models.failures import Failure, failure_in, retry_after
-from puzzletune.models.provider import CallFailed, Provider
+from puzzletune.models import login
+from puzzletune.models.exchange import Exchange
+from puzzletune.models.failures import Failure, lacks_model, retry_after
+from puzzletune.models.provider import Provider, in_anthropics_words, is_for_litellm
+from puzzletune.models.streams import stream_for
+from puzzletune.models.usage import estimate_tokens
 
 MESSAGES, CHAT, RESPONSES = PATHS = ("/v1/messages", "/v1/chat/completions", "/v1/responses")
 
@@ -19,8 +23,7 @@ _ENDPOINTS = {
     "openai": "https://api.openai.com/v1",
     "openrouter": "https://openrouter.ai/api/v1",
 }
-_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
-_CONNECT_SECONDS = 10.0
+_BAD_REQUESTS = (400, 413, 422)
 
 
 class Refusal(Exception):
@@ -34,40 +37,58 @@ class Refusal(Exception):
 class Upstream(Provider):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        self._maker, _, self.model = self.route.partition("/")
-        base = spec.api_base or _ENDPOINTS.get(self._maker)
+        base = spec.api_base or _ENDPOINTS.get(self.maker)
         if not base or spec.is_local:
             raise InputError(
                 f"A command-line agent cannot reach {spec.name}. Use a model of "
                 f"{', '.join(_ENDPOINTS)}, or give the server's address with --api-base."
             )
         self._base = base
-        self._key = os.environ.get(spec.api_key_env or f"{self._maker.upper()}_API_KEY", "").strip()
+        self._api_key = os.environ.get(
+            spec.api_key_env or f"{self.maker.upper()}_API_KEY", ""
+        ).strip()
+        self._options = login.options_with_secrets(spec)
 
-    def request(self, messages: list[Message], timeout: float, **options: Any) -> Reply:
+    def request(self, messages: list[Message], exchange: Exchange, **options: Any) -> Reply:
         """`messages` holds the request's body alone. The reply is read whole, streamed or not."""
-        path, headers = options["path"], dict(options["headers"])
-        if self._key and self._maker == "anthropic" and path == MESSAGES:
-            headers["x-api-key"] = self._key
-        elif self._key:
-            headers["authorization"] = f"Bearer {self._key}"
+        path, headers = options["path"], httpx.Headers(options["headers"])
+        if self._api_key and self.maker == "anthropic" and path == MESSAGES:
+            headers["x-api-key"] = self._api_key
+        elif self._api_key:
+            headers["authorization"] = f"Bearer {self._api_key}"
+        headers.update(self._options.get("headers", {}) | self._options.get("extra_headers", {}))
         headers["content-type"] = "application/json"
-        # Not httpx's encoding, which refuses the half characters that cut text can end in.
-        body = json.dumps(self._as_configured(path, messages[0]))
-        content, response = bytearray(), None
-        limits = httpx.Timeout(timeout, connect=_CONNECT_SECONDS)
+        body, content = self._as_configured(path, messages[0]), bytearray()
+        stream = stream_for(path)
+        assert stream
         try:
+            # httpx's own JSON encoder refuses the half characters that cut text can end in.
             with httpx.stream(
-                "POST", self._url(path), content=body, headers=headers, timeout=limits
+                "POST",
+                self._url(path),
+                content=json.dumps(body),
+                headers=headers,
+                timeout=exchange.limits,
             ) as response:
-                for chunk in response.iter_bytes():
-                    content += chunk
+                if response.is_success:
+                    exchange.read(response, stream, content)
+                else:
+                    response.read()
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            if response is None:  # Else what came may be billed, and is metered below.
-                no_server = isinstance(error, httpx.ConnectError | httpx.InvalidURL)
-                raise self._failed(Failure(repr(error), no_server=no_server), None) from None
-        assert response is not None
-        return self._read(response, content.decode(errors="replace"))
+            no_server = isinstance(error, httpx.ConnectError | httpx.InvalidURL)
+            raise self._failed(Failure(repr(error), no_server=no_server)) from None
+        if response.is_success:
+            kind = response.headers.get("content-type", "application/json")
+            message = {"type": kind, "body": content.decode(errors="replace")}
+            return replace(self._metered(exchange, messages), message=message, finish_reason="stop")
+        if self.whole_name not in (None, body["model"]) and lacks_model(response.text, self.model):
+            self.features = replace(self.features, model=self.whole_name)
+            return self.request(messages, exchange, **options)
+        seconds = retry_after(response.headers)
+        failed = self._failed(Failure(response.text, response.status_code, seconds))
+        if response.status_code in _BAD_REQUESTS:
+            raise Refusal(failed.failure, login.without_secrets(response.text, self.spec))
+        raise failed
 
     def _url(self, path: str) -> httpx.URL:
         """By custom, only an OpenAI-style address includes the version."""
@@ -77,20 +98,13 @@ class Upstream(Provider):
             return base.copy_with(path=start.removesuffix("/v1") + path)
         return base.copy_with(path=start + path.removeprefix("/v1"))
 
-    def _read(self, response: httpx.Response, text: str) -> Reply:
-        if not response.is_success:
-            seconds = retry_after(response.headers)
-            failed = self._failed(Failure(text, response.status_code, seconds), None)
-            if response.status_code in (400, 413, 422):
-                raise Refusal(failed.failure, self._without_secrets(text))
-            raise failed
-        kind = response.headers.get("content-type", "application/json")
-        meter = Meter.of(text, streamed="event-stream" in kind)
-        bill = self._metered(meter)
-        if meter.failure or not meter.whole:
-            failed = self._failed(meter.failure or Failure("the reply broke off"), None)
-            raise CallFailed(failed.failure, bill if meter.usage else None)
-        return replace(bill, message={"type": kind, "body": text}, finish_reason="stop")
+    def _metered(self, exchange: Exchange, messages: list[Message]) -> Reply:
+        bill = self._bill(exchange.body, exchange, messages)
+        if failure := self._failure_in(exchange):
+            raise self._failed(failure, bill)
+        if not (bill.output_tokens or estimate_tokens(exchange.body)):
+            raise self._failed(Failure("the reply was empty"), bill)
+        return bill
 
     def _as_configured(self, path: str, body: Message) -> Message:
         """The arm chooses the model, whatever the agent asks for."""
@@ -99,70 +113,27 @@ class Upstream(Provider):
         if "max_completion_tokens" in body:  # OpenAI refuses a request that has both names.
             limit = "max_completion_tokens"
         ours: Message = {
-            "model": self.model,
+            "model": self.features.model or self.model,
             "temperature": spec.temperature,
             limit: spec.max_tokens,
         }
         if path == CHAT and body.get("stream"):
             ours["stream_options"] = {"include_usage": True}
-        return body | spec.options | {k: v for k, v in ours.items() if v is not None}
+        body = body | self._fields(path, body) | {k: v for k, v in ours.items() if v is not None}
+        thinking = body.get("thinking")
+        budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
+        most = body.get(limit)
+        if isinstance(budget, int) and isinstance(most, int) and not spec.max_tokens:
+            # The agent chose its limit for the answer alone, and the thinking counts against it.
+            body[limit] = most + budget if most <= budget else most
+        return body
 
-    def _metered(self, meter: "Meter") -> Reply:
-        # Not above: `puzzletune.models.provider` must set LiteLLM up before it is first imported.
-        from litellm.types.utils import ModelResponse, Usage
-
-        tokens = {"prompt_tokens": meter.input_tokens, "completion_tokens": meter.output_tokens}
-        usage = Usage(
-            prompt_tokens=meter.input_tokens,
-            completion_tokens=meter.output_tokens,
-            cache_creation_input_tokens=meter.count("cache_creation_input_tokens"),
-            cache_read_input_tokens=meter.cached_tokens,
-        )
-        return self._bill(meter.usage | tokens, ModelResponse(model=self.model, usage=usage))
-
-
-@dataclass
-class Meter:
-    """What a reply says of its usage, in Anthropic's words or OpenAI's."""
-
-    usage: dict[str, Any] = field(default_factory=dict)
-    whole: bool = False
-    failure: Failure | None = None
-
-    @classmethod
-    def of(cls, text: str, *, streamed: bool) -> "Meter":
-        meter = cls()
-        lines = [line[5:].strip() for line in text.split("\n") if line.startswith("data:")]
-        for line in lines if streamed else [text]:
-            try:
-                event = json.loads(line)
-            except ValueError:
-                meter.whole |= line == "[DONE]"
-                continue
-            if not isinstance(event, dict):
-                continue
-            for holder in (event.get("message"), event.get("response"), event):
-                if isinstance(holder, dict) and isinstance(holder.get("usage"), dict):
-                    meter.usage |= {k: v for k, v in holder["usage"].items() if v or k == "cost"}
-            meter.failure = meter.failure or failure_in(event)
-            meter.whole |= not streamed or event.get("type") in _LAST_EVENTS
-        return meter
-
-    def count(self, *names: str) -> int:
-        return sum(int(self.usage.get(name, 0)) for name in names)
-
-    @property
-    def input_tokens(self) -> int:
-        """With the cached ones, which only Anthropic counts apart."""
-        return self.count("prompt_tokens") or self.count(
-            "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"
-        )
-
-    @property
-    def output_tokens(self) -> int:
-        return self.count("completion_tokens") or self.count("output_tokens")
-
-    @property
-    def cached_tokens(self) -> int:
-        details = self.usage.get("prompt_tokens_details") or self.usage.get("input_tokens_details")
-        return self.count("cache_read_input_tokens") or (details or {}).get("cached_tokens") or 0
+    def _fields(self, path: str, body: Message) -> Message:
+        """`model_options` are written for LiteLLM, and each protocol has its own names for them."""
+        fields = {k: v for k, v in self._options.items() if not is_for_litellm(k)}
+        if path == MESSAGES and fields:
+            fields = in_anthropics_words(self.model, fields)
+        elif path == RESPONSES and "reasoning_effort" in fields:
+            asked = body["reasoning"] if isinstance(body.get("reasoning"), dict) else {}
+            fields["reasoning"] = asked | {"effort": fields.pop("reasoning_effort")}
+        return fields | dict(self._options.get("extra_body", {}))

@@ -3,6 +3,8 @@
 import os
 import threading
 from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,14 @@ _RESERVE = ".reserve"
 _RESERVE_PER_CALL = 64 << 10
 
 
-def cost_of(input_tokens: int, output_tokens: int, prices: Prices) -> float:
-    return (input_tokens * prices.input + output_tokens * prices.output) / 1e6
+@dataclass
+class _History:
+    """The calls of one model."""
+
+    dollars: float = 0.0
+    tokens: int = 0
+    dearest: float | None = None
+    unpriced: list[dict[str, Any]] = field(default_factory=list)
 
 
 class Ledger:
@@ -27,7 +35,8 @@ class Ledger:
         self.by_role: defaultdict[str, Spend] = defaultdict(Spend)
         self.models: set[str] = set()
         """Those that have ever answered in this folder."""
-        self._unpriced: dict[str, list[dict[str, Any]]] = {}
+        self._histories: defaultdict[str, _History] = defaultdict(_History)
+        self._held: list[float] = []
         self._path, self._reserve = folder / LEDGER, folder / _RESERVE
         self._write_error: OSError | None = None
         self._lock = threading.Lock()
@@ -35,28 +44,59 @@ class Ledger:
             self._count(entry)
 
     def charge(
-        self, role: str, model: str, cost_usd: float | None, tokens: tuple[int, int] = (0, 0)
+        self,
+        role: str,
+        model: str,
+        cost_usd: float | None,
+        tokens: tuple[int, int] = (0, 0),
+        cache_tokens: Sequence[int] = (),
+        *,
+        estimated: bool = False,
     ) -> None:
-        self._enter({"role": role, "model": model, "cost_usd": cost_usd, "tokens": tokens})
+        entry = {"role": role, "model": model, "cost_usd": cost_usd, "tokens": tokens}
+        cache = {"cache_tokens": cache_tokens} if any(cache_tokens) else {}
+        self._enter(entry | cache | ({"estimated": True} if estimated else {}))
+
+    def at_mean_price(self, model: str, tokens: int) -> float | None:
+        """What so many tokens cost in the model's calls so far; None before a priced one."""
+        history = self._histories[model]
+        return tokens * history.dollars / history.tokens if history.tokens else None
 
     def lacks_prices(self, model: str) -> bool:
-        """Whether calls of this model are known by their tokens only."""
-        return model in self._unpriced
+        """Whether the provider has reported tokens of this model whose cost is unknown."""
+        return any(not call.get("estimated") for call in self._histories[model].unpriced)
 
     def price(self, model: str, prices: Prices) -> None:
         """Prices that are given later apply to the calls whose cost was unknown."""
-        if self.lacks_prices(model):
-            self._enter({"model": model, "prices": prices.model_dump()})
+        if self._histories[model].unpriced:
+            self._enter({"model": model, "prices": prices.model_dump(exclude_none=True)})
 
     def check(self) -> None:
         """Called before each model call, so that only the calls in flight can pass the cap."""
         if self._write_error:
             raise self._write_error
-        if self.cap is not None and self.total.known_usd >= self.cap - 1e-9:
+        spent, held = self.total.known_usd, sum(self._held)
+        if self.cap is not None and spent + held >= self.cap - 1e-9:
+            overdue = f", and about {dollars(held)} in calls that are overdue" if held else ""
             raise CostCapReached(
                 f"The cost cap of {dollars(self.cap)} is reached "
-                f"({dollars(self.total.known_usd)} spent). Raise --max-cost to go on."
+                f"({dollars(spent)} spent{overdue}). Raise --max-cost to go on."
             )
+
+    def hold(self, model: str, *, if_affordable: bool) -> Callable[[], None] | None:
+        """Count an unanswered call as the model's dearest so far, until the result is called.
+
+        With `if_affordable`, return None unless the cap is known to leave room beside it.
+        """
+        with self._lock:
+            dearest = self._histories[model].dearest
+            amount = dearest or 0.0
+            if if_affordable and self.cap is not None:
+                left = self.cap - self.total.known_usd - sum(self._held)
+                if dearest is None or amount >= left - 1e-9:
+                    return None
+            self._held.append(amount)
+        return lambda: self._held.remove(amount)
 
     def reserve_room(self, calls: int) -> None:
         """Should the disk fill up, the calls in flight get this room for their replies."""
@@ -83,15 +123,29 @@ class Ledger:
 
     def _count(self, entry: dict[str, Any]) -> None:
         model = entry["model"]
+        history = self._histories[model]
         if "prices" in entry:
-            for call in self._unpriced.pop(model, []):
+            prices = Prices(**entry["prices"])
+            for call in history.unpriced.copy():
                 read, written = call["tokens"]
-                for spend in (self.total, self.by_role[call["role"]]):
-                    spend.known_usd += cost_of(read, written, Prices(**entry["prices"]))
-                    spend.unpriced_calls -= 1
+                self._settle(call, prices.cost_of(read, written, call.get("cache_tokens", ())))
             return
+        cost, tokens = entry["cost_usd"], sum(entry.get("tokens", ()))
         self.models.add(model)
-        self.total.add(entry["cost_usd"])
-        self.by_role[entry["role"]].add(entry["cost_usd"])
-        if entry["cost_usd"] is None and any(entry.get("tokens", ())):
-            self._unpriced.setdefault(model, []).append(entry)
+        self.total.add(cost)
+        self.by_role[entry["role"]].add(cost)
+        if cost is None and tokens:
+            history.unpriced.append(entry)
+        elif cost is not None:
+            history.dearest = max(history.dearest or 0.0, cost)
+            if tokens and not entry.get("estimated"):
+                history.dollars, history.tokens = history.dollars + cost, history.tokens + tokens
+                for call in [call for call in history.unpriced if call.get("estimated")]:
+                    self._settle(call, sum(call["tokens"]) * cost / tokens)
+
+    def _settle(self, call: dict[str, Any], cost_usd: float) -> None:
+        """Give a cost to a call that had none."""
+        self._histories[call["model"]].unpriced.remove(call)
+        for spend in (self.total, self.by_role[call["role"]]):
+            spend.known_usd += cost_usd
+            spend.unpriced_calls -= 1

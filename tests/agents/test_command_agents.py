@@ -11,7 +11,6 @@ from puzzletune.config.arms import load_arms
 from puzzletune.config.settings import load_settings
 from puzzletune.core.errors import CostCapReached, InputError, ProviderError
 from puzzletune.core.files import read_lines
-from puzzletune.models.upstream import Meter
 from puzzletune.store.rollout import read_steps
 from tests.conftest import read
 from tests.support.anthropic import MODEL, PRICE, Broken, anthropic_server
@@ -104,22 +103,6 @@ def test_an_openai_style_agent_is_metered_too(run, server, monkeypatch):
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
 
-@pytest.mark.parametrize(
-    "stream",
-    [
-        'data: {"usage": null}\n\ndata: {"usage": {"prompt_tokens": 9, "completion_tokens": 2,'
-        ' "prompt_tokens_details": {"cached_tokens": 4}}}\r\n\r\ndata: [DONE]\n\n',
-        'data: {"type": "response.completed", "response": {"usage": {"input_tokens": 9,'
-        ' "output_tokens": 2, "input_tokens_details": {"cached_tokens": 4}}}}\n\n',
-    ],
-)
-def test_openai_streams_are_read(stream):
-    meter = Meter.of(stream, streamed=True)
-    assert (meter.input_tokens, meter.output_tokens, meter.cached_tokens) == (9, 2, 4)
-    assert meter.whole
-    assert not Meter.of(stream[:30], streamed=True).whole
-
-
 def test_nothing_but_model_calls_is_passed_on(run, provider):
     search = {"tools": [{"type": "web_search_20250305", "name": "web_search"}]}
     run({"path": "/v1/files"}, {"path": "/v1/messages/../files"}, search, {"mcp_servers": [{}]})
@@ -152,9 +135,9 @@ def test_a_refused_account_stops_the_job(run, provider, tmp_path, status, text):
     assert not (run.folder / "grade.json").exists()
 
 
-@pytest.mark.parametrize(("calls", "ended"), [(1, "context_limit"), (2, "submitted")])
+@pytest.mark.parametrize(("calls", "ended"), [(2, "context_limit"), (3, "submitted")])
 def test_an_agent_may_recover_from_a_full_context(run, provider, calls, ended):
-    replies = [error(400, "prompt is too long"), Say("Hello.")]
+    replies = [Say("Hello."), error(400, "prompt is too long"), Say("Hello.")]
     provider.script = lambda request: replies.pop(0)
     assert run(*[{}] * calls)["ended"] == ended
 

@@ -21,11 +21,11 @@ def doctor(cli, server):
     return examine
 
 
-def test_a_sound_set_up_takes_one_cheap_call(doctor, server, sandbox_kind):
+def test_a_sound_set_up_takes_two_cheap_calls(doctor, server, sandbox_kind):
     statuses = {name: check["status"] for name, check in doctor(sandbox=sandbox_kind).items()}
-    names = ["sandbox", "network", "image", "key", "call", "tools", "pricing"]
+    names = ["sandbox", "network", "image", "key", "call", "tools", "history", "pricing"]
     assert statuses == dict.fromkeys(names, "ok")
-    assert [request.body["max_tokens"] for request in server.requests] == [512]
+    assert [request.body["max_tokens"] for request in server.requests] == [512, 512]
 
 
 def test_it_works_without_a_model(cli):
@@ -41,6 +41,14 @@ def test_it_works_without_a_model(cli):
         (lambda r: error(404, "no"), "call", "failed", "model's name"),
         (lambda r: error(503, "no"), "call", "failed", "try again later"),
         (lambda r: Say("ok"), "tools", "warning", "--actions text"),
+        (
+            lambda r: error(400, "odd") if r.step else Run("true"),
+            "history",
+            "failed",
+            "second step",
+        ),
+        (lambda r: error(400, "The prompt is too long."), "call", "failed", "Lower `max_tokens`"),
+        (lambda r: Say("<think>Hm", "length"), "call", "warning", "Raise `max_tokens`"),
         (lambda r: error(400, "no") if "tools" in r.body else Say("ok"), "tools", "failed", "text"),
     ],
 )
@@ -48,6 +56,12 @@ def test_each_fault_of_a_model_has_its_remedy(doctor, server, script, name, stat
     server.script = script
     check = doctor()[name]
     assert (check["status"], remedy in check["remedy"]) == (status, True)
+
+
+def test_a_model_that_thinks_unasked_gets_more_room(doctor, server):
+    cut_off = Say("<think>Hm", "length")
+    server.script = lambda r: cut_off if r.body["max_tokens"] < 2000 else Run("echo ok")
+    assert {check["status"] for check in doctor().values()} == {"ok"}
 
 
 def test_unknown_prices_are_a_warning(doctor, server):

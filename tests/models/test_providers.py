@@ -9,65 +9,20 @@ import pytest
 
 import puzzletune
 from puzzletune.config.settings import load_settings
-from puzzletune.core.errors import ContextFull, InputError, OutOfTime, ProviderError, ProviderFault
-from puzzletune.core.model import ModelSpec, Prices
-from puzzletune.core.stop import Stop
-from puzzletune.models.client import Models
+from puzzletune.core.errors import (
+    ContextFull,
+    InputError,
+    OutOfTime,
+    ProviderError,
+    ProviderFault,
+    ProviderRefusal,
+)
+from puzzletune.core.model import Prices
 from puzzletune.store.ledger import Ledger
 from tests.conftest import read
+from tests.support.caller import KEY, Caller, at_top, body, in_choice
 from tests.support.server import Raw, Run, Say, ScriptedServer, error
 from tests.support.world import solve
-
-KEY = "dummy-planted-key-0123"
-USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110, "cost": 0.5}
-
-
-def body(*choices, **usage):
-    head = {"id": "x", "object": "chat.completion", "created": 1, "model": "m"}
-    whole = {"index": 0, "message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"}
-    return Raw(200, head | {"usage": USAGE | usage, "choices": [whole | c for c in choices]})
-
-
-def at_top(code, message="trouble"):
-    return Raw(200, {"error": {"code": code, "message": message}})
-
-
-def in_choice(code, message="trouble"):
-    return body({"finish_reason": "error", "error": {"code": code, "message": message}})
-
-
-class Caller:
-    """One model behind our client. Pauses are noted, and not slept."""
-
-    def __init__(self, name, server, folder):
-        self.server, self.folder, self.pauses = server, folder, []
-        self.spec = ModelSpec(name=name, api_base=server.url)
-        self.models = Models(Ledger(folder), Stop(), request_timeout=120, retries=4)
-        self.models.stop.sleep = self.pauses.append
-
-    def session(self, time_limit=1800):
-        return self.models.session(self.folder / "calls.jsonl", time_limit)
-
-    def ask(self, *replies, session=None, **options):
-        """The server gives these replies in turn, and the last from then on."""
-        queue = list(replies)
-
-        def script(request):
-            reply = queue.pop(0) if len(queue) > 1 else queue[0]
-            return reply() if callable(reply) else reply
-
-        self.server.script = script
-        messages = [{"role": "user", "content": f"Hello after {len(self.server.requests)}."}]
-        return (session or self.session()).complete("agent", self.spec, messages, **options)
-
-
-@pytest.fixture(params=["openai/scripted", "openrouter/maker/scripted"])
-def caller(request, server, tmp_path, monkeypatch):
-    """LiteLLM takes a different HTTP client and error path for each of the two."""
-    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    return Caller(request.param, server, tmp_path)
-
 
 PASSING = {
     **{f"http {code}": error(code, "busy") for code in (408, 429, 500, 502, 503, 529)},
@@ -138,9 +93,10 @@ def test_no_quota_is_not_taken_for_a_rate_limit(server, tmp_path):
 
 @pytest.mark.parametrize("shape", [error, at_top, in_choice])
 def test_a_full_context_is_an_outcome_and_a_flagged_text_is_not(caller, shape):
+    caller.ask(Say("fine"), session=(session := caller.session()))
     with pytest.raises(ContextFull):
-        caller.ask(shape(400, "This endpoint's maximum context length is 8192 tokens."))
-    with pytest.raises(ProviderFault, match="refused the content"):
+        caller.ask(shape(400, "The maximum context length is 8192 tokens."), session=session)
+    with pytest.raises(ProviderRefusal, match="refused the content"):
         caller.ask(shape(403, "Your input was flagged."))
 
 
@@ -148,7 +104,7 @@ def test_a_refused_request_stops_the_job_only_if_none_ever_worked(caller, server
     with pytest.raises(ProviderError, match="--actions text"):
         caller.ask(error(400, "tools are not supported"))
     caller.ask(Say("fine"))
-    with pytest.raises(ProviderFault, match="refused a request"):
+    with pytest.raises(ProviderRefusal, match="refused a request"):
         Caller(caller.spec.name, server, caller.folder).ask(error(400, "odd message"))
 
 

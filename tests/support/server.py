@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -49,15 +50,43 @@ class Run:
 
 @dataclass
 class Raw:
-    """Any HTTP reply; with status None, the connection is dropped."""
+    """Any HTTP reply; with status None, the connection is dropped. An iterator is streamed."""
 
     status: int | None
-    body: dict | bytes = field(default_factory=dict)
+    body: dict | bytes | Iterator[bytes] = field(default_factory=dict)
     headers: dict = field(default_factory=dict)
 
 
 def error(status, message, **headers):
     return Raw(status, {"error": {"message": message, "code": status}}, headers)
+
+
+def halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+def event_stream(events):
+    """Server-sent events. A list is sent at once, and an iterator event by event."""
+    pieces = (e if isinstance(e, bytes) else f"data: {json.dumps(e)}\n\n".encode() for e in events)
+    body = b"".join(pieces) if isinstance(events, list) else pieces
+    return Raw(200, body, {"Content-Type": "text/event-stream"})
+
+
+def _as_stream(completion):
+    [choice], usage = completion["choices"], completion["usage"]
+    head = completion | {"object": "chat.completion.chunk", "usage": None}
+    delta = choice["message"].copy()
+    if "tool_calls" in delta:
+        delta["tool_calls"] = [{"index": 0} | call for call in delta["tool_calls"]]
+    return event_stream(
+        [
+            head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]},
+            head
+            | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]},
+            head | {"choices": [], "usage": usage},
+            b"data: [DONE]\n\n",
+        ]
+    )
 
 
 def submit(answer):
@@ -118,8 +147,12 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.script(request)
         if not isinstance(reply, Raw):
             reply = self.server.completion(request, reply)
+            reply = _as_stream(reply.body) if body.get("stream") else reply
         if reply.status is None:
             self.close_connection = True
+            return
+        if isinstance(reply.body, Iterator):
+            self._send_in_pieces(reply)
             return
         content = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
@@ -128,6 +161,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)
+
+    def _send_in_pieces(self, reply):
+        self.send_response(reply.status)
+        for name, value in (reply.headers | {"Connection": "close"}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        for piece in reply.body:
+            self.wfile.write(piece)
 
     def log_message(self, *_):
         pass

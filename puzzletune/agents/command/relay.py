@@ -20,7 +20,7 @@ from puzzletune.core.errors import ContextFull, OutOfTime
 from puzzletune.core.model import ModelSpec, Reply
 from puzzletune.core.records import Ending
 from puzzletune.models.client import MeteredSession, Models
-from puzzletune.models.failures import Failure, raise_unless_passing
+from puzzletune.models.failures import Failure
 from puzzletune.models.provider import Provider
 from puzzletune.models.upstream import PATHS, Refusal, Upstream
 
@@ -85,6 +85,8 @@ class Relay(Models):
             raise
         except OutOfTime:
             self._end("timeout")
+        except ContextFull:  # It came inside a stream.
+            self._end("context_limit")
         except BaseException as error:
             self._end(error)
         else:
@@ -106,8 +108,7 @@ class Relay(Models):
             if timed_out:
                 self._session.check_time()
             elif self._refusal and not self._ending:
-                name = self._arm.model.name
-                raise_unless_passing(self._refusal, name, has_worked=name in self.ledger.models)
+                self._session.raise_unless_passing(self._refusal, "agent", self.upstream, [])
         except OutOfTime:
             return "timeout"
         except ContextFull:

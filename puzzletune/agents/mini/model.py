@@ -13,6 +13,8 @@ from minisweagent.models.utils.actions_toolcall import BASH_TOOL, parse_toolcall
 from puzzletune.agents.mini.actions import action_format
 from puzzletune.core.arm import Arm
 from puzzletune.core.model import Message, Reply, Session
+from puzzletune.core.thinking import reasoning_fields
+from puzzletune.core.unicode import well_formed
 
 _LOCAL_REPLY_TOKENS = 512
 
@@ -78,7 +80,7 @@ class MiniModel:
             if self.actions.grammar:
                 self._options["extra_body"] = {"grammar": self.actions.grammar}
         elif "claude" in provider.route and not arm.model.api_base:
-            # Claude caches a prompt only when asked, and an agent sends its whole past each step.
+            # The model client would ask for caching too, but stored replies are named after this.
             self._options["cache_control_injection_points"] = [{"location": "message", "index": -1}]
 
     def query(self, messages: list[Message], **kwargs: Any) -> Message:
@@ -89,7 +91,9 @@ class MiniModel:
             actions = self._parse(reply)
         except FormatError as error:
             # Tool calls that get no result would make the provider refuse the next request.
-            said = {"role": "assistant", "content": reply.text or "(no text)", "extra": extra}
+            content = reply.message.get("content") or "(no text)"
+            said = {"role": "assistant", "content": content, "extra": extra}
+            said |= reasoning_fields(reply.message)
             cut_off = " The reply was cut off: be briefer." * (reply.finish_reason == "length")
             problem = error.messages[0]
             problem["content"] += f"{cut_off} {self.actions.how}"
@@ -111,13 +115,13 @@ class MiniModel:
                 format_error_template="{{ error }}",
             )
             if all(isinstance(action["command"], str) for action in parsed):
-                return parsed
+                return well_formed(parsed)
             problem = "`command` must be a string."
         else:
             # Also with tools on offer: some servers drop them, and the model then writes a block.
             commands = self.actions.commands_in(reply.text)
             if len(commands) == 1:
-                return [{"command": commands[0]}]
+                return [{"command": well_formed(commands[0])}]
             problem = f"Found {len(commands)} actions in the reply."
         extra = {"interrupt_type": "FormatError"}
         raise FormatError({"role": "user", "content": problem, "extra": extra})

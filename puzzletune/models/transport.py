@@ -1,0 +1,131 @@
+"""Streams the calls that LiteLLM makes, and hands it each reply in one piece.
+
+LiteLLM's own streaming builds several objects and a logging task for each chunk, and reads nothing
+from a server that answers a stream request in one piece. Below it, each call costs one request.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+
+import httpx
+
+from puzzletune.models import chat
+from puzzletune.models.exchange import Exchange
+from puzzletune.models.failures import lacks_model
+from puzzletune.models.streams import ChatStream, GeminiStream, Json, Stream, stream_for
+
+_REFUSALS = (400, 403, 404, 405, 406, 415, 422, 500, 501)
+_BODY_HEADERS = ("content-length", "content-encoding", "transfer-encoding")
+
+
+@dataclass(frozen=True)
+class Features:
+    """What is asked of a server, until it says that it cannot do it."""
+
+    stream: bool = True
+    stream_usage: bool = True
+    cache: bool = False
+    model: str | None = None
+    """The name to send in place of LiteLLM's, which lacks the part before the first slash."""
+
+
+@dataclass
+class Wire:
+    """How one call is sent. `features` ends as those that the server took."""
+
+    exchange: Exchange
+    provider: str
+    features: Features
+    conversation: bool
+    """Whether a later request will repeat this one, so that caching it pays."""
+    whole_name: str | None
+    settled: bool
+    """Whether the server has answered before. Its errors then no longer turn a feature off."""
+    is_chat: bool = False
+
+
+_wire: ContextVar[Wire | None] = ContextVar("wire", default=None)
+
+
+@contextmanager
+def sending(wire: Wire) -> Iterator[None]:
+    token = _wire.set(wire)
+    try:
+        yield
+    finally:
+        _wire.reset(token)
+
+
+class StreamingTransport(httpx.BaseTransport):
+    def __init__(self, inner: httpx.BaseTransport) -> None:
+        self._inner = inner
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        wire, stream = _wire.get(), stream_for(request.url.path)
+        signed = request.headers.get("authorization", "").startswith("AWS4-")  # With its body.
+        if wire is None or stream is None or signed or request.method != "POST":
+            return self._inner.handle_request(request)
+        wire.is_chat = isinstance(stream, ChatStream)
+        while True:
+            body = json.loads(request.read())
+            response = self._inner.handle_request(_rewritten(request, body, stream, wire))
+            if response.is_success:
+                break
+            response.read()
+            if not (fewer := _without_refused(response, body, wire)):
+                return _in_one_piece(response, response.content)
+            wire.features = fewer
+        content = wire.exchange.read(response, stream)
+        if (reply := wire.exchange.body) is not None:
+            content = json.dumps(chat.with_plain_content(reply) if wire.is_chat else reply).encode()
+            response.headers["content-type"] = "application/json"
+        return _in_one_piece(response, content)
+
+
+def _rewritten(request: httpx.Request, body: Json, stream: Stream, wire: Wire) -> httpx.Request:
+    url, features = request.url, wire.features
+    if wire.is_chat:
+        servers = f"{wire.provider} {url.host}"
+        body["messages"] = [chat.as_sent(message, servers) for message in body["messages"]]
+        if features.cache and wire.conversation:
+            chat.mark_for_caching(body["messages"][-1])
+        if features.stream and features.stream_usage:
+            body["stream_options"] = {"include_usage": True}
+    if features.model:
+        body["model"] = features.model
+    if features.stream and isinstance(stream, GeminiStream):
+        path = url.path.replace(":generateContent", ":streamGenerateContent")
+        url = url.copy_with(path=path).copy_add_param("alt", "sse")
+    elif features.stream:
+        body["stream"] = True
+    headers = [pair for pair in request.headers.raw if pair[0].lower() != b"content-length"]
+    return httpx.Request(
+        "POST", url, headers=headers, content=json.dumps(body), extensions=request.extensions
+    )
+
+
+def _without_refused(response: httpx.Response, body: Json, wire: Wire) -> Features | None:
+    """The features to try next, if the error names one of ours. A refused request is not billed."""
+    features, text = wire.features, response.text
+    if wire.settled or response.status_code not in _REFUSALS:
+        return None
+    if "stream_options" in body and re.search("stream_options|include_usage", text):
+        return replace(features, stream_usage=False)
+    if features.stream and re.search(r"\bstream", text, re.I):
+        return replace(features, stream=False)
+    if features.cache and "cache_control" in text:
+        return replace(features, cache=False)
+    if wire.whole_name and not features.model and lacks_model(text, body.get("model")):
+        return replace(features, model=wire.whole_name)
+    return None
+
+
+def _in_one_piece(response: httpx.Response, content: bytes) -> httpx.Response:
+    headers = [
+        pair for pair in response.headers.raw if pair[0].decode().lower() not in _BODY_HEADERS
+    ]
+    return httpx.Response(response.status_code, headers=headers, content=content)
