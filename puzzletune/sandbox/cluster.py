@@ -26,6 +26,7 @@ from puzzletune.core.console import say, warn
 from puzzletune.core.errors import InputError, JobStopped, SandboxError, SandboxFault
 from puzzletune.core.sandbox import SMALLEST, Sandbox, SandboxSpec
 from puzzletune.core.stop import POLL_SECONDS, Stop
+from puzzletune.core.text import count
 from puzzletune.sandbox.choose import choose_backend
 from puzzletune.sandbox.pipe import PipeSandbox
 from puzzletune.sandbox.tunnel import CALLS_AT_ONCE, Entrance, forward
@@ -172,7 +173,8 @@ class ClusterBackend:
                 "or lower `cpus` and `memory_mb`."
             )
         with self.open(replace(SMALLEST, cpus=min(cpus, 1)), Stop()):
-            say(f"Sandbox: {self.name}, on {len(nodes)} Ray nodes with room for {room} at once")
+            where = count(len(nodes), "Ray node")
+            say(f"Sandbox: {self.name}, on {where} with room for {room} at once")
 
     def fetch(self, image: str) -> None:
         """Each node fetches it when a sandbox there first needs it."""

@@ -15,24 +15,47 @@ from tests.conftest import ROOT, read
 KEY = "dummy-key-for-the-cluster-test"
 
 
-@pytest.mark.cluster
-def test_a_dead_node_costs_neither_a_score_nor_a_call(tmp_path, sandbox_kind):
+def run_alone(module, folder, logs, *arguments):
+    """Runs a module with loopback only, and with a home of its own for Ray's token."""
     assert importlib.util.find_spec("ray"), "install the `ray` extra"
     as_user = [] if os.getuid() == 0 else ["--user", "--map-root-user"]
     # The process namespace ends whatever Ray leaves behind.
     alone = ["unshare", *as_user, "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    settings = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_TMPDIR": logs,
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray then looks for no outside address.
+        "OPENAI_API_KEY": KEY,
+        "HOME": str(folder),
+        "XDG_CACHE_HOME": str(folder / "cache"),
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
+    done = subprocess.run(
+        [*alone, sys.executable, "-m", module, folder, *arguments],
+        cwd=ROOT,
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done
+
+
+@pytest.mark.cluster
+def test_the_manuals_commands_start_a_cluster_that_needs_its_token(tmp_path):
+    with tempfile.TemporaryDirectory() as logs:
+        run_alone("tests.support.ray_manual", tmp_path, logs)
+    seen = read(tmp_path / "seen.json")
+    assert "on 1 Ray node" in seen["node"]
+    assert "on 1 Ray node" in seen["client"]
+    assert "Copy ~/.ray/auth_token" in seen["no token"]
+
+
+@pytest.mark.cluster
+def test_a_dead_node_costs_neither_a_score_nor_a_call(tmp_path, sandbox_kind):
     with tempfile.TemporaryDirectory() as logs:  # Short, since Ray keeps its sockets there.
-        settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": logs, "OPENAI_API_KEY": KEY}
-        settings["XDG_CACHE_HOME"] = str(tmp_path / "cache")
-        done = subprocess.run(
-            [*alone, sys.executable, "-m", "tests.support.ray_scenario", tmp_path, sandbox_kind],
-            cwd=ROOT,
-            env=os.environ | settings,
-            capture_output=True,
-            text=True,
-            timeout=900,
-        )
-        assert done.returncode == 0, done.stderr[-3000:]
+        done = run_alone("tests.support.ray_scenario", tmp_path, logs, sandbox_kind)
         files = [p for p in (*tmp_path.glob("out*/**/*"), *Path(logs).rglob("*")) if p.is_file()]
         assert not [path for path in files if KEY.encode() in path.read_bytes()]
 

@@ -1,6 +1,6 @@
 """Runs a batch on a real Ray cluster of three nodes, kills one, and notes what happened.
 
-tests/test_ray.py starts this in a network namespace of its own, which has only loopback.
+tests/sandbox/test_ray.py starts this in a network namespace of its own, which has only loopback.
 """
 
 import fcntl
@@ -52,9 +52,13 @@ def dead_nodes():
     return sum(not node["Alive"] for node in ray.nodes())
 
 
-def main(folder, sandbox):
+def bring_loopback_up():
     with socket.socket() as handle:
-        fcntl.ioctl(handle, 0x8914, struct.pack("16sH14x", b"lo", 1))  # Brings loopback up.
+        fcntl.ioctl(handle, 0x8914, struct.pack("16sH14x", b"lo", 1))
+
+
+def main(folder, sandbox):
+    bring_loopback_up()
     small = {"object_store_memory": 80 << 20, "memory": 2 << 30, "node_ip_address": "127.0.0.1"}
     cluster = Cluster()
     cluster.add_node(num_cpus=0, include_dashboard=False, **small)
