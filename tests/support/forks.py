@@ -1,5 +1,6 @@
 """The command line in real processes, forked from one that has already paid for the imports."""
 
+import atexit
 import gc
 import json
 import os
@@ -8,6 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -111,6 +113,8 @@ def _serve():
         "puzzletune.report.terminal",
         "puzzletune.cli",
         "openai.resources",
+        "litellm.llms.github_copilot.per_user_auth",  # LiteLLM loads these at its first call.
+        "litellm.proxy.openai_files_endpoints.common_utils",
     ):
         __import__(module)
     gc.freeze()  # Else each child's collector copies every page of the libraries.
@@ -129,7 +133,7 @@ def _serve():
 
 
 def _be_the_child(order, logs):
-    """Ends by SystemExit, so that Python shuts down as it does for a user."""
+    """Ends as for a user, but without freeing the libraries, which would copy all their pages."""
     from puzzletune.cli import main
 
     os.setsid()
@@ -155,7 +159,14 @@ def _be_the_child(order, logs):
 
         sys.addaudithook(watch)
     sys.argv = ["puzzletune", *order["arguments"]]
-    main()
+    try:
+        main()
+    except SystemExit as ended:
+        threading._shutdown()
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(ended.code or 0)
 
 
 if __name__ == "__main__":
