@@ -30,6 +30,7 @@ from puzzletune.tasks.puzzle.task import Puzzle
 
 BASELINE = "Solve the puzzle."
 HABITS = ("parity", "symmetry", "bounds", "units", "overlap", "rounding")
+FAILED_TRACE = "## What the agent did"
 STAGES, TRAIN, UNSEEN = 4, 40, 200
 
 
@@ -129,6 +130,11 @@ class World:
     def reflect(self, messages: list[Message], draw: int, **options: object) -> Reply:
         """Names a missed habit 60% of the time, else adds noise; and drops a habit in 15%."""
         request = messages[-1]["content"]
+        if is_diagnosis(request):
+            slip = re.search(r"slipped on [a-z]+", request.rpartition(FAILED_TRACE)[2])
+            return reply_to(
+                request, json.dumps({"step": 1, "cause": slip[0] if slip else "unclear"})
+            )
         luck = random.Random(f"{self.seed} reflection {draw}")
         rules = re.findall(r"Mind the \w+\.|(?:Hurry|Note) \w+\.", _current_prompt(request))
         slips = re.findall(r"slipped on ([a-z]+)", request)
@@ -144,7 +150,16 @@ class World:
         prompt = "\n".join([BASELINE, *rules])
         wants_json = "new_instruction" in request
         text = json.dumps({"new_instruction": prompt}) if wants_json else f"```\n{prompt}\n```"
-        return Reply({"content": text}, "stop", 0.0, 0, 0)
+        return reply_to(request, text)
+
+
+def is_diagnosis(request: str) -> bool:
+    return request.startswith("An agent failed a task. Diagnose")
+
+
+def reply_to(request: str, text: str) -> Reply:
+    """It is free, and counts a token for every four characters."""
+    return Reply({"content": text}, "stop", 0.0, len(request) // 4, len(text) // 4)
 
 
 def _current_prompt(request: str) -> str:

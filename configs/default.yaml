@@ -123,9 +123,11 @@ test_timeout: 120
 # --- The search of `optimize`. ---
 
 # How to search.
-strategy: racing
+strategy: gepa
 # The ceiling for the search; the test is extra.
 max_rollouts: 200
+# Go on from this earlier result: its winner, its split and its rollouts.
+from_result: null
 # Evolve the role prompts of this loopfile, in place of `prompt`.
 loop: null
 # rewrite: reflection sees traces. rule: it adds one rule; auto's choice for local/.

@@ -12,6 +12,7 @@ import typer
 from puzzletune.config.reference import default_text
 from puzzletune.config.schema import ArmSettings, ConditionSettings, FlatSettings
 from puzzletune.config.search import SearchSettings, SplitSettings
+from puzzletune.config.settings import SHORT_NAMES
 from puzzletune.core.job_settings import GradingSettings, JobSettings
 from puzzletune.core.settings import Strict
 from puzzletune.models.settings import JudgeSettings, ModelSettings, ReflectionSettings
@@ -53,7 +54,8 @@ def named(*keys: str) -> list[inspect.Parameter]:
             shown = f" [{default_text(field)}]" if default_text(field) not in _UNSET else ""
             placeholder = metavar if isinstance(metavar, str) else None
             text = f"{field.description}{shown}"
-            found.append(flag(key, _plain_type(field.annotation), placeholder, text))
+            names = [f"--{short}" for short, long in SHORT_NAMES.items() if long == key]
+            found.append(flag(key, _plain_type(field.annotation), placeholder, text, *names))
     return found
 
 

@@ -1,7 +1,7 @@
 """All settings, gathered from the packages that declare them. Users write them as flat keys."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_type_hints
 
 from pydantic import create_model
@@ -47,6 +47,8 @@ class Settings:
     split: SplitSettings
     reflection: ReflectionSettings
     judging: JudgeSettings
+    given: frozenset[str] = frozenset()
+    """The keys that the user set, in a flag or a config."""
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], source: str | None) -> "Settings":
@@ -66,7 +68,7 @@ class Settings:
 
     def replace(self, **changes: Any) -> "Settings":
         """With other values, already of the right types, for some flat keys."""
-        return self._grouped(self.flat() | changes)
+        return replace(self._grouped(self.flat() | changes), given=self.given)
 
     def for_storage(self) -> dict[str, Any]:
         """As flat JSON, without the values that may hold a secret."""
@@ -78,5 +80,7 @@ class Settings:
         }
 
 
-GROUPS: dict[str, type[Strict]] = get_type_hints(Settings)
+GROUPS: dict[str, type[Strict]] = {
+    name: group for name, group in get_type_hints(Settings).items() if name != "given"
+}
 FlatSettings: type[Strict] = create_model("FlatSettings", __base__=tuple(GROUPS.values())[::-1])

@@ -13,10 +13,13 @@ Choices = Annotated[list[Annotated[int | float, Field(ge=0)]], Field(min_length=
 class SearchSettings(Strict):
     """The search of `optimize`."""
 
-    strategy: Annotated[Literal["racing", "stock", "optuna"], Lower] = setting(
-        "racing", "How to search.", flag="racing|stock|optuna"
+    strategy: Annotated[Literal["gepa", "racing", "stock", "optuna"], Lower] = setting(
+        "gepa", "How to search.", flag="gepa|racing|stock|optuna"
     )
     max_rollouts: Count = setting(200, "The ceiling for the search; the test is extra.", flag="N")
+    from_result: Path | None = setting(
+        None, "Go on from this earlier result: its winner, its split and its rollouts.", flag="DIR"
+    )
     loop: Path | None = setting(
         None, "Evolve the role prompts of this loopfile, in place of `prompt`.", flag="FILE"
     )

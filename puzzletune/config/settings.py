@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ _PATH_KEYS = {
     if field.annotation in (Path, Path | None)
 }
 _LEVELS = ("easy", "medium", "hard")
+SHORT_NAMES = {"from": "from_result"}
+"""What users write for a key whose short name is a keyword of Python."""
 _YAML = (".yaml", ".yml")
 
 
@@ -56,7 +59,7 @@ def load_settings(
     root = implied.get("puzzles", selection.puzzles)
     if "prompt" not in own | given and root and (prompt := default_prompt(root)):
         implied["prompt"] = prompt
-    return settings.replace(**implied)
+    return replace(settings, given=frozenset(own | given)).replace(**implied)
 
 
 def _arms(settings: Settings) -> list[dict[str, Any]]:
@@ -113,7 +116,9 @@ def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     def anchor(value: object) -> object:
         return folder / Path(value).expanduser() if isinstance(value, str) else value
 
-    result = {plain_key(key): value for key, value in values.items()}
+    result = {
+        SHORT_NAMES.get(plain_key(key), plain_key(key)): value for key, value in values.items()
+    }
     paths = _PATH_KEYS & result.keys()
     if "puzzles" in paths and not (folder / (name := str(result["puzzles"]))).exists():
         paths -= {"puzzles"} if is_plugin("tasks", name) else set()

@@ -1,5 +1,6 @@
 """How many more rollouts a search may start."""
 
+import bisect
 from collections.abc import Callable, Sequence
 
 from puzzletune.core.errors import never_a_score
@@ -90,6 +91,29 @@ class Budget:
             if not self.next_stage():
                 raise BudgetSpent
         self.used, self._asked = self.used + 1, 0
+
+    def room(self) -> int:
+        """For a search that stores its decisions: how many more rollouts the last budget allows."""
+        self._index = len(self._stages) - 1
+        wanted = range(
+            self.used, 0 if self.stage.out_of_money_at is not None else self.stage.max_rollouts
+        )
+        return bisect.bisect(wanted, False, key=lambda started: not self._affordable(started))
+
+    def check(self) -> None:
+        """Lets the cost cap object, once a rollout has shown what rollouts cost."""
+        self._affordable(self.used)
+
+    def commit(self, rollouts: int) -> None:
+        """Counts rollouts that this command or an earlier one decided on, within `room`."""
+        self.used += rollouts
+
+    def close(self) -> str:
+        """Says why there is no room, and notes it if a higher cost cap would give more."""
+        if self.used < self.stage.max_rollouts:
+            self._stages[-1] = self.stage.model_copy(update={"out_of_money_at": self.used})
+            self._save(self._stages)
+        return self.why_spent
 
     @property
     def why_spent(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from puzzletune.core.arm import Arm
 from puzzletune.core.digest import digest
+from puzzletune.core.errors import ProviderRefusal
 from puzzletune.core.prompts import Prompts
 from puzzletune.core.records import Step
 from puzzletune.store.rollout import Rollout
@@ -50,10 +51,21 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Trial:
-    """A scored rollout of a candidate. Its steps are read only when someone looks at them."""
+    """A rollout of a candidate. Its steps are read only when someone looks at them."""
 
     rollout: Rollout
     steps: Callable[[], Sequence[Step]]
+
+    digest: str | None = None
+    """What reflection was told of it, if that is on record."""
+
+    @property
+    def unscored(self) -> bool:
+        return self.rollout.correct is None
+
+    @property
+    def refused(self) -> bool:
+        return self.rollout.status == ProviderRefusal.status
 
     @property
     def credit(self) -> float:

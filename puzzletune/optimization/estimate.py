@@ -7,9 +7,8 @@ from pathlib import Path
 from puzzletune.commands.estimate import DryRun, Estimate
 from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
-from puzzletune.core.errors import InputError
 from puzzletune.optimization.plan import finished_search, make_plan
-from puzzletune.optimization.split import choose_split
+from puzzletune.optimization.setup import set_up
 from puzzletune.store.batch import Batch
 from puzzletune.store.search import (
     BASELINE,
@@ -20,11 +19,9 @@ from puzzletune.store.search import (
 
 
 def estimate_search(settings: Settings, arms: Sequence[Arm], out: Path) -> Estimate:
-    if len(arms) != 1:
-        raise InputError("`optimize` improves one arm. Leave one in the config's `arms`.")
-    dry_run = DryRun(settings, arms, out)
-    split = choose_split(settings, dry_run.usable)
-    plan = make_plan(out, settings, arms[0], split)
+    settings, baseline, split, _ = set_up(settings, arms, out)
+    dry_run = DryRun(settings, [baseline], out)
+    plan = make_plan(out, settings, baseline, split)
     searched = len(Batch.preview(out / SEARCH_BATCH, [], split.train, 0).scored())
     test = Batch.preview(out / TEST_BATCH, [], split.test, settings.split.test_runs)
     tested = Counter(rollout.arm for rollout in test.scored())
@@ -42,4 +39,5 @@ def estimate_search(settings: Settings, arms: Sequence[Arm], out: Path) -> Estim
         stored=searched + tested.total(),
         phases={"search": search_left, "test": each - tested[BASELINE] + best_left},
         roles=[settings.reflection.connection],
+        test_size=(len(split.test), test.manifest.runs) if split.test else None,
     )

@@ -20,9 +20,20 @@ def excerpt(text: str, limit: int) -> str:
 
 def digest_of_trial(task: Task, trial: Trial) -> str:
     """At most about 7,000 characters."""
+    if trial.digest is not None:
+        return trial.digest
+    if trial.unscored:
+        return "The provider did not let it finish, so it says nothing about the prompt."
+    if trial.rollout.correct:
+        return f"Correct, in {trial.rollout.steps} steps."
+    steps = trial.steps()
+    shown = [_describe(number, steps[number - 1]) for number in _key_steps(steps)]
+    return "\n".join([outcome_of(task, trial), *shown])
+
+
+def outcome_of(task: Task, trial: Trial, solution_chars: int = 1200) -> str:
+    """How a failed rollout was graded, beside the worked solution."""
     rollout, steps = trial.rollout, trial.steps()
-    if rollout.correct:
-        return f"Correct, in {rollout.steps} steps."
     lines = [
         f"Failed ({rollout.failure or rollout.status}). {lesson(task, rollout, steps)}",
         f"Grader: {excerpt(rollout.feedback, 1200)}",
@@ -39,9 +50,8 @@ def digest_of_trial(task: Task, trial: Trial) -> str:
     if judged := rollout.details.get("judge_reason"):
         lines.append(f"Judge: {excerpt(judged, 400)}")
     if task.explanation:
-        lines.append(f"Worked solution: {excerpt(task.explanation, 1200)}")
+        lines.append(f"Worked solution: {excerpt(task.explanation, solution_chars)}")
     lines.append(f"The agent took {rollout.steps} steps, and ended by: {rollout.ended}.")
-    lines += [_describe(number, steps[number - 1]) for number in _key_steps(steps)]
     return "\n".join(lines)
 
 

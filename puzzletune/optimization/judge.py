@@ -11,7 +11,7 @@ from puzzletune.core.model import Connection, Message, Reply
 from puzzletune.core.task import Task
 from puzzletune.optimization.candidate import Candidate, Trial
 from puzzletune.optimization.feedback import excerpt
-from puzzletune.optimization.source import JobRolloutSource
+from puzzletune.optimization.source import JobRolloutSource, then
 from puzzletune.tasks.credit import MOST_PARTIAL_CREDIT
 
 _TRACE_CHARS = 12_000
@@ -47,21 +47,13 @@ class JudgedRolloutSource:
         return self._source.reflect(messages, draw, **options)
 
     def start(self, candidate: Candidate, task: Task, run: int) -> Future[Trial]:
-        judged: Future[Trial] = Future()
         draw = int(digest(f"{candidate.id} {task.name} {run}"), 16)
-
-        def judge(done: Future[Trial]) -> None:
-            try:
-                judged.set_result(self._judged(task, done.result(), draw))
-            except BaseException as error:
-                judged.set_exception(error)
-
-        self._source.start(candidate, task, run).add_done_callback(judge)
-        return judged
+        started = self._source.start(candidate, task, run)
+        return then(started, lambda trial: self._judged(task, trial, draw))
 
     def _judged(self, task: Task, trial: Trial, draw: int) -> Trial:
         """An unreadable verdict changes nothing."""
-        if trial.rollout.correct or not task.explanation:
+        if trial.rollout.correct is not False or not task.explanation:
             return trial
         steps = trial.steps()
         each = max(_TRACE_CHARS // max(len(steps), 1), 300) // 3

@@ -11,14 +11,16 @@ from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_record, write_json
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.optimization.budget import Stage
+from puzzletune.optimization.replay import SEEN
 from puzzletune.optimization.source import REFLECTIONS
 from puzzletune.optimization.split import Split
 from puzzletune.store.batch import MANIFEST, Batch, changed, differences
+from puzzletune.store.decisions import DECISIONS
 from puzzletune.store.search import BEST_PROMPT, RESULT, SEARCH, SEARCH_BATCH, SearchRecord
 
 PLAN = "plan.json"
 ALGORITHM_VERSIONS = {"racing": 1, "stock": 1, "optuna": 1}
-"""Raise one when its strategy would decide otherwise on the same rollouts."""
+"""Of the strategies that resume by replay. Raise one if it would decide otherwise than before."""
 _STARTED_AT_ONCE = 4
 _STEERING_KEYS = ("strategy", "seed", "reflection_style", "max_prompt_chars", "tune", "judge")
 
@@ -34,15 +36,27 @@ class Plan(Stored):
 
 
 def write_plan(out: Path, plan: Plan, split: Split) -> None:
+    if (out / PLAN).exists() and _steering(read_record(out / PLAN, Plan)) != _steering(plan):
+        # Only a plan with no scored rollout can change so. Its first decisions no longer apply.
+        for name in (DECISIONS, SEEN):
+            (out / SEARCH_BATCH / name).unlink(missing_ok=True)
     write_json(out / PLAN, plan)
     write_json(out / "split.json", {"format_version": FORMAT_VERSION, **split.names()})
+
+
+def _steering(plan: Plan) -> tuple[dict[str, Any], int]:
+    fixed = {key: value for key, value in plan.fixed.items() if not key.startswith("reflection_")}
+    return fixed, plan.stages[0].max_rollouts
 
 
 def finished_search(out: Path, plan: Plan) -> SearchRecord | None:
     """The stored record, if the search ran to its end under this plan. It is then never redone."""
     if not ((out / SEARCH).exists() and (out / PLAN).exists()):
         return None
-    record, last = read_record(out / SEARCH, SearchRecord), plan.stages[-1]
+    try:
+        record, last = read_record(out / SEARCH, SearchRecord), plan.stages[-1]
+    except InputError:
+        return None  # The search finds its way again from its rollouts, at no cost.
     if not record.stop_reason or read_record(out / PLAN, Plan).fixed != plan.fixed:
         return None
     if record.stages is not None:
@@ -55,7 +69,7 @@ def finished_search(out: Path, plan: Plan) -> SearchRecord | None:
 def check_replayable(out: Path, plan: Plan) -> None:
     """Replaying another version's search would decide otherwise, and so pay again."""
     strategy = plan.fixed["strategy"]
-    if plan.algorithm_version != ALGORITHM_VERSIONS[strategy]:
+    if plan.algorithm_version != ALGORITHM_VERSIONS.get(strategy, plan.algorithm_version):
         raise InputError(
             f"{out} holds a search by version {plan.algorithm_version} of `{strategy}`, and this "
             f"is version {ALGORITHM_VERSIONS[strategy]}. Go on with the puzzletune that began it, "
@@ -78,7 +92,9 @@ def make_plan(out: Path, settings: Settings, baseline: Arm, split: Split) -> Pla
     batch = Batch.preview(out / SEARCH_BATCH, [], [], 0)
     tried = {rollout.arm for rollout in batch.scored()}
     if not (tried and (out / PLAN).exists()):
-        return Plan(fixed=fixed, stages=(stage,), algorithm_version=ALGORITHM_VERSIONS[strategy])
+        return Plan(
+            fixed=fixed, stages=(stage,), algorithm_version=ALGORITHM_VERSIONS.get(strategy, 1)
+        )
 
     stored = read_record(out / PLAN, Plan)
     before = dict(stored.fixed)

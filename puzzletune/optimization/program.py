@@ -123,7 +123,9 @@ def metric(
 ) -> dspy.Prediction:
     """The rollout's score, with feedback from its trace, its grade and the worked solution."""
     trial: Trial = pred.trial
-    return dspy.Prediction(score=trial.rollout.score, feedback=digest_of_trial(gold.task, trial))
+    return dspy.Prediction(
+        score=trial.rollout.score or 0.0, feedback=digest_of_trial(gold.task, trial)
+    )
 
 
 def partial_credit_metric(

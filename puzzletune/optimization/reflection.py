@@ -3,10 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from puzzletune.core.errors import ContextFull, ProviderError
+from puzzletune.core.model import Reply
 from puzzletune.core.prompts import clean_prompt
 from puzzletune.optimization.feedback import excerpt
 from puzzletune.optimization.search import Search
@@ -93,7 +94,7 @@ def rewrite(
             reply = search.reflect([{"role": "user", "content": request}], draw)
         except ContextFull:
             continue
-        text, closed = _new_instructions(reply.text)
+        text, closed = new_instructions(reply.text)
         return Proposal(
             clean_prompt(text), reply.text, reply.finish_reason == "length" or not closed
         )
@@ -103,20 +104,27 @@ def rewrite(
 def add_rule(
     search: Search, prompt: str, attempts: Sequence[ReflectionExample], *, draw: int
 ) -> Proposal:
-    """For a small model, which is lost in whole traces: the commonest lesson, and one rule back."""
     lessons = Counter(filter(None, (attempt.lesson for attempt in attempts))).most_common(1)
+    rule, reply = ask_for_a_rule(search.reflect, lessons[0][0] if lessons else None, draw)
+    text = f"{prompt}\n{rule}" if rule else ""
+    return Proposal(clean_prompt(text), reply.text, reply.finish_reason == "length")
+
+
+def ask_for_a_rule(
+    reflect: Callable[..., Reply], lesson: str | None, draw: int
+) -> tuple[str, Reply]:
+    """For a small model, which is lost in whole traces: one lesson in, and one rule back."""
     messages = [
-        {"role": "user", "content": _RULE.format(lessons="\n".join(f"- {x}" for x, _ in lessons))},
+        {"role": "user", "content": _RULE.format(lessons=f"- {lesson}" if lesson else "")},
         {"role": "assistant", "content": _RULE_OPENING},
     ]
     try:
-        reply = search.reflect(messages, draw, max_tokens=80, stop=["\n"])
+        reply = reflect(messages, draw, max_tokens=80, stop=["\n"])
     except ContextFull:
         raise context_too_small() from None
     # Some servers repeat the opening that they were given, and some do not.
     rest = reply.text.strip().removeprefix("Rule:").strip().removeprefix("Always").strip()
-    text = f"{prompt}\nAlways {rest}" if rest else ""
-    return Proposal(clean_prompt(text), reply.text, reply.finish_reason == "length")
+    return f"Always {rest}" if rest else "", reply
 
 
 def context_too_small() -> ProviderError:
@@ -126,7 +134,7 @@ def context_too_small() -> ProviderError:
     )
 
 
-def _new_instructions(reply: str) -> tuple[str, bool]:
+def new_instructions(reply: str) -> tuple[str, bool]:
     """The last outermost fenced block, or else the whole reply; and whether it is complete."""
     reply = re.sub(r"(?s)<think>.*?</think>", "", reply)
     blocks: list[list[str]] = []

@@ -58,7 +58,7 @@ class _Tuning:
     def __init__(self, search: Search, raced: CandidatePool, guard: Guard) -> None:
         self.search, self.guard = search, guard
         self.pool = CandidatePool(search, _parts(search.baseline))
-        self.pool.picker.add(raced.picker.tasks[len(search.tasks) :])
+        self.pool.picker.add([task for task in raced.picker.tasks if task not in search.tasks])
         self.members = {search.baseline.id: self.pool.baseline}
         self.leader = raced.winner().candidate
         estimates = raced.score_model.posterior.mean

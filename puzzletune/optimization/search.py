@@ -4,20 +4,23 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from puzzletune.config.search import SearchSettings
 from puzzletune.core.errors import ProviderError
 from puzzletune.core.model import Message, Reply, Spend
 from puzzletune.core.task import Task
 from puzzletune.optimization.budget import Budget
-from puzzletune.optimization.candidate import Candidate
+from puzzletune.optimization.candidate import Candidate, Trial
 from puzzletune.optimization.source import RolloutSource
 from puzzletune.optimization.trials import Trials
+from puzzletune.store.decisions import Decisions, Diagnosis
 from puzzletune.store.search import (
     CandidateRecord,
+    CauseRecord,
     Checkpoint,
     RejectedProposal,
+    RuleRecord,
     SearchRecord,
 )
 
@@ -33,6 +36,14 @@ class Ablations:
     no_merging: bool = False
     no_task_selection: bool = False
     no_easier_tasks: bool = False
+    no_diagnosis: bool = False
+    no_recombination: bool = False
+    no_rewording: bool = False
+    no_shared_words: bool = False
+    no_shrunk_front: bool = False
+    no_paired_acceptance: bool = False
+    no_cause_prior: bool = False
+    no_pruning: bool = False
 
 
 @dataclass
@@ -41,6 +52,14 @@ class Entry:
     parent: Candidate | None
     reflection: str
     estimate: float | None = None
+    accepted: bool | None = None
+    decision: str = ""
+
+
+class EarlierTrial(NamedTuple):
+    candidate: Candidate
+    trial: Trial
+    diagnosis: Diagnosis | None
 
 
 @dataclass
@@ -60,11 +79,17 @@ class Search:
     on_change: Callable[["Search"], None] = lambda search: None
     interrupt: Callable[[BaseException], None] = lambda reason: None
     """Makes the calls under way give up."""
+    decisions: Decisions = field(default_factory=Decisions)
+    earlier: Sequence[EarlierTrial] = ()
+    """The rollouts of the result that `--from` names."""
+    earlier_tests: int = 0
     ablations: Ablations = field(default_factory=Ablations)
 
     entries: dict[str, Entry] = field(default_factory=dict)
     rejected: list[RejectedProposal] = field(default_factory=list)
     history: list[Checkpoint] = field(default_factory=list)
+    rules: Sequence[RuleRecord] = ()
+    unmended: Sequence[CauseRecord] = ()
     reflections: Spend = field(default_factory=Spend)
     stop_reason: str | None = None
     reflection_failure: str | None = None
@@ -132,11 +157,27 @@ class Search:
             rollouts=self.budget.used,
             reflection_calls=self.reflections.calls,
             stop_reason=self.stop_reason,
+            rules=tuple(self.rules),
+            unmended=tuple(self.unmended),
+            earlier_tests=self.earlier_tests,
             stages=self.budget.stage_count,
         )
 
+    def _ranking(self, entry: Entry) -> str:
+        """For a strategy that drops no candidate, and picks its winner by the estimates."""
+        if entry.candidate.id == self.best.id:
+            return (
+                "It leads." if entry.parent else "No other candidate is likely enough to beat it."
+            )
+        return (
+            "It stayed in the search, and another candidate has a better claim."
+            if entry.parent
+            else ""
+        )
+
     def _candidate_record(self, entry: Entry) -> CandidateRecord:
-        passes = [bool(trial.rollout.correct) for trial in self.trials.finished(entry.candidate)]
+        finished = self.trials.finished(entry.candidate)
+        passes = [bool(trial.rollout.correct) for trial in finished if not trial.unscored]
         return CandidateRecord(
             id=entry.candidate.id,
             parent=entry.parent.id if entry.parent else None,
@@ -146,4 +187,6 @@ class Search:
             rollouts=len(passes),
             pass_rate=fmean(passes) if passes else None,
             estimate=entry.estimate,
+            accepted=entry.accepted,
+            decision=entry.decision or self._ranking(entry),
         )

@@ -1,6 +1,7 @@
 """Where a search gets its rollouts and reflections."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cached_property, partial
 from typing import Any, Protocol
@@ -23,7 +24,7 @@ class RolloutSource(Protocol):
     """A real job, or the simulated worlds of the benchmarks."""
 
     def start(self, candidate: Candidate, task: Task, run: int) -> Future[Trial]:
-        """The future fails with JobStopped, and never holds an unscored rollout."""
+        """The future fails only with JobStopped."""
 
     def reflect(self, messages: list[Message], draw: int, **options: Any) -> Reply: ...
 
@@ -31,7 +32,15 @@ class RolloutSource(Protocol):
 class JobRolloutSource:
     """Both come from disk if they were paid for before, which is how a search resumes."""
 
-    def __init__(self, job: Job, baseline: Arm, settings: Settings) -> None:
+    def __init__(
+        self,
+        job: Job,
+        baseline: Arm,
+        settings: Settings,
+        tolerates: Callable[[Trial], bool] = lambda trial: False,
+    ) -> None:
+        """An unscored rollout stops the job, unless the caller `tolerates` it and leaves it out."""
+        self._tolerates = tolerates
         self.job, self.baseline = job, baseline
         self.reflection_model = baseline.model.for_role(settings.reflection.connection)
         self._seed = settings.selection.seed
@@ -48,15 +57,19 @@ class JobRolloutSource:
                 self.job.models.check(self.reflection_model)
             running = self.job.submit(slot)
 
+        steps = partial(read_steps, slot.folder)
+
         def deliver(done: Future[Rollout]) -> None:
             if done.cancelled():
                 trial.set_exception(JobStopped("The job is closed."))
             elif error := done.exception():
                 trial.set_exception(Carried(error) if isinstance(error, Exception) else error)
-            elif (rollout := done.result()).correct is None:
-                trial.set_exception(JobStopped(f"{task.name} got no score. {rollout.feedback}"))
+            elif (result := Trial(done.result(), steps)).unscored and not self._tolerates(result):
+                trial.set_exception(
+                    JobStopped(f"{task.name} got no score. {result.rollout.feedback}")
+                )
             else:
-                trial.set_result(Trial(rollout, partial(read_steps, slot.folder)))
+                trial.set_result(result)
 
         running.add_done_callback(deliver)
         return trial
@@ -73,3 +86,17 @@ class JobRolloutSource:
     @cached_property
     def _reflections(self) -> Session:
         return self.job.models.session(self.batch.folder / REFLECTIONS)
+
+
+def then(trial: Future[Trial], change: Callable[[Trial], Trial]) -> Future[Trial]:
+    """The trial as `change` returns it. That runs on the worker that finished the rollout."""
+    changed: Future[Trial] = Future()
+
+    def deliver(done: Future[Trial]) -> None:
+        try:
+            changed.set_result(change(done.result()))
+        except BaseException as error:
+            changed.set_exception(error)
+
+    trial.add_done_callback(deliver)
+    return changed

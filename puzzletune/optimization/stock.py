@@ -29,6 +29,8 @@ from puzzletune.optimization.search import Search
 
 ROLLOUTS_PER_PROPOSAL = 6
 """Parent and child on a minibatch of three, before any validation."""
+_KEPT = "Kept: it beat its parent on a minibatch of three tasks."
+_DROPPED = "Dropped: it did not beat its parent on a minibatch of three tasks."
 _SMALLEST_VALIDATION_SET = 3
 _NO_CEILING_OF_ITS_OWN = 10**9
 
@@ -60,6 +62,12 @@ def run_stock(search: Search) -> None:
     with only_our_output(), suppress(BudgetSpent), dspy.context(callbacks=callbacks):
         optimizer.compile(program, trainset=examples(train), valset=examples(val))
     search.trials.wait()
+    for entry in search.entries.values():
+        if entry.parent and entry.accepted is None:
+            entry.accepted, entry.decision = (
+                False,
+                "Dropped: the budget ran out before it was judged.",
+            )
     search.stop_reason = search.reflection_failure or search.budget.why_spent
 
 
@@ -99,6 +107,11 @@ class _Watcher:
             else:
                 parent = state.parent_program_for_candidate[index][0] or 0
                 search.admit(candidate, candidates[parent], "Merged from two candidates.")
+        pool = {candidate.id for candidate in candidates}
+        for name, entry in search.entries.items():
+            if entry.parent:
+                entry.accepted = name in pool
+                entry.decision = _KEPT if entry.accepted else _DROPPED
         best = policy.get_best_program(state)
         search.lead(candidates[best], policy.get_valset_score(best, state))
         return search.reflection_failure is not None

@@ -26,17 +26,22 @@ class Trials:
     def get(self, candidate: Candidate, task: Task, run: int) -> Future[Trial]:
         """Asking twice for one run, as DSPy does when it is slow, gives the same rollout."""
         with self._lock:
+            if self._budget and (task.name, run) not in self._started.get(candidate.id, {}):
+                self._budget.spend()
+            return self.start_committed(candidate, task, run)
+
+    def start_committed(self, candidate: Candidate, task: Task, run: int) -> Future[Trial]:
+        """For a run that the budget has already counted."""
+        with self._lock:
             started = self._started.setdefault(candidate.id, {})
             if (task.name, run) not in started:
-                if self._budget:
-                    self._budget.spend()
                 started[task.name, run] = self._source.start(candidate, task, run)
                 started[task.name, run].add_done_callback(self._count)
                 self._runs[candidate.id, task.name] = max(self.runs(candidate, task), run)
             return started[task.name, run]
 
     def _count(self, done: Future[Trial]) -> None:
-        if not done.exception():
+        if not (done.exception() or done.result().unscored):
             with self._lock:
                 self.spend.add(done.result().rollout.cost_usd)
 

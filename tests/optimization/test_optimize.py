@@ -27,7 +27,11 @@ def search(job, server, tmp_path):
     }
 
 
-@pytest.mark.parametrize("strategy", ["stock", "racing"])
+@pytest.mark.parametrize(
+    ("strategy", "sandbox_kind"),
+    [("gepa", "docker"), ("gepa", "namespace"), ("stock", "namespace"), ("racing", "namespace")],
+    indirect=["sandbox_kind"],
+)
 def test_end_to_end(cli, search, server, sandbox_kind, strategy):
     done = cli("optimize", **search | {"sandbox": sandbox_kind}, strategy=strategy, parallel=2)
 
@@ -184,5 +188,5 @@ def test_loop_flag_evolves_a_loopfile_on_a_checked_task(cli, server):
         "optimize", loop=loop, puzzles=task, **models, sandbox="namespace", max_rollouts=2, out="o"
     )
     assert done.code == 0, done.stderr
-    assert "Search (racing): 2 rollouts" in done.stdout
+    assert "Search (gepa): 2 rollouts" in done.stdout
     assert len(read("o/search.json")["candidates"][0]["prompts"]) == 2  # Executor and critic.

@@ -52,8 +52,8 @@ def test_the_ceiling_holds_and_no_rollout_is_bought_twice(strategy, rollouts, pa
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_raised_budget_first_repeats_the_same_decisions(strategy):
     first, second = Watched("noisy"), Watched("noisy")
-    searched(strategy, first, 50)
-    search = simulated_search(second, 50)
+    earlier = searched(strategy, first, 50)
+    search = simulated_search(second, 50, decisions=earlier.decisions)
     search.budget = Budget([Stage(max_rollouts=n, max_cost=None, parallel=1) for n in (50, 80)])
     search.__post_init__()
     STRATEGIES[strategy](search)

@@ -36,6 +36,8 @@ def learner(request):
     if request.model != "reflector":
         return solve(request, save=HABIT in request.text)
     prompt = f"Solve the puzzle.\n{HABIT}"
+    if '"edits"' in request.text:
+        return Say(json.dumps({"edits": [{"op": "add", "text": HABIT}]}))
     if "new_instruction" in request.text:
         return Say(json.dumps({"new_instruction": prompt}))
     return Say(f"It never saves.\n```\n{prompt}\n```")

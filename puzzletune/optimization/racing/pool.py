@@ -77,6 +77,10 @@ class CandidatePool:
         member, task, run = self.under_way.popleft()
         with dspy.context(trace=None):
             prediction = member.program(task=task, run=run)
+        if prediction.trial.unscored:
+            if prediction.trial.refused:
+                self.picker.remove(task)
+            return
         marked = self._metric(dspy.Example(task=task), prediction)
         correct = bool(prediction.trial.rollout.correct)
         self.note(member, Result(task, marked.score, correct, marked.feedback))

@@ -75,7 +75,9 @@ class Race:
         results = self.parent().results
         passed = {result.task.name for result in results if result.correct}
         flawless = len(results) >= _STRAIGHT_PASSES and all(result.correct for result in results)
-        if flawless and passed >= {task.name for task in self.search.tasks}:
+        if flawless and passed >= {
+            task.name for task in self.search.tasks if task in pool.picker.tasks
+        }:
             return "The best prompt solves every training task, so there is nothing to learn from."
         if pool.picker.flat and len(pool.members) > _FLAT_PROPOSALS:
             return (

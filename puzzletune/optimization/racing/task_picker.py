@@ -49,6 +49,10 @@ class TaskPicker:
         self._own |= {task.name: _Moments() for task in tasks}
         self._group |= dict.fromkeys((task.name for task in tasks), _Moments())
 
+    def remove(self, task: Task) -> None:
+        """The last task stays: if the provider refuses them all, the job stops."""
+        self.tasks = [other for other in self.tasks if other is not task] or self.tasks
+
     def observe(self, task: Task, score: float) -> None:
         for moments in (self._own[task.name], self._group[task.name], self._all):
             moments.add(score)

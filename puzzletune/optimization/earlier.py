@@ -1,0 +1,160 @@
+"""`--from DIR`: takes over an earlier result's winner, split and rollouts.
+
+They are copied into `earlier.json`, so that the new folder does not depend on the old one.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from puzzletune.config.schema import Settings
+from puzzletune.core.arm import Arm
+from puzzletune.core.console import warn
+from puzzletune.core.errors import InputError
+from puzzletune.core.files import read_record
+from puzzletune.core.records import FORMAT_VERSION, Step, Stored
+from puzzletune.core.task import Task
+from puzzletune.optimization.candidate import Candidate, Trial
+from puzzletune.optimization.plan import PLAN, Plan
+from puzzletune.optimization.search import EarlierTrial
+from puzzletune.optimization.split import Split
+from puzzletune.report.result import OptimizeResult
+from puzzletune.store.batch import Batch, TaskEntry, differences, no_results
+from puzzletune.store.decisions import DECISIONS, Decisions, Diagnosis, Run
+from puzzletune.store.rollout import Rollout, read_steps
+from puzzletune.store.search import BEST, RESULT, SEARCH, SEARCH_BATCH, TEST_BATCH, SearchRecord
+from puzzletune.tasks.select import select_tasks
+
+EARLIER = "earlier.json"
+_MOST_TRACES = 40
+"""Reflection reads only the latest failures, and traces are large."""
+
+
+class EarlierRollout(Stored):
+    prompts: dict[str, str]
+    rollout: Rollout
+    steps: tuple[Step, ...] = ()
+    diagnosis: Diagnosis | None = None
+
+
+class Earlier(Stored):
+    format_version: Literal[1] = FORMAT_VERSION
+    source: str
+    """The name of the folder."""
+    prompts: dict[str, str]
+    settings: dict[str, Any]
+    """Both are the winner's."""
+    arm: dict[str, Any]
+    """The description of the arm that the rollouts are of, without its prompts."""
+    puzzles: Path | None
+    train: dict[str, TaskEntry]
+    test: list[str]
+    tests: int
+    """How many prompts have been tested against a baseline on these test tasks."""
+    rollouts: tuple[EarlierRollout, ...]
+
+    def winner(self, baseline: Arm) -> Arm:
+        if self.prompts.keys() != baseline.prompts.keys():
+            raise InputError(
+                f"The result that --from names has the prompts {', '.join(self.prompts)}, and this "
+                f"arm has {', '.join(baseline.prompts)}. Give the same --loop as it had."
+            )
+        return Candidate(self.prompts, self.settings).as_arm(baseline, baseline.name)
+
+    def split(self, settings: Settings, usable: Callable[[Sequence[Task]], list[Task]]) -> Split:
+        if settings.split.train or settings.split.test:
+            raise InputError("--from keeps the earlier split. Drop --train and --test.")
+        listed = Split(
+            *(
+                select_tasks(settings.selection, list(names)) if names else []
+                for names in (self.train, self.test)
+            )
+        )
+        return listed.only(usable([*listed.train, *listed.test]))
+
+    def trials(self, baseline: Arm, tasks: Sequence[Task]) -> list[EarlierTrial]:
+        """Those that are still rollouts of the same thing."""
+        if changes := list(differences(self.arm, _without_prompts(baseline.describe()))):
+            warn(f"The rollouts of --from are not used, because {changes[0]}.")
+            return []
+        same = {
+            task.name for task in tasks if _unchanged(self.train[task.name], TaskEntry.of(task))
+        }
+        return [
+            EarlierTrial(
+                Candidate(each.prompts),
+                Trial(each.rollout, partial(list, each.steps)),
+                each.diagnosis,
+            )
+            for each in self.rollouts
+            if each.rollout.task in same
+        ]
+
+
+def read_earlier(source: Path, out: Path) -> Earlier:
+    """A job that has begun keeps what it took over then."""
+    if source.resolve() == out.resolve():
+        raise InputError(
+            "--from names this job's own folder. Choose a new --out, or drop --from to resume."
+        )
+    if (out / EARLIER).exists():
+        kept = read_record(out / EARLIER, Earlier)
+        if (source / SEARCH).exists() and kept.source != source.resolve().name:
+            raise InputError(
+                f"{out} goes on from {kept.source}. Name that with --from, or choose a new --out."
+            )
+        return kept
+    if not source.is_dir():
+        raise no_results(source)
+    if not all((source / name).exists() for name in (SEARCH, RESULT, PLAN)):
+        raise InputError(
+            f"{source} holds no finished optimization. Finish it, or name another --from."
+        )
+    record, result = (
+        read_record(source / SEARCH, SearchRecord),
+        read_record(source / RESULT, OptimizeResult),
+    )
+    batch, fixed = Batch.read(source / SEARCH_BATCH), read_record(source / PLAN, Plan).fixed
+    winner = next(each for each in record.candidates if each.id == record.best)
+    ran = [entry.settings for entry in batch.manifest.arms.values()]
+    arm = _without_prompts(ran[0]) | result.best_settings if ran else {}
+    before = read_record(source / EARLIER, Earlier) if (source / EARLIER).exists() else None
+    puzzles = result.settings.get("puzzles")
+    return Earlier(
+        source=source.resolve().name,
+        prompts=winner.prompts,
+        settings=result.best_settings,
+        arm=arm,
+        puzzles=Path(puzzles) if puzzles and Path(puzzles).exists() else None,
+        train={name: batch.manifest.tasks[name] for name in fixed["train"]},
+        test=fixed["test"],
+        tests=record.earlier_tests + max(1, len(list((source / TEST_BATCH).glob(f"{BEST}-*")))),
+        rollouts=(
+            *(before.rollouts if before and before.arm == arm else ()),
+            *_rollouts(batch, arm),
+        ),
+    )
+
+
+def _rollouts(batch: Batch, arm: Mapping[str, Any]) -> Iterator[EarlierRollout]:
+    arms = batch.manifest.arms
+    rollouts = [each for each in batch.scored() if _without_prompts(arms[each.arm].settings) == arm]
+    rollouts.sort(key=lambda rollout: rollout.finished_at)
+    decided = Decisions(batch.folder / DECISIONS).iterations
+    diagnoses = {each.of: each for iteration in decided for each in iteration.diagnoses}
+    for age, rollout in zip(range(len(rollouts), 0, -1), rollouts, strict=True):
+        yield EarlierRollout(
+            prompts=arms[rollout.arm].settings["prompts"],
+            rollout=rollout,
+            steps=tuple(read_steps(batch.rollout_folder(rollout))) if age <= _MOST_TRACES else (),
+            diagnosis=diagnoses.get(Run(candidate=rollout.arm, task=rollout.task, run=rollout.run)),
+        )
+
+
+def _without_prompts(described: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in described.items() if key != "prompts"}
+
+
+def _unchanged(before: TaskEntry, now: TaskEntry) -> bool:
+    return (before.files_digest, before.key_digest) == (now.files_digest, now.key_digest)

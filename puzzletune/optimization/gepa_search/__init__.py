@@ -1,0 +1,1 @@
+"""`--strategy gepa`: GEPA's engine, with hooks that give credit to single rules."""

@@ -1,0 +1,100 @@
+"""Asks the reflection model for edits that answer the commonest causes of failure."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from puzzletune.core.errors import ContextFull
+from puzzletune.core.model import Reply
+from puzzletune.core.text import count
+from puzzletune.optimization.feedback import excerpt
+from puzzletune.optimization.gepa_search.diagnosis import Ask, by_cause, step_text, trace_text
+from puzzletune.optimization.gepa_search.edits import numbered
+from puzzletune.optimization.gepa_search.recombination import fate
+from puzzletune.optimization.gepa_search.state import Observation, SearchState
+from puzzletune.optimization.reflection import context_too_small
+from puzzletune.store.decisions import Diagnosis
+
+_FAILURES_CHARS = (64_000, 16_000, 3_000)
+"""The room for the failures, tried in turn until the request fits the model's context."""
+_MOST_TRIED = 30
+_FATES = {"helps": "it helps", "harms": "it does harm", "unclear": "no clear effect yet"}
+_REQUEST = """\
+You are improving the instructions of an agent that solves tasks on a computer with no network. \
+They will be judged on other tasks, which you will never see.{role}
+
+The current instructions, with their rules numbered:
+{fence}
+{numbered}
+{fence}
+
+Some attempts failed. Here they are by cause, the commonest first:
+
+{failures}
+{tried}
+Propose one to four edits that answer the commonest causes. Each is measured by itself, so give \
+each one piece of general advice, on one line, that the instructions lack. Do not mention any \
+answer, any intermediate value or any one task, and do not copy from a worked solution: such an \
+edit is thrown away. The submission rules and the format of actions are given to the agent \
+separately.
+
+Reply with JSON in this shape:
+{{"edits": [{{"op": "add", "text": "...", "cause": "..."}}, \
+{{"op": "replace", "rule": 3, "text": "...", "cause": "..."}}, {{"op": "delete", "rule": 2}}]}}
+Copy `cause` from the heading that the edit answers. An addition goes to the end, unless you give \
+"after": <a rule's number>. If an edit repeats a rule that was tried, add "same_as": "T<n>"."""
+
+
+def ask_for_edits(
+    lines: Sequence[str],
+    role: str | None,
+    failures: Mapping[Diagnosis, Observation],
+    tried: Sequence[str],
+    ask: Ask,
+) -> Reply:
+    """`role` names the prompt, if the agent has several."""
+    text = numbered(lines)
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    for room in _FAILURES_CHARS:
+        listed = excerpt("\n".join(tried), room // 2)
+        request = _REQUEST.format(
+            role=f" The agent has several prompts, of which this is `{role}`." if role else "",
+            fence=fence,
+            numbered=text,
+            failures=_by_cause(failures, room // len(failures)),
+            tried=f"\nRules that were tried, and what became of them:\n{listed}\n" if tried else "",
+        )
+        with suppress(ContextFull):
+            return ask(request)
+    raise context_too_small()
+
+
+def tried_rules(state: SearchState, prompt: str) -> list[str]:
+    """The rules of this prompt whose effects are clearest, each with its fate."""
+    estimates = state.estimates
+    own = [number for number, rule in enumerate(state.book.rules) if rule.prompt == prompt]
+    own = estimates.advice(own)
+    own.sort(key=lambda number: -abs(estimates.effects[number] / estimates.deviations[number]))
+    return [
+        f"T{rule + 1} ({_FATES[fate(state, rule)]}): {excerpt(state.book.describe(rule), 300)}"
+        for rule in sorted(own[:_MOST_TRIED])
+    ]
+
+
+def _by_cause(failures: Mapping[Diagnosis, Observation], room: int) -> str:
+    return "\n\n".join(
+        f"## {group[0].cause} ({count(len(group), 'failure')})\n"
+        + "\n\n".join(_failure(diagnosis, failures[diagnosis], room) for diagnosis in group)
+        for group in by_cause(failures)
+    )
+
+
+def _failure(diagnosis: Diagnosis, failure: Observation, room: int) -> str:
+    """With the step that was blamed; or, if none was, with as much of the trace as fits."""
+    steps, number = failure.trial.steps(), diagnosis.step
+    if number and number <= len(steps):
+        shown = excerpt(step_text(number, steps[number - 1]), room // 4)
+    else:
+        shown = excerpt(trace_text(steps), room * 3 // 4)
+    outcome = excerpt("\n".join(failure.feedback.splitlines()[:3]), room // 8)
+    return f"{outcome}\nDiagnosis: {diagnosis.cause}. {diagnosis.reason}\n{shown}"

@@ -1,0 +1,171 @@
+"""One iteration's reflection: diagnose some failures, ask for edits, and screen them."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from puzzletune.core.digest import digest
+from puzzletune.core.model import Message, Reply
+from puzzletune.optimization.gepa_search.diagnosis import Ask, by_cause, diagnose
+from puzzletune.optimization.gepa_search.edits import Edit, is_rule, read_edits
+from puzzletune.optimization.gepa_search.proposal import ask_for_edits, tried_rules
+from puzzletune.optimization.gepa_search.rules import RuleSet
+from puzzletune.optimization.gepa_search.state import Observation, SearchState
+from puzzletune.optimization.reflection import ReflectionExample, ask_for_a_rule
+from puzzletune.store.decisions import Diagnosis, Reflection, Run
+from puzzletune.store.search import RejectedProposal
+
+DIAGNOSED_AT_ONCE = 3
+SHOWN_FAILURES = 8
+
+
+class Request(NamedTuple):
+    """What to reflect on."""
+
+    parent: str
+    prompt: str
+    """The name of the prompt to edit."""
+    failures: Sequence[Observation]
+
+
+class Mutation(NamedTuple):
+    """What a reply asks to change in the parent."""
+
+    added: RuleSet = frozenset()
+    removed: RuleSet = frozenset()
+    reply: str = ""
+
+
+def failures_to_show(state: SearchState, parent: str, taken: set[Run]) -> list[Observation]:
+    """A few failures that are new to reflection, then the latest that it has diagnosed.
+
+    New ones come from prompts that are about as good as the parent, since their causes are still
+    open, and on tasks that can be solved. `taken` holds those that this iteration has chosen.
+    """
+    failures = [seen for seen in state.observations if not seen.passed]
+    # Of the rollouts that `--from` took over, only the latest have their traces.
+    failures = [seen for seen in failures if seen.run.run > 0 or seen.trial.steps()] or failures
+    estimates = state.estimates
+    lift = estimates.lift(state.rule_sets[parent])
+    solvable = estimates.scores(lift).clip(0, 0.5)
+
+    def rank(seen: Observation) -> float:
+        shortfall = max(0.0, lift - estimates.lift(seen.rules))
+        return shortfall - float(solvable[state.task_ids[seen.task.name]])
+
+    new = [
+        seen
+        for seen in reversed(failures)
+        if seen.run not in state.diagnoses and seen.run not in taken
+    ]
+    by_task: dict[str, Observation] = {}
+    for seen in new if state.flat else sorted(new, key=rank):
+        by_task.setdefault(seen.task.name, seen)
+    fresh = list(by_task.values())[:DIAGNOSED_AT_ONCE]
+    taken.update(seen.run for seen in fresh)
+    order = {run: place for place, run in enumerate(state.diagnoses)}
+    known = sorted(
+        (seen for seen in failures if seen.run in order), key=lambda seen: -order[seen.run]
+    )
+    return [*fresh, *known][:SHOWN_FAILURES] or failures[-1:]
+
+
+class Reflector:
+    """Made for one iteration, whose record it fills."""
+
+    def __init__(self, state: SearchState) -> None:
+        self._state, self._search = state, state.search
+        self.diagnoses: dict[Run, Diagnosis] = {}
+        self.reflections: list[Reflection] = []
+        self.rejected: list[RejectedProposal] = []
+        self.call_costs: list[float | None] = []
+
+    def mutations(self, requests: Sequence[Request]) -> list[Mutation]:
+        """New rules are entered in the RuleBook."""
+        state = self._state
+        failures = {seen.run: seen for request in requests for seen in request.failures}
+        new = [seen for run, seen in failures.items() if run not in state.diagnoses]
+        draws = range(len(state.reflections), len(state.reflections) + len(requests))
+        tried = [tried_rules(state, request.prompt) for request in requests]
+        with ThreadPoolExecutor(max(len(new), len(requests), 1), "reflection") as pool:
+            try:
+                self.diagnoses = {each.of: each for each in pool.map(self._diagnose, new)}
+                replies = list(pool.map(self._ask_for_edits, requests, draws, tried))
+            except KeyboardInterrupt as interrupt:
+                self._search.interrupt(interrupt)  # Else the pool would wait for the model.
+                raise
+        return [
+            self._screen(request, *reply) for request, reply in zip(requests, replies, strict=True)
+        ]
+
+    def _ask(self, messages: list[Message], draw: int, **options: Any) -> Reply:
+        reply = self._search.source.reflect(messages, draw, **options)
+        self.call_costs.append(reply.cost_usd)
+        return reply
+
+    def _asker(self, draw: int) -> Ask:
+        return lambda request: self._ask([{"role": "user", "content": request}], draw)
+
+    def _diagnose(self, failure: Observation) -> Diagnosis:
+        if self._search.one_rule_at_a_time or self._search.ablations.no_diagnosis:
+            lesson = ReflectionExample("", failure.feedback).lesson or "unknown"
+            last = len(failure.trial.steps()) or None
+            return Diagnosis(of=failure.run, step=last, cause=lesson, reason="")
+        on_task = (seen for seen in reversed(self._state.observations) if seen.task is failure.task)
+        passing = next((seen for seen in on_task if seen.passed), None)
+        return diagnose(failure, passing, self._asker(int(digest(dict(failure.run)), 16)))
+
+    def _ask_for_edits(
+        self, request: Request, draw: int, tried: Sequence[str]
+    ) -> tuple[str, list[Edit] | None]:
+        state, known = self._state, self._state.diagnoses | self.diagnoses
+        diagnosed = {known[seen.run]: seen for seen in request.failures}
+        causes = [group[0].cause for group in by_cause(diagnosed)]
+        if self._search.one_rule_at_a_time:
+            rule, reply = ask_for_a_rule(self._ask, causes[0], draw)
+            edits = [Edit(op="add", text=rule, cause=causes[0])] if rule else None
+        else:
+            lines = [
+                line.text
+                for line in state.book.lines(state.rule_sets[request.parent], request.prompt)
+            ]
+            role = request.prompt if len(self._search.baseline.prompts) > 1 else None
+            reply = ask_for_edits(lines, role, diagnosed, tried, self._asker(draw))
+            edits = read_edits(reply.text, list(filter(is_rule, lines)))
+        return reply.text, None if reply.finish_reason == "length" else edits
+
+    def _screen(self, request: Request, reply: str, edits: list[Edit] | None) -> Mutation:
+        """The guard sees each edit alone, so that one leak does not cost the others."""
+        state, parent = self._state, self._state.rule_sets[request.parent]
+        known, added, removed = len(state.book.rules), set[int | None](), set[int | None]()
+        objection = "It held no whole edit or prompt." if edits is None else ""
+        if objection:
+            self._reject(request, "", reply, objection)
+        for edit in edits or ():
+            if edit.op != "delete" and (refusal := state.guard.objection(edit.text)):
+                self._reject(request, edit.text, reply, objection := refusal)
+                continue
+            brought, taken = state.book.apply(parent, request.prompt, edit)
+            added.add(brought)
+            removed.add(taken)
+        if len(state.book.rules) > known:
+            self.reflections.append(Reflection(outcome="new"))
+        else:
+            if not objection:
+                self._reject(request, "", reply, objection := "It repeats rules that were tried.")
+            outcome: Any = "unreadable" if edits is None else "nothing_new"
+            self.reflections.append(Reflection(outcome=outcome, objection=objection))
+        return Mutation(_numbers(added), _numbers(removed), reply)
+
+    def _reject(self, request: Request, rule: str, reply: str, reason: str) -> None:
+        prompts = dict(self._search.entries[request.parent].candidate.prompts)
+        prompts[request.prompt] = f"{prompts[request.prompt]}\n{rule}".rstrip()
+        self.rejected.append(
+            RejectedProposal(
+                parent=request.parent, prompts=prompts, reflection=reply, reason=reason
+            )
+        )
+
+
+def _numbers(rules: set[int | None]) -> RuleSet:
+    return frozenset(rule for rule in rules if rule is not None)

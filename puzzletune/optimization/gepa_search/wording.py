@@ -1,0 +1,117 @@
+"""Tells from their words whether two rules, or two causes of failure, say the same thing."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FUNCTION_WORDS = frozenset(
+    """a an the and or but if then than so as at by for from in into of on onto to up with it its
+    this that these those there is are was were be been being do does did you your we our they
+    their he she i me my have has had will would can could should must may might each every any all
+    some also too very just when while which what who how about s t""".split()  # noqa: SIM905
+)
+_NEGATIONS = frozenset(["not", "no", "never", "don", "avoid", "skip", "ignore", "without", "stop"])
+_NOT = "<not>"
+_ADVISING = """always please remember note mind make sure ensure careful carefully care take pay
+    attention watch keep consider check verify confirm double recheck look try need important rule
+    tip agent first again close closely properly"""
+"""Words that any advice may use. They do not say what it is about."""
+_WARNING = re.compile(r"\b(?:never|not|don\W?t) (?:forget|overlook|neglect|ignore|skip|fail)\b")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|ly|s|e)$")
+_SAME_ADVICE = 0.6
+_SAME_CAUSE = 0.5
+_LONGEST_PHRASE = 3
+
+
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)
+
+
+_ADVISING_STEMS = frozenset(map(_stem, _ADVISING.split()))
+
+
+@lru_cache(4096)
+def _words(text: str) -> tuple[str, ...]:
+    """Stems in order, with one mark for every negation. A warning not to forget is no negation."""
+    found = re.findall(r"[^\W_]+", _WARNING.sub("remember", text.lower()))
+    return tuple(_NOT if w in _NEGATIONS else _stem(w) for w in found if w not in _FUNCTION_WORDS)
+
+
+@lru_cache(4096)
+def _topic(text: str) -> frozenset[str]:
+    return frozenset(_words(text)) - _ADVISING_STEMS or frozenset(_words(text))
+
+
+def same_text(one: str, other: str) -> bool:
+    return one.lower().split() == other.lower().split()
+
+
+def same_advice(one: str, other: str, stock: frozenset[str] = frozenset()) -> bool:
+    """It errs towards no: taking new advice for old would keep it from ever being tried.
+
+    `stock` holds words to pass over, from `stock_words`.
+    """
+    first, second = (_topic(text) - stock or _topic(text) for text in (one, other))
+    if first == second:
+        return bool(first) or same_text(one, other)
+    if any(word == _NOT or word.isdigit() for word in first ^ second):
+        return False
+    return _overlap(first, second) >= _SAME_ADVICE and not _frame(one, other)
+
+
+def stock_words(texts: Sequence[str]) -> frozenset[str]:
+    """The words of the phrasings that these texts reuse for different points."""
+    frames = itertools.starmap(_frame, itertools.combinations(texts, 2))
+    return frozenset[str]().union(*frames) - {_NOT}
+
+
+def answers(rule: str, cause: str, stock: frozenset[str]) -> bool:
+    """Whether a rule is about a cause of failure, going by the words that they share."""
+    first, second = _topic(rule) - stock, _topic(cause) - stock
+    return 2 * len(first & second) > min(len(first), len(second)) > 0
+
+
+def same_cause(one: str, other: str) -> bool:
+    return _overlap(_topic(one), _topic(other)) > _SAME_CAUSE
+
+
+def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
+    return len(first & second) / max(len(first | second), 1)
+
+
+@lru_cache(1 << 16)
+def _frame(one: str, other: str) -> frozenset[str]:
+    """What two sentences share, if one is the other with a phrase exchanged.
+
+    The phrases are then the point of each, however short they are.
+    """
+    first, second = _words(one), _words(other)
+    start = _shared_start(first, second)
+    end = _shared_start(first[start:][::-1], second[start:][::-1])
+    phrases = [set(words[start : len(words) - end]) - _ADVISING_STEMS for words in (first, second)]
+    if not all(phrases) or phrases[0] & phrases[1] or max(map(len, phrases)) > _LONGEST_PHRASE:
+        return frozenset()
+    # Sentences that differ in their first words, or in most, may share a topic and not a phrasing.
+    in_a_frame = start > 0 and (end > 0 or start >= len(phrases[0]))
+    return frozenset(first[:start] + first[len(first) - end :]) if in_a_frame else frozenset()
+
+
+def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    pairs = zip(first, second, strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
+def similarities(texts: Sequence[str]) -> NDArray[np.float64]:
+    """The cosine of each two texts' sets of words: 1 for the same words, 0 for none in common."""
+    columns: dict[str, int] = {}
+    held = [[columns.setdefault(word, len(columns)) for word in _words(text)] for text in texts]
+    vectors = np.zeros((len(texts), len(columns)))
+    for row, words in enumerate(held):
+        vectors[row, words] = 1 / np.sqrt(max(len(set(words)), 1))
+    cosines = vectors @ vectors.T
+    np.fill_diagonal(cosines, 1)
+    return cosines
