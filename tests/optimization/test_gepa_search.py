@@ -11,7 +11,7 @@ from benchmarks.recorded_worlds import RecordedWorld, Records, Shape
 from benchmarks.worlds import BASELINE, is_diagnosis, simulated_search
 from puzzletune.core.errors import ContextFull
 from puzzletune.core.records import Step
-from puzzletune.optimization.gepa_search import recombination
+from puzzletune.optimization.gepa_search import schedule
 from puzzletune.optimization.gepa_search.engine import run_gepa
 from puzzletune.store.decisions import Decisions
 from tests.conftest import read
@@ -110,7 +110,7 @@ def test_a_long_trace_is_read_whole_in_pieces_with_its_reasoning():
 def test_a_resume_follows_stored_decisions_even_if_the_algorithm_has_changed(tmp_path, monkeypatch):
     first, second, path = World(), World(), tmp_path / "decisions.jsonl"
     run_gepa(simulated_search(first, 40, decisions=Decisions(path)))
-    monkeypatch.setattr(recombination, "DOUBT", 9)
+    monkeypatch.setattr(schedule, "SMALLEST_MINIBATCH", 5)
     longer = simulated_search(second, 52, decisions=Decisions(path))
     longer.seed = 99
     run_gepa(longer)

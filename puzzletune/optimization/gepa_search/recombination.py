@@ -4,17 +4,12 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import Literal
 
-import numpy as np
 from numpy.random import Generator
 
 from puzzletune.optimization.gepa_search.rule_model import Array
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import SearchState
 
-DOUBT = 1.0
-"""How widely effects are drawn around their estimates, in deviations."""
-LOYALTY = 0.0
-"""A rule of the parent's gets this much in its favour, and any other this much against it."""
 BURDEN_OF_PROOF = 0.2
 """A rule stays in the winner if its effect is this many deviations above zero."""
 _CLEARLY = 1.0
@@ -59,11 +54,7 @@ def recombined(
     if state.flat or state.search.ablations.no_recombination:
         merits = dict.fromkeys(parent, 1.0)
     else:
-        estimates = state.estimates
-        side = np.where(np.isin(np.arange(len(estimates.effects)), list(parent)), 1, -1)
-        merits = dict(
-            enumerate(estimates.draw(random, DOUBT) + LOYALTY * side * estimates.deviations)
-        )
+        merits = dict(enumerate(state.estimates.draw(random)))
     merits |= {rule: math.inf for rule in added if fate(state, rule) != "harms"}
     merits |= {rule: 0.0 for rule in removed - added if fate(state, rule) != "helps"}
     return _admissible(state, merits)

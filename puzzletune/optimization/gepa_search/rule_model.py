@@ -59,12 +59,12 @@ class Estimates:
     def deviations(self) -> Array:
         return np.sqrt(self.covariance.diagonal())
 
-    def draw(self, random: np.random.Generator, doubt: float = 1.0) -> Array:
-        """Effects that the rules may have. `doubt` scales their distance from the estimates."""
+    def draw(self, random: np.random.Generator) -> Array:
+        """Effects that the rules may have, drawn from the posterior."""
         noise: Array = np.linalg.cholesky(self.covariance) @ random.standard_normal(
             len(self.effects)
         )
-        return self.effects + doubt * noise
+        return self.effects + noise
 
     def advice(self, rules: Iterable[int]) -> list[int]:
         """Advice that is given twice counts once."""
@@ -117,7 +117,8 @@ def fit(
     prior_mean = np.concatenate(
         [[0.0], np.where(deletions, MEAN_DELETION, MEAN_ADDITION + MEAN_SUPPORT * support)]
     )
-    correlation = SHARED_BY_WORDS * similarity + (1 - SHARED_BY_WORDS) * np.eye(rules) + SHARED_BY_ALL
+    correlation = SHARED_BY_WORDS * similarity + (1 - SHARED_BY_WORDS) * np.eye(rules)
+    correlation += SHARED_BY_ALL
     precision = np.zeros((rules + 1, rules + 1))
     precision[0, 0] = _LEVEL_DEVIATION**-2
     precision[1:, 1:] = np.linalg.inv(correlation) / RULE_DEVIATION**2
