@@ -19,12 +19,16 @@ class Block(NamedTuple):
 
 def fenced_blocks(text: str) -> list[Block]:
     """The closed blocks. A block's code may itself write Markdown, with fences of its own."""
-    blocks, position = [], 0
+    blocks, position, balanced = [], 0, True
     while opening := _OPENING.search(text, position):
-        closing = _closing(text, opening, nested=True) or _closing(text, opening, nested=False)
-        if not closing:
+        closing = _closing(text, opening, nested=True) if balanced else None
+        balanced = bool(closing)  # Else each later block would be searched to the end again.
+        if not (closing := closing or _closing(text, opening, nested=False)):
             break
         start, position = closing
+        if not opening[2] and text[position : position + 1].isalpha():
+            position = start  # These were stray backticks, and the next block opens here.
+            continue
         blocks.append(Block(opening[2], text[opening.end() : start], opening.start(), position))
     return blocks
 

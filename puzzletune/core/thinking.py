@@ -11,6 +11,7 @@ _TAG = re.compile(
     rf"|</{_NAME}>|\[/THINK\]|◁/think▷"
     r"|(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>)"
 )
+_MOST_THOUGHTS = 20
 _FIELDS = (
     *("reasoning", "reasoning_content", "reasoning_details", "reasoning_items"),
     *("thinking_blocks", "thought_signatures", "extra_content"),
@@ -54,6 +55,8 @@ def split_text(text: str) -> tuple[str, str]:
     """
     thoughts, answer = [], ""
     while tag := _first_tag(text):
+        if len(thoughts) >= _MOST_THOUGHTS:  # The model is stuck in a loop.
+            *_, tag = _TAG.finditer(text)
         before, text = text[: tag.start()], text[tag.end() :]
         if tag["opening"]:
             closing = next((t for t in _TAG.finditer(text) if not t["opening"]), None)

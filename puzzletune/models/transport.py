@@ -44,7 +44,7 @@ class Wire:
     """Whether a later request will repeat this one, so that caching it pays."""
     whole_name: str | None
     settled: bool
-    """Whether the server has answered before. Its errors then no longer turn a feature off."""
+    """Whether the server has answered before. A 5xx is then an outage, and no refusal."""
     is_chat: bool = False
 
 
@@ -111,7 +111,7 @@ def _rewritten(request: httpx.Request, body: Json, stream: Stream, wire: Wire) -
 def _without_refused(response: httpx.Response, body: Json, wire: Wire) -> Features | None:
     """The features to try next, if the error names one of ours. A refused request is not billed."""
     features, text = wire.features, response.text
-    if wire.settled or response.status_code not in _REFUSALS:
+    if response.status_code not in _REFUSALS or (wire.settled and response.is_server_error):
         return None
     if "stream_options" in body and re.search("stream_options|include_usage", text):
         return replace(features, stream_usage=False)

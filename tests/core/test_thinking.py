@@ -61,6 +61,16 @@ def test_a_block_that_writes_markdown_is_read_whole(language, code):
     assert [(block.language, block.code) for block in blocks] == [(language, code), ("sh", "pwd\n")]
 
 
+def test_stray_backticks_hide_no_block():
+    [block] = fenced_blocks("Not ```pwd```\n```bash\nls\n```")
+    assert (block.language, block.code) == ("bash", "ls\n")
+
+
+def test_a_model_that_repeats_its_tags_still_has_an_answer():
+    content = "```bash\nls\n```\n</think>\n" * 200 + "ok"
+    assert Reply({"content": content}, "stop", 0, 0, 0).text == "ok"
+
+
 @given(st.lists(st.sampled_from(["```", "```bash", "<think>", "a", "cat <<E", "E", ""])))
 def test_nothing_within_whole_tags_reaches_the_answer(lines):
     content = "\n".join(["<think>", *lines, "</think>", "ok"])

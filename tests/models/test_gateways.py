@@ -87,7 +87,7 @@ def test_claude_at_a_gateway_is_asked_to_cache_a_conversation_only(server, tmp_p
     def strict():
         return error(400, "No cache_control") if "cache" in server.requests[-1].text else Say("ok")
 
-    assert Caller("claude-sonnet-4-6", server, tmp_path).ask(strict, tools=TOOLS).text == "ok"
+    assert caller.ask(strict, tools=TOOLS).text == "ok"
 
 
 def test_cached_tokens_are_priced_at_once_or_when_prices_come(server, tmp_path):
