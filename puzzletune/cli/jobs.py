@@ -9,8 +9,10 @@ import typer
 
 from puzzletune import api
 from puzzletune.cli import flags
+from puzzletune.cli.dry_run import show_dry_run
 from puzzletune.cli.exits import resumable
 from puzzletune.cli.gate import FailIf, enforce
+from puzzletune.config.settings import load_settings
 from puzzletune.core.console import say, show
 from puzzletune.core.errors import JobStopped
 
@@ -26,7 +28,7 @@ def run(
 ) -> None:
     """Evaluate one or more arms on tasks."""
     if dry_run:
-        _dry_run(settings, out, as_json, search=False)
+        show_dry_run(load_settings(**settings), out, as_json)
         return
     with resumable(out) as folder:
         from puzzletune.report.terminal import show_summary
@@ -54,7 +56,7 @@ def optimize(
 ) -> None:
     """Search for a better prompt, and test it on unseen tasks."""
     if dry_run:
-        _dry_run(settings, out, as_json, search=True)
+        show_dry_run(load_settings(**settings), out, as_json, search=True)
         return
     with resumable(out) as folder, redirect_stdout(sys.stderr):
         from puzzletune.report.build import read_report
@@ -99,25 +101,3 @@ def demo(
         "  puzzletune optimize --model openrouter/deepseek/deepseek-v4-flash "
         "--difficulty hard --parallel 4 --max-cost 20"
     )
-
-
-def _dry_run(given: dict[str, Any], out: Path | None, as_json: bool, *, search: bool) -> None:
-    from puzzletune.commands.estimate import estimate_run, show_estimate
-    from puzzletune.config.arms import load_arms
-    from puzzletune.config.loops import arms_to_optimize
-    from puzzletune.config.settings import load_settings
-    from puzzletune.optimization.estimate import estimate_search
-    from puzzletune.store.batch import new_out_folder
-    from puzzletune.tasks.select import select_tasks
-
-    settings, folder = load_settings(**given), out or new_out_folder()
-    if search:
-        estimate = estimate_search(settings, arms_to_optimize(settings), folder)
-    else:
-        estimate = estimate_run(
-            settings, load_arms(settings), select_tasks(settings.selection), folder
-        )
-    if as_json:
-        typer.echo(estimate.model_dump_json(indent=2))
-    else:
-        show_estimate(estimate)

@@ -9,10 +9,11 @@ import typer
 
 from puzzletune import api
 from puzzletune.cli import flags
+from puzzletune.cli.dry_run import show_dry_run
 from puzzletune.cli.exits import resumable
 from puzzletune.cli.gate import FailIf, enforce
 from puzzletune.core.console import say
-from puzzletune.core.errors import JobStopped
+from puzzletune.core.errors import InputError, JobStopped
 
 if TYPE_CHECKING:
     from puzzletune.report.findings import Report
@@ -53,6 +54,7 @@ def compare(
     challenger: Annotated[Path, typer.Argument(metavar="B", help="What is tested against it.")],
     *,
     out: flags.Out = None,
+    dry_run: flags.DryRun = False,
     as_json: flags.Json = False,
     redact: Redact = None,
     fail_if: FailIf = None,
@@ -63,6 +65,13 @@ def compare(
 
     They are two run folders, or two prompt files to run first.
     """
+    if dry_run:
+        from puzzletune.commands.compare import settings_to_run
+
+        if not (planned := settings_to_run(baseline, challenger, settings)):
+            raise InputError("Comparing folders runs nothing. Drop --dry-run.")
+        show_dry_run(planned, out, as_json)
+        return
     with resumable(out) as folder:
         with redirect_stdout(sys.stderr):
             found = api.compare(

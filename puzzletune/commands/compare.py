@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from puzzletune.config.arms import load_arms
+from puzzletune.config.schema import Settings
 from puzzletune.config.settings import load_settings
 from puzzletune.core.bundled import find_config
 from puzzletune.core.errors import InputError
@@ -24,6 +25,20 @@ def compare(
     redact: bool | None = None,
     verbose: bool = False,
 ) -> Report:
+    settings = settings_to_run(baseline, challenger, overrides)
+    if not settings:
+        return write_comparison(baseline, challenger, out, redact=redact)
+    tasks, arms = select_tasks(settings.selection), load_arms(settings)
+    from puzzletune.commands.evaluate import evaluate  # Slow to import, and folders do not need it.
+
+    evaluate(settings, arms, tasks, out, redact=redact, verbose=verbose)
+    return read_report(out)
+
+
+def settings_to_run(
+    baseline: Path, challenger: Path, overrides: Mapping[str, Any]
+) -> Settings | None:
+    """With two prompt files as the arms. None for two folders, since nothing is then run."""
     pair = [path if path.exists() else find_config(path) for path in (baseline, challenger)]
     for path in pair:
         if not path.exists():
@@ -33,29 +48,18 @@ def compare(
             f"One of {baseline} and {challenger} is a folder and the other a file. "
             "Name two run folders or two prompt files."
         )
-    if not baseline.is_dir():
-        _run_prompts(pair, out, overrides, redact, verbose)
-        return read_report(out)
-    if overrides:
-        flags = ", ".join(f"--{key.replace('_', '-')}" for key in overrides)
-        raise InputError(f"Folders are compared as they are, and nothing is run. Drop {flags}.")
-    return write_comparison(baseline, challenger, out, redact=redact)
-
-
-def _run_prompts(
-    prompts: list[Path], out: Path, overrides: Mapping[str, Any], redact: bool | None, verbose: bool
-) -> None:
+    if baseline.is_dir():
+        if overrides:
+            flags = ", ".join(f"--{key.replace('_', '-')}" for key in overrides)
+            raise InputError(f"Folders are compared as they are, and nothing is run. Drop {flags}.")
+        return None
     settings = load_settings(**overrides)
     if settings.conditions.arms or overrides.get("prompt"):
         raise InputError(
             "The two prompt files are the arms. Drop `prompt`, `condition` and `arms`, "
             "or use `puzzletune run`."
         )
-    first, second = (re.sub(r"\W+", "-", path.stem).strip("-")[:60] or "prompt" for path in prompts)
+    first, second = (re.sub(r"\W+", "-", path.stem).strip("-")[:60] or "prompt" for path in pair)
     names = tell_apart(first, second)
-    entries = [{"name": name, "prompt": path} for name, path in zip(names, prompts, strict=True)]
-    settings = settings.replace(arms=entries)
-    tasks, arms = select_tasks(settings.selection), load_arms(settings)
-    from puzzletune.commands.evaluate import evaluate  # Slow to import, and folders do not need it.
-
-    evaluate(settings, arms, tasks, out, redact=redact, verbose=verbose)
+    entries = [{"name": name, "prompt": path} for name, path in zip(names, pair, strict=True)]
+    return settings.replace(arms=entries)

@@ -128,7 +128,7 @@ def _headline(
 ) -> tuple[Verdict | None, str]:
     search, result = data.search, data.result
     if search and (data.stale_test or not search.stop_reason):
-        stage = "its winner has not been tested" if search.stop_reason else "it has not ended"
+        stage = "its winner is untested" if search.stop_reason else "has not ended"
         return "no_evidence", (
             f"Unfinished: the search has taken {count(search.rollouts, 'rollout')} and {stage}, "
             "so there is no result yet."

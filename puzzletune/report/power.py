@@ -37,6 +37,8 @@ def detectable_gain(tasks: int, runs: int, challengers: int = 1) -> DetectableGa
     alpha = ALPHA / challengers
     narrow = _smallest(lambda gain: _found_on_these_tasks(gain, tasks, runs, alpha))
     wide = _smallest(lambda g: tasks_for_power(g, g * (1 - g) + _noise(g, runs), alpha) <= tasks)
+    if wide and narrow:  # With one run the two tests are the same, and only the formulas differ.
+        wide = max(wide, narrow)
     size = f"With {count(tasks, 'task')} and {count(runs, 'run')} of each, the test"
     if not tasks:
         sentence = "No task is held out for a test, so no gain can be shown."

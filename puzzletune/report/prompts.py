@@ -89,8 +89,8 @@ def headline_diffs(report: Report) -> dict[str, list[str]]:
         f"Prompt: {c.challenger} against {c.baseline}": (prompts[c.baseline], prompts[c.challenger])
         for c in report.comparisons
     }
-    if report.search and not pairs:
-        found = {candidate.id: candidate.prompts for candidate in report.search.candidates}
-        baseline = report.search.candidates[0].prompts
-        pairs["Prompt: the search's leader against baseline"] = baseline, found[report.search.best]
+    if search := report.search:  # A stored test may be of an earlier leader.
+        found = {candidate.id: candidate.prompts for candidate in search.candidates}
+        title = f"Prompt: {'best' if search.stop_reason else 'the leader'} against baseline"
+        pairs = {title: (search.candidates[0].prompts, found[search.best])}
     return {title: diff for title, pair in pairs.items() if (diff := prompt_diff(*pair))}

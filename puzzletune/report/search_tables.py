@@ -1,6 +1,5 @@
 """What a search tried, decided and learned, as plain text for every output."""
 
-import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -69,15 +68,15 @@ def listed_candidates(search: SearchRecord) -> dict[str, Listed]:
 def _change(parent: CandidateRecord | None, child: CandidateRecord) -> str:
     if not parent:
         return ""
-    before, after = ("\n".join(each.prompts.values()).splitlines() for each in (parent, child))
-    lines = [
-        line for line in list(difflib.unified_diff(before, after, n=0))[2:] if line[1:].strip()
-    ]
-    changes = [f"+ {line[1:].strip()}" for line in lines if line[0] == "+"]
-    changes = changes or [f"− {line[1:].strip()}" for line in lines if line[0] == "-"]
+    before, after = ("\n".join(each.prompts.values()) for each in (parent, child))
+    changes = _lines_not_in(after, before, "+") or _lines_not_in(before, after, "−")
     changes += [f"{k}: {v}" for k, v in child.settings.items() if parent.settings.get(k) != v]
     gist = shorten("".join(changes[:1]), _LONGEST_CHANGE, mark="…", keep_end=False)
     return gist + f" (and {len(changes) - 1} more)" * (len(changes) > 1)
+
+
+def _lines_not_in(text: str, other: str, sign: str) -> list[str]:
+    return [f"{sign} {line.strip()}" for line in text.splitlines() if line.strip() not in other]
 
 
 def search_line(search: SearchRecord) -> str:

@@ -28,6 +28,15 @@ def test_a_comparison_says_what_its_test_could_find(cli, job, tmp_path):
     assert (0.3 < gain["on_these_tasks"] < 0.6, gain["on_tasks_like_these"]) == (True, None)
 
 
+def test_two_prompts_are_sized_before_they_are_compared(cli, job, server, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.md").write_text(name)
+    told = cli("compare", "a.md", "b.md", "--dry-run", **job, runs=3).stdout
+    assert ("at most 18" in told, "With 3 tasks and 3 runs of each" in told) == (True, True)
+    assert (job["out"].exists(), server.requests) == (False, [])
+    assert cli("compare", ".", ".", "--dry-run").code == 2
+
+
 def test_stored_rollouts_are_taken_off_and_give_the_estimate(cli, job, server, tmp_path):
     mean_seconds = cli("run", "--json", **job).json["mean_seconds"]
     before = snapshot(tmp_path)
