@@ -21,7 +21,7 @@ STEPS = [Run("echo one"), Say("No call this time."), Run("echo two"), submit(370
 
 @pytest.fixture(params=PROFILES)
 def profile(request, server, monkeypatch):
-    # LiteLLM asks this address, and not `api_base`, what an Ollama model can do.
+    # LiteLLM also asks Ollama about the model, which must not reach the usual port.
     monkeypatch.setenv("OLLAMA_API_BASE", server.url.removesuffix("/v1"))
     return PROFILES[request.param]
 

@@ -73,7 +73,7 @@ def ollama(tmp_path_factory):
         pytest.MonkeyPatch.context() as patch,
     ):
         subprocess.run([binary, "create", "smollm"], cwd=folder, env=env, check=True)
-        # LiteLLM asks this address, and not `api_base`, what an Ollama model can do.
+        # LiteLLM also asks Ollama about the model, which must not reach the usual port.
         patch.setenv("OLLAMA_API_BASE", f"http://{address}")
         yield {"model": "ollama/smollm", "api_base": f"http://{address}"}
 
