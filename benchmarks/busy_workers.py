@@ -1,9 +1,10 @@
 """How busy the search keeps 16 workers, on simulated rollouts of uneven length.
 
-python -m benchmarks.busy_workers
+python -m benchmarks.busy_workers [STRATEGY ...]
 """
 
 import random
+import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -37,13 +38,8 @@ class SlowWorld(World):
 
 
 if __name__ == "__main__":
-    for strategy, seed in (
-        ("racing", 0),
-        ("racing", 1),
-        ("racing", 2),
-        ("optuna", 0),
-        ("stock", 0),
-    ):
+    strategies = sys.argv[1:] or list(STRATEGIES)
+    for strategy, seed in ((name, seed) for name in strategies for seed in range(3)):
         world = SlowWorld(seed)
         search = simulated_search(world, ROLLOUTS, parallel=WORKERS)
         began = time.monotonic()

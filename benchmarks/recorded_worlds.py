@@ -61,8 +61,8 @@ class Shape:
     """How many of the six habits a task needs."""
     harm: float = 0.6
     """What a harmful rule takes from the log-odds of every task."""
-    harmful_edits: float = 0.2
-    lucky_guesses: float = 1 / 3
+    harmful_edits: float = 0.25
+    lucky_guesses: float = 0.2
     false_leads: float = 0.25
     follows_protocol: bool = True
     """Whether reflection gives edits when it is asked for them, or a whole new text anyway."""
@@ -71,8 +71,7 @@ class Shape:
 SHAPES = {
     "21 tasks": Shape(21),
     "60 tasks": Shape(60),
-    "21 tasks, rewrites": Shape(21, follows_protocol=False),
-    "60 tasks, more harm": Shape(60, needs=2, harmful_edits=0.35),
+    "60 tasks, rewrites": Shape(60, needs=2, follows_protocol=False),
 }
 
 

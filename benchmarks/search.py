@@ -1,212 +1,195 @@
 """Compares the search strategies on simulated worlds, through the product's own search code.
 
-    python -m benchmarks.search [--seeds 30] [--processes 2] [--cache FILE]
+    python -m benchmarks.search TRIALS.json PROPOSALS.jsonl [--only gepa] [--cache FILE]
 
-Prints the tables of docs/search.md, and draws docs/img/search.png.
+It prints the tables of docs/search.md. benchmarks/recorded_worlds.py says what the two files hold.
 """
 
 import argparse
 import json
+import sys
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from scipy import stats
 
+from benchmarks.recorded_worlds import SHAPES, RecordedWorld, Records
 from benchmarks.worlds import BASELINE, HABITS, KINDS, MADE_TO_MEASURE, World, simulated_search
 from puzzletune.optimization.search import Ablations
 from puzzletune.optimization.strategies import STRATEGIES
 
-BUDGETS = {"stock": (100, 200, 400, 800), "racing": (100, 200), "optuna": (200,)}
-USUAL = 200
-# Each lever is switched off in the worlds where it has anything to act on.
+USUAL, LARGE = 200, 800
+# Each lever is switched off in a world where it has something to act on.
 LEVERS = {
-    "partial_credit": ("sparse", "noisy"),
-    "racing": ("sparse", "noisy", "harmful"),
-    "merging": ("sparse", "noisy", "harmful"),
-    "task_selection": ("uneven", "barren", "lopsided"),
-    "easier_tasks": ("barren", "silent"),
+    "diagnosis": "60 tasks",
+    "recombination": "60 tasks",
+    "rewording": "60 tasks",
+    "task_selection": "60 tasks",
+    "cause_prior": "60 tasks",
+    "pruning": "60 tasks",
+    "shrunk_front": "60 tasks",
+    "paired_acceptance": "60 tasks",
+    "shared_words": "harmful",
+    "partial_credit": "noisy",
+    "easier_tasks": "silent",
 }
-# These gain too little to show in 30 seeds.
-SMALL_LEVERS = {"racing": "harmful", "task_selection": "lopsided"}
-MANY_SEEDS = (range(200), range(3000, 3200))
-COLOURS = {"stock": "#777777", "racing": "#0b6bcb", "optuna": "#d9730d"}
 
 
 class Case(NamedTuple):
     world: str
     strategy: str
-    budget: int
+    budget: int = USUAL
     without: str = ""
     parallel: int = 1
 
 
 class Outcome(NamedTuple):
     truth: float
-    reflections: int
     lines: int
+    reflection_calls: int
+    reflection_tokens: int
 
 
-def simulate(case: Case, seed: int) -> dict[int, Outcome]:
-    """By budget. Stock's path does not depend on its budget, so one run gives every smaller one."""
-    world = World((KINDS | MADE_TO_MEASURE)[case.world], seed)
+Results = dict[Case, list[Outcome]]
+
+
+def simulate(records: Records, case: Case, seed: int) -> dict[int, Outcome]:
+    """By budget. Stock's path does not depend on its budget, so one run gives the smaller too."""
+    if case.world in SHAPES:
+        world = RecordedWorld(SHAPES[case.world], records, seed)
+    else:
+        world = World((KINDS | MADE_TO_MEASURE)[case.world], seed)
     ablations = Ablations(**{f"no_{case.without}": True} if case.without else {})
     search = simulated_search(world, case.budget, parallel=case.parallel, ablations=ablations)
+    calls, reflect = [], world.reflect
+
+    def counted(*request, **options):
+        reply = reflect(*request, **options)
+        calls.append((search.budget.used, reply.input_tokens + reply.output_tokens))
+        return reply
+
+    world.reflect = counted
     STRATEGIES[case.strategy](search)
     leaders = {case.budget: search.best}
     if case.strategy == "stock":
-        for budget in BUDGETS["stock"]:
-            last = [point for point in search.history if point.rollouts <= budget][-1]
-            leaders[budget] = search.entries[last.leader].candidate
+        last = [point for point in search.history if point.rollouts <= USUAL][-1]
+        leaders[USUAL] = search.entries[last.leader].candidate
+    outcomes = {}
+    for budget, best in leaders.items():
+        tokens = [size for used, size in calls if used <= budget]
+        outcomes[budget] = Outcome(
+            world.truth(best.text), len(best.lines), len(tokens), sum(tokens)
+        )
+    return outcomes
+
+
+def cases() -> dict[str, list[Case]]:
     return {
-        budget: Outcome(world.truth(best.text), search.reflections.calls, len(best.lines))
-        for budget, best in leaders.items()
+        "recorded": [
+            *(Case(world, strategy) for world in SHAPES for strategy in ("gepa", "racing")),
+            *(Case(world, "stock", LARGE) for world in SHAPES),
+            Case("60 tasks", "gepa", parallel=16),
+        ],
+        "gepa": [Case(world, "gepa") for world in (*KINDS, *MADE_TO_MEASURE)],
+        "levers": [Case(w, "gepa", without=x) for lever, w in LEVERS.items() for x in ("", lever)],
+        "others": [
+            *(Case(world, strategy) for world in KINDS for strategy in ("racing", "optuna")),
+            *(Case(world, "stock", LARGE) for world in KINDS),
+        ],
     }
 
 
-def cases() -> list[Case]:
-    return [
-        *(Case(world, "stock", max(BUDGETS["stock"])) for world in KINDS),
-        *(Case(w, s, b) for w in KINDS for s in ("racing", "optuna") for b in BUDGETS[s]),
-        *(Case(world, "racing", USUAL) for world in MADE_TO_MEASURE),
-        *(Case(w, "racing", USUAL, lever) for lever, worlds in LEVERS.items() for w in worlds),
-        *(Case(world, "racing", USUAL, parallel=16) for world in ("sparse", "noisy")),
-    ]
-
-
-def measure(seeds: int, processes: int, cache: Path | None) -> dict[Case, list[Outcome]]:
+def measure(options: argparse.Namespace) -> Results:
+    records, seeds = Records.read(options.trials, options.proposals), range(options.seeds)
+    cache = options.cache
     known = json.loads(cache.read_text()) if cache and cache.exists() else {}
-    results: dict[Case, list[Outcome]] = {}
-    with ProcessPoolExecutor(processes) as pool:
-        for case in cases():
-            key = f"{tuple(case)} {seeds}"
-            if key not in known:
-                known[key] = list(pool.map(simulate, [case] * seeds, range(seeds)))
+    results: Results = {}
+    with ProcessPoolExecutor(options.processes) as pool:
+        for case in dict.fromkeys(
+            case for part in options.only or cases() for case in cases()[part]
+        ):
+            if (key := f"{tuple(case)} {options.seeds}") not in known:
+                known[key] = list(pool.map(partial(simulate, records, case), seeds))
                 if cache:
                     cache.write_text(json.dumps(known))
             for run in known[key]:
                 for budget, outcome in run.items():
-                    results.setdefault(case._replace(budget=int(budget)), []).append(
-                        Outcome(*outcome)
-                    )
+                    same = results.setdefault(case._replace(budget=int(budget)), [])
+                    same.append(Outcome(*outcome))
+            print(key, cell(results, case), file=sys.stderr)
     return results
 
 
-def interval(outcomes: list[Outcome]) -> tuple[float, float]:
-    """The mean true pass rate, and half the width of its 95% interval."""
-    truths = [outcome.truth for outcome in outcomes]
-    return fmean(truths), float(stats.sem(truths) * stats.t.ppf(0.975, len(truths) - 1))
+def with_interval(values: list[float], sign: str = "") -> str:
+    """The mean, and half the width of its 95% interval."""
+    half = stats.sem(values) * stats.t.ppf(0.975, len(values) - 1)
+    return f"{fmean(values):{sign}.2f} ± {half:.2f}"
 
 
-def print_tables(results: dict[Case, list[Outcome]]) -> None:
-    def cell(case: Case) -> str:
-        return "{:.2f} ± {:.2f}".format(*interval(results[case])) if case in results else ""
+def cell(results: Results, case: Case) -> str:
+    return with_interval([run.truth for run in results[case]]) if case in results else ""
 
-    def table(*rows: list[str]) -> None:
-        for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]):
-            print(f"| {' | '.join(row)} |")
-        print()
 
-    columns = [
-        ("stock", USUAL),
-        ("stock", 800),
-        ("racing", 100),
-        ("racing", USUAL),
-        ("optuna", USUAL),
-    ]
-    table(
-        ["world", "baseline", "ceiling", *(f"{strategy} {budget}" for strategy, budget in columns)],
-        *(
-            [w, *(f"{x:.2f}" for x in bounds(w)), *(cell(Case(w, *column)) for column in columns)]
-            for w in KINDS
-        ),
-    )
-    worlds = list(dict.fromkeys(world for worlds in LEVERS.values() for world in worlds))
-    table(
-        [f"racing {USUAL}", *worlds],
-        ["all levers", *(cell(Case(world, "racing", USUAL)) for world in worlds)],
-        *(
-            [f"without {lever.replace('_', ' ')}"]
-            + [cell(Case(world, "racing", USUAL, lever)) for world in worlds]
-            for lever in LEVERS
-        ),
-        ["at `--parallel 16`", *(cell(Case(w, "racing", USUAL, parallel=16)) for w in worlds)],
-    )
-    for lever in ("", "racing"):
-        runs = [run for w in LEVERS["racing"] for run in results[Case(w, "racing", USUAL, lever)]]
-        calls = fmean(run.reflections for run in runs)
-        print(f"Reflection calls {'without' if lever else 'with'} racing: {calls:.0f}\n")
-    rows = []
-    for strategy, budget in (("stock", 800), *columns[2:]):
-        runs = [run for world in KINDS for run in results[Case(world, strategy, budget)]]
-        changed = fmean(run.lines > 1 for run in results[Case("no effect", strategy, budget)])
-        means = (
-            f"{fmean(getattr(run, key) for run in runs):.0f}" for key in ("reflections", "lines")
+def table(*rows: list[str]) -> None:
+    for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]):
+        print(f"| {' | '.join(row)} |")
+    print()
+
+
+def print_tables(results: Results) -> None:
+    columns = [("gepa", USUAL), ("racing", USUAL), ("stock", USUAL), ("stock", LARGE)]
+    titles = [f"{strategy} {budget}" for strategy, budget in columns]
+
+    def cells(world: str) -> list[str]:
+        return [cell(results, Case(world, *column)) for column in columns]
+
+    def over_worlds(column: tuple[str, int]) -> list[Outcome]:
+        return [run for world in SHAPES for run in results.get(Case(world, *column), [])]
+
+    if all(runs := list(map(over_worlds, columns))):
+        table(
+            ["world", *titles],
+            *([world, *cells(world)] for world in SHAPES),
+            ["runs that end below the baseline"]
+            + [f"{sum(run.truth < 0 for run in each)} of {len(each)}" for each in runs],
+            *(
+                [field.replace("_", " ")]
+                + [f"{fmean(getattr(run, field) for run in each):,.0f}" for each in runs]
+                for field in Outcome._fields[1:]
+            ),
         )
-        rows.append([f"{strategy} {budget}", *means, f"{changed:.0%}"])
-    table(["", "reflection calls", "lines in the prompt", "new prompt where none is better"], *rows)
+        print(f"At --parallel 16: {cell(results, Case('60 tasks', 'gepa', parallel=16))}\n")
+    table(
+        ["world", "baseline", "ceiling", *titles, f"optuna {USUAL}"],
+        *([w, *bounds(w), *cells(w), cell(results, Case(w, "optuna"))] for w in KINDS),
+    )
+    rows = []
+    for lever, world in LEVERS.items():
+        if without := results.get(Case(world, "gepa", without=lever)):
+            pairs = list(zip(results[Case(world, "gepa")], without, strict=True))
+            gain = with_interval([on.truth - off.truth for on, off in pairs], "+")
+            lines = fmean(on.lines - off.lines for on, off in pairs)
+            rows.append([lever.replace("_", " "), world, gain, f"{lines:+.1f}"])
+    table(["lever", "world", "gain", "lines"], *rows)
 
 
-def print_small_levers(processes: int) -> None:
-    with ProcessPoolExecutor(processes) as pool:
-        for (lever, world), seeds in product(SMALL_LEVERS.items(), MANY_SEEDS):
-            truths = []
-            for without in ("", lever):
-                repeated = [Case(world, "racing", USUAL, without)] * len(seeds)
-                runs = pool.map(simulate, repeated, seeds)
-                truths.append([run[USUAL].truth for run in runs])
-            low, high = stats.ttest_rel(*truths).confidence_interval()
-            print(f"{lever} in {world}, {seeds}: {(low + high) / 2:+.3f} ± {(high - low) / 2:.3f}")
-
-
-def bounds(name: str) -> tuple[float, float]:
+def bounds(name: str) -> list[str]:
     worlds = [World(KINDS[name], seed) for seed in range(10)]
     ideal = " ".join(f"Mind the {habit}." for habit in HABITS)
-    return fmean(w.truth(BASELINE) for w in worlds), fmean(w.truth(ideal) for w in worlds)
-
-
-def draw(results: dict[Case, list[Outcome]], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(11, 5.2), layout="constrained")
-    panels = figure.subplots(2, 4, sharey=True).flatten()
-    for panel, world in zip(panels, KINDS, strict=False):
-        for bound in bounds(world):
-            panel.axhline(bound, color="#bbbbbb", linestyle=":")
-        for strategy, budgets in BUDGETS.items():
-            means, errors = zip(
-                *(interval(results[Case(world, strategy, b)]) for b in budgets), strict=True
-            )
-            spots = [budget * (1.12 if strategy == "optuna" else 1) for budget in budgets]
-            panel.errorbar(
-                spots, means, errors, marker="o", color=COLOURS[strategy], label=strategy
-            )
-        panel.set(title=world, xscale="log", ylim=(-0.03, 0.9))
-        panel.set_xticks(BUDGETS["stock"], map(str, BUDGETS["stock"]))
-        panel.minorticks_off()
-        panel.spines[["top", "right"]].set_visible(False)
-    panels[-1].axis("off")
-    title = "Simulated agent and reflection\nBars: 95% intervals\nDotted: baseline and ceiling"
-    panels[-1].legend(
-        *panels[0].get_legend_handles_labels(), loc="center", frameon=False, title=title
-    )
-    figure.supxlabel("rollouts")
-    figure.supylabel("true pass rate of the returned prompt")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=100)
+    return [f"{fmean(world.truth(prompt) for world in worlds):.2f}" for prompt in (BASELINE, ideal)]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trials", type=Path)
+    parser.add_argument("proposals", type=Path)
+    parser.add_argument("--only", action="append", choices=list(cases()))
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument(
         "--cache", type=Path, help="keeps finished cases; delete it when code changes"
     )
-    arguments = parser.parse_args()
-    measured = measure(arguments.seeds, arguments.processes, arguments.cache)
-    print_tables(measured)
-    print_small_levers(arguments.processes)
-    draw(measured, Path(__file__).parents[1] / "docs" / "img" / "search.png")
+    print_tables(measure(parser.parse_args()))

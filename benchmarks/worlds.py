@@ -60,9 +60,8 @@ KINDS = {
     "no effect": Kind(0.80, 0.80),
 }
 
-# Each is made to suit one lever, to see whether that lever pays where it should.
+# It is made to suit easier tasks, to see whether they pay where they should.
 MADE_TO_MEASURE = {
-    "lopsided": Kind(0.50, 0.92, unevenness=8.0, milestones=False),
     "silent": Kind(0.15, 0.92, milestones=False, ladder=True, silent=True),
 }
 

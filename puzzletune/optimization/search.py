@@ -32,8 +32,6 @@ class Ablations:
     """Parts of a search that the benchmark switches off one by one, to see whether each pays."""
 
     no_partial_credit: bool = False
-    no_racing: bool = False
-    no_merging: bool = False
     no_task_selection: bool = False
     no_easier_tasks: bool = False
     no_diagnosis: bool = False

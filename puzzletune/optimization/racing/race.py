@@ -116,8 +116,7 @@ class Race:
         if len(pool.members) == 1 and not self._rejections_in_a_row:
             return True
         if not late and (
-            search.ablations.no_racing
-            or pool.picker.flat
+            pool.picker.flat
             or worth.max() < _WORTH_OF_A_PROPOSAL * posterior.worth_of_proposing(FIRST_ROLLOUTS)
         ):
             return True
@@ -125,7 +124,7 @@ class Race:
         if self._left >= FIRST_ROLLOUTS and self._is_admissible(best.candidate):
             self._enter(best, parent, _MERGED)
             return False
-        pool.start(parent if search.ablations.no_racing else pool.members[int(worth.argmax())])
+        pool.start(pool.members[int(worth.argmax())])
         return False
 
     def _bring_in_easier_tasks(self) -> None:
@@ -193,7 +192,7 @@ class Race:
 
         Every rollout then says something about many of them at once.
         """
-        if self.search.ablations.no_merging or self.pool.picker.flat:
+        if self.pool.picker.flat:
             return draft
         effects = self.pool.score_model.posterior.effects.items()
         drawn = {
