@@ -74,7 +74,7 @@ def job_arguments(command, folder):
 class NoisyModel:
     """A script whose commands never print the same twice, and whose replies are numbered.
 
-    A rollout's second command prints what its first one drew, and leaves no answer unless the first
+    A rollout's third command prints what its first one drew, and leaves no answer unless the first
     ran exactly once. Each start of the job has a key of its own, by which its calls are counted.
     """
 
@@ -96,7 +96,9 @@ class NoisyModel:
             return learner(request)
         if "tools" not in request.body:
             return Say(f"{PASS} reply-{number}")
-        if request.step:
+        if request.step == 1:
+            command = "ls -l --full-time"
+        elif request.step:
             command = f'cat drawn; [ "$(wc -l < drawn)" = 1 ] && {learner(request).command}'
         else:
             command = f"date +%N | tee -a drawn; (exec -a {self.marker} sleep 999) &"
@@ -223,6 +225,6 @@ class StoppedJob:
         for path, grade in OnDisk.of(out).grades.items():
             sources = [resume["source"] for resume in json.loads(grade)["resumes"]]
             self.tally.resumes.update(sources)
-            first, second = read_steps(path.parent)[:2]
-            assert second.returncode == 0, f"{path}: a command was lost, or ran twice"
-            assert "commands" in sources or second.output.startswith(first.output), path
+            first, _, third = read_steps(path.parent)[:3]
+            assert third.returncode == 0, f"{path}: a command was lost, or ran twice"
+            assert "commands" in sources or third.output.startswith(first.output), path
