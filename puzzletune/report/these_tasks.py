@@ -73,9 +73,9 @@ def cost_verdict(pairs: Pairs, comparisons: int = 1) -> CostVerdict:
     p_value = _p_value(pairs, change)
     # With the challenger's costs scaled to the baseline's, what spread is left is chance.
     level = [(old, [cost / ratio for cost in new]) for old, new in pairs] if ratio else pairs
-    error = math.sqrt(max(map(shuffle_variance, _views(level)))) / len(pairs) / before
-    freedom = max(1, sum(2 * min(map(len, pair)) - 1 for pair in pairs) - 1)
-    factor = math.exp(float(stdtrit(freedom, 1 - alpha / 2)) * error)
+    factor = math.exp(
+        min(_margin(level, alpha) / len(pairs) / before, math.log(_LARGEST_COST_RATIO))
+    )
     limits = round(ratio / factor - 1, 12), round(ratio * factor - 1, 12)
     low, high = agreeing_with_test(limits, change, p_value, alpha)
     return CostVerdict(
@@ -110,6 +110,19 @@ def _views(pairs: Pairs) -> list[Pairs]:
 
 def _p_value(pairs: Pairs, difference: float) -> float:
     return max(shuffle_p(view, difference > 0) for view in _views(pairs)) if difference else 1.0
+
+
+def _margin(pairs: Pairs, alpha: float) -> float:
+    """Of the total difference, by Student's t.
+
+    A few costly tasks give most of the spread, so the degrees of freedom are Satterthwaite's.
+    """
+    variances = [max(map(shuffle_variance, _views([pair]))) for pair in pairs]
+    freedoms = [max(1, 2 * min(map(len, pair)) - 2) for pair in pairs]
+    doubt = sum(v * v / freedom for v, freedom in zip(variances, freedoms, strict=True))
+    if not doubt:
+        return 0.0
+    return float(stdtrit(sum(variances) ** 2 / doubt, 1 - alpha / 2)) * math.sqrt(sum(variances))
 
 
 def _gain_variance(old: Sequence[float], new: Sequence[float]) -> float:
