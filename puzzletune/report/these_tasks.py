@@ -73,9 +73,8 @@ def cost_verdict(pairs: Pairs, comparisons: int = 1) -> CostVerdict:
     p_value = _p_value(pairs, change)
     # With the challenger's costs scaled to the baseline's, what spread is left is chance.
     level = [(old, [cost / ratio for cost in new]) for old, new in pairs] if ratio else pairs
-    factor = math.exp(
-        min(_margin(level, alpha) / len(pairs) / before, math.log(_LARGEST_COST_RATIO))
-    )
+    margin = _margin(level, alpha) / len(pairs) / before
+    factor = math.exp(min(margin, math.log(_LARGEST_COST_RATIO)))
     limits = round(ratio / factor - 1, 12), round(ratio * factor - 1, 12)
     low, high = agreeing_with_test(limits, change, p_value, alpha)
     return CostVerdict(
