@@ -59,6 +59,7 @@ def llama_server(tmp_path_factory):
     address = free_address()
     command = [program("llama-server"), "--model", gguf_file(MODEL), "--ctx-size", str(CONTEXT)]
     command += ["--port", address.partition(":")[2], "--threads", "1", "--parallel", "1"]
+    command.append("--no-cache-prompt")  # This build reads a whole prompt faster than a short rest.
     with serving(command, f"http://{address}/health", tmp_path_factory.mktemp("llama-server")):
         yield {"model": "smollm", "api_base": f"http://{address}/v1"}
 
@@ -80,7 +81,7 @@ def ollama(tmp_path_factory):
 
 @pytest.fixture(params=["llama_server", "ollama"])
 def real(request, tmp_path):
-    config = {"max_tokens": 16, "temperature": 0, "prices": {"input": 1, "output": 1}}
+    config = {"max_tokens": 4, "temperature": 0, "prices": {"input": 1, "output": 1}}
     config |= {"reflection_style": "rule", "prompt": "prompt.md", "actions": "python"}
     (tmp_path / "prompt.md").write_text("Solve the puzzle.")
     (tmp_path / "real.yaml").write_text(yaml.safe_dump(config))
