@@ -53,7 +53,8 @@ def split_text(text: str) -> tuple[str, str]:
     A reply that was cut off has only the opening tag. A model whose chat template writes that tag
     for it has only the closing one. A tag in a code block or in mid-sentence is only mentioned.
     """
-    thoughts, answer = [], ""
+    thoughts: list[str] = []
+    answer = ""
     while tag := _first_tag(text):
         if len(thoughts) >= _MOST_THOUGHTS:  # The model is stuck in a loop.
             *_, tag = _TAG.finditer(text)
