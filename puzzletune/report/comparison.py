@@ -220,7 +220,7 @@ def _sentence(result: Comparison, narrow: ScoreVerdict) -> str:
             f"{'Better' if narrow.verdict == 'improved' else 'Worse'} on these tasks: {facts}, "
             f"which holds {here} but is not shown {beyond}; {_advice(result)}."
         )
-    return f"No evidence: {facts}, which shows no difference {here} or {beyond}; {_advice(result)}."
+    return f"No evidence: {facts}, which could be chance, {here} and {beyond}; {_advice(result)}."
 
 
 def _advice(result: Comparison) -> str:
