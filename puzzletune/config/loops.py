@@ -84,7 +84,6 @@ def _own_model(agent: AgentEntry, shared: ModelSpec, *, shares: bool) -> ModelSp
     sampling = {
         "temperature": shared.temperature if agent.temperature is None else agent.temperature,
         "max_tokens": agent.max_tokens or shared.max_tokens,
-        "options": shared.options if model.name == shared.name else {},
         "vision": shared.vision,
     }
     return model.model_copy(update=sampling)

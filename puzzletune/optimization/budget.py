@@ -25,8 +25,8 @@ class Stage(Stored):
     out_of_money_at: int | None = None
     """The number of rollouts at which the rest of the money was kept for the final test."""
     funded: tuple[int, int] = (0, 0)
-    """The last moment at which the money was found to be enough: the number of rollouts, and how
-    often the search had asked at that number. A replay gets the same answers up to there."""
+    """The last check of the cost cap that passed, as the rollouts used and the count of checks at
+    that number. A replay skips the checks up to there, since the ledger has grown meanwhile."""
 
 
 class Budget:
@@ -101,7 +101,7 @@ class Budget:
         return bisect.bisect(wanted, False, key=lambda started: not self._affordable(started))
 
     def check(self) -> None:
-        """Lets the cost cap object, once a rollout has shown what rollouts cost."""
+        """Raises if the cost cap leaves room for no search, at the price of rollouts so far."""
         self._affordable(self.used)
 
     def commit(self, rollouts: int) -> None:

@@ -13,20 +13,24 @@ from puzzletune.core.arm import Arm
 from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_record
+from puzzletune.core.prompts import Prompts
 from puzzletune.core.records import FORMAT_VERSION, Step, Stored
 from puzzletune.core.task import Task
 from puzzletune.optimization.candidate import Candidate, Trial
+from puzzletune.optimization.gepa_search.rules import changes_between
 from puzzletune.optimization.plan import PLAN, Plan
 from puzzletune.optimization.search import EarlierTrial
 from puzzletune.optimization.split import Split
 from puzzletune.report.result import OptimizeResult
 from puzzletune.store.batch import Batch, TaskEntry, differences, no_results
-from puzzletune.store.decisions import DECISIONS, Decisions, Diagnosis, Run
+from puzzletune.store.decisions import Decisions, Diagnosis, Rule, Run
 from puzzletune.store.rollout import Rollout, read_steps
 from puzzletune.store.search import BEST, RESULT, SEARCH, SEARCH_BATCH, TEST_BATCH, SearchRecord
 from puzzletune.tasks.select import select_tasks
 
 EARLIER = "earlier.json"
+_MOST_RULES = 60
+"""More could not be told apart, so candidates that would need more are left out."""
 _MOST_TRACES = 40
 """Reflection reads only the latest failures, and traces are large."""
 
@@ -34,6 +38,8 @@ _MOST_TRACES = 40
 class EarlierRollout(Stored):
     prompts: dict[str, str]
     rollout: Rollout
+    rules: tuple[int, ...] = ()
+    """How its prompts differ from the winner's, as positions in `Earlier.rules`."""
     steps: tuple[Step, ...] = ()
     diagnosis: Diagnosis | None = None
 
@@ -52,6 +58,7 @@ class Earlier(Stored):
     test: list[str]
     tests: int
     """How many prompts have been tested against a baseline on these test tasks."""
+    rules: tuple[Rule, ...]
     rollouts: tuple[EarlierRollout, ...]
 
     def winner(self, baseline: Arm) -> Arm:
@@ -84,6 +91,7 @@ class Earlier(Stored):
         return [
             EarlierTrial(
                 Candidate(each.prompts),
+                frozenset(each.rules),
                 Trial(each.rollout, partial(list, each.steps)),
                 each.diagnosis,
             )
@@ -107,20 +115,26 @@ def read_earlier(source: Path, out: Path) -> Earlier:
         return kept
     if not source.is_dir():
         raise no_results(source)
+    unfinished = InputError(
+        f"{source} holds no finished optimization. Finish it, or name another --from."
+    )
     if not all((source / name).exists() for name in (SEARCH, RESULT, PLAN)):
-        raise InputError(
-            f"{source} holds no finished optimization. Finish it, or name another --from."
-        )
+        raise unfinished
     record, result = (
         read_record(source / SEARCH, SearchRecord),
         read_record(source / RESULT, OptimizeResult),
     )
-    batch, fixed = Batch.read(source / SEARCH_BATCH), read_record(source / PLAN, Plan).fixed
     winner = next(each for each in record.candidates if each.id == record.best)
+    if not record.stop_reason or Candidate(winner.prompts).text != result.best_prompt:
+        raise unfinished
+    batch, fixed = Batch.read(source / SEARCH_BATCH), read_record(source / PLAN, Plan).fixed
     ran = [entry.settings for entry in batch.manifest.arms.values()]
     arm = _without_prompts(ran[0]) | result.best_settings if ran else {}
     before = read_record(source / EARLIER, Earlier) if (source / EARLIER).exists() else None
     puzzles = result.settings.get("puzzles")
+    older = before.rollouts if before and before.arm == arm else ()
+    rules, rollouts = _by_rule(winner.prompts, [*older, *_rollouts(batch, arm)])
+    tests = max(1, len(list((source / TEST_BATCH).glob(f"{BEST}-*")))) if fixed["test"] else 0
     return Earlier(
         source=source.resolve().name,
         prompts=winner.prompts,
@@ -129,19 +143,31 @@ def read_earlier(source: Path, out: Path) -> Earlier:
         puzzles=Path(puzzles) if puzzles and Path(puzzles).exists() else None,
         train={name: batch.manifest.tasks[name] for name in fixed["train"]},
         test=fixed["test"],
-        tests=record.earlier_tests + max(1, len(list((source / TEST_BATCH).glob(f"{BEST}-*")))),
-        rollouts=(
-            *(before.rollouts if before and before.arm == arm else ()),
-            *_rollouts(batch, arm),
-        ),
+        tests=record.earlier_tests + tests,
+        rules=rules,
+        rollouts=rollouts,
     )
+
+
+def _by_rule(
+    winner: Prompts, rollouts: Sequence[EarlierRollout]
+) -> tuple[tuple[Rule, ...], tuple[EarlierRollout, ...]]:
+    """The latest rollouts come first in the claim on the rules that there is room for."""
+    positions: dict[Rule, int] = {}
+    kept = []
+    for each in reversed(rollouts):
+        changes = changes_between(winner, each.prompts)
+        if len(positions.keys() | changes) <= _MOST_RULES:
+            held = tuple(positions.setdefault(rule, len(positions)) for rule in changes)
+            kept.append(each.model_copy(update={"rules": held}))
+    return tuple(positions), tuple(reversed(kept))
 
 
 def _rollouts(batch: Batch, arm: Mapping[str, Any]) -> Iterator[EarlierRollout]:
     arms = batch.manifest.arms
     rollouts = [each for each in batch.scored() if _without_prompts(arms[each.arm].settings) == arm]
     rollouts.sort(key=lambda rollout: rollout.finished_at)
-    decided = Decisions(batch.folder / DECISIONS).iterations
+    decided = Decisions(batch.folder).iterations
     diagnoses = {each.of: each for iteration in decided for each in iteration.diagnoses}
     for age, rollout in zip(range(len(rollouts), 0, -1), rollouts, strict=True):
         yield EarlierRollout(

@@ -11,7 +11,7 @@ _TEST_COST_MARGIN = 1.3
 _SMALLEST_SEARCH = 10
 """Rollouts: the baseline's first, and those of two proposals."""
 _TRUST_IN_OTHER_JOBS = 0.5
-"""Their tasks may cost less than this job's, so a cap is refused only if it is far too small."""
+"""Another job's rollouts may cost more than this one's will, so only half their price counts."""
 
 
 class SearchFunds:
@@ -39,7 +39,7 @@ class SearchFunds:
         if self._cap is None or started < self._stored or not spend.calls:
             return True
         each = spend.known_usd / spend.calls
-        if len(search.entries) == 1:
+        if len(search.entries) == 1 and spend.calls < self._smallest:
             self._check(each, spend.calls)
         return self._needed(each, started + 1 - spend.calls) <= self._cap
 

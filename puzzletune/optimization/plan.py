@@ -15,7 +15,7 @@ from puzzletune.optimization.replay import SEEN
 from puzzletune.optimization.source import REFLECTIONS
 from puzzletune.optimization.split import Split
 from puzzletune.store.batch import MANIFEST, Batch, changed, differences
-from puzzletune.store.decisions import DECISIONS
+from puzzletune.store.decisions import DECISIONS, SPARE_DECISIONS
 from puzzletune.store.search import BEST_PROMPT, RESULT, SEARCH, SEARCH_BATCH, SearchRecord
 
 PLAN = "plan.json"
@@ -38,7 +38,7 @@ class Plan(Stored):
 def write_plan(out: Path, plan: Plan, split: Split) -> None:
     if (out / PLAN).exists() and _steering(read_record(out / PLAN, Plan)) != _steering(plan):
         # Only a plan with no scored rollout can change so. Its first decisions no longer apply.
-        for name in (DECISIONS, SEEN):
+        for name in (DECISIONS, SPARE_DECISIONS, SEEN):
             (out / SEARCH_BATCH / name).unlink(missing_ok=True)
     write_json(out / PLAN, plan)
     write_json(out / "split.json", {"format_version": FORMAT_VERSION, **split.names()})

@@ -14,7 +14,7 @@ from puzzletune.optimization.budget import Budget
 from puzzletune.optimization.candidate import Candidate, Trial
 from puzzletune.optimization.source import RolloutSource
 from puzzletune.optimization.trials import Trials
-from puzzletune.store.decisions import Decisions, Diagnosis
+from puzzletune.store.decisions import Decisions, Diagnosis, Rule
 from puzzletune.store.search import (
     CandidateRecord,
     CauseRecord,
@@ -56,6 +56,8 @@ class Entry:
 
 class EarlierTrial(NamedTuple):
     candidate: Candidate
+    rules: frozenset[int]
+    """Positions in `earlier_rules`."""
     trial: Trial
     diagnosis: Diagnosis | None
 
@@ -80,6 +82,7 @@ class Search:
     decisions: Decisions = field(default_factory=Decisions)
     earlier: Sequence[EarlierTrial] = ()
     """The rollouts of the result that `--from` names."""
+    earlier_rules: Sequence[Rule] = ()
     earlier_tests: int = 0
     ablations: Ablations = field(default_factory=Ablations)
 

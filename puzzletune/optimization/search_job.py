@@ -1,11 +1,13 @@
 """Runs a strategy inside a job, and keeps `search.json` current."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from puzzletune.commands.estimate import say_detectable_gain
 from puzzletune.core.console import say
+from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_json, write_atomically, write_json
 from puzzletune.core.task import Task
 from puzzletune.optimization.budget import Budget
@@ -20,6 +22,7 @@ from puzzletune.optimization.source import JobRolloutSource, RolloutSource
 from puzzletune.optimization.strategies import STRATEGIES, warn_of_a_small_budget
 from puzzletune.runner.job import Job
 from puzzletune.store.decisions import DECISIONS, Decisions
+from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import RESULT, SEARCH, SearchRecord
 from puzzletune.tasks.families.fresh import easier_relatives
 
@@ -36,7 +39,10 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
     source = JobRolloutSource(
         job, baseline, settings, lambda trial: name != "stock" or trial.refused
     )
-    stored = len(source.batch.scored())
+    scored, decisions = source.batch.scored(), Decisions(source.batch.folder)
+    stored = len(scored)
+    if name not in ALGORITHM_VERSIONS:
+        _check_decided(scored, decisions, source.batch.folder)
     funds = SearchFunds(job, setup, stored)
     outer: RolloutSource = source
     models = [source.reflection_model]
@@ -80,13 +86,15 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         easier_tasks=easier_tasks,
         interrupt=job.stop.request,
         on_change=saver.save_now_and_then,
-        decisions=Decisions(source.batch.folder / DECISIONS),
+        decisions=decisions,
         earlier=earlier.trials(baseline, split.train) if earlier else (),
+        earlier_rules=earlier.rules if earlier else (),
         earlier_tests=earlier.tests if earlier else 0,
     )
     job.progress.begin("Search", settings.search.max_rollouts)
     try:
-        strategy(search)
+        with job.refusals.during_search():
+            strategy(search)
     except BaseException:
         search.stop_reason = None
         if search.budget.used >= stored:
@@ -99,6 +107,15 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
     return search.record()
 
 
+def _check_decided(scored: Sequence[Rollout], decisions: Decisions, folder: Path) -> None:
+    decided = {(run.candidate, run.task, run.run) for run in decisions.runs}
+    if lost := sum((each.arm, each.task, each.run) not in decided for each in scored):
+        raise InputError(
+            f"{folder / DECISIONS} and its copy lack the decisions behind {lost} rollouts, so "
+            "going on would pay for them again. Restore either file, or choose a new --out."
+        )
+
+
 class _Saver:
     def __init__(self, out: Path, stored: int) -> None:
         self._out, self._stored = out, stored
@@ -106,7 +123,7 @@ class _Saver:
         self._due = 0.0
 
     def save_now_and_then(self, search: Search) -> None:
-        """Not while a resumed search is still behind its own record."""
+        """A resumed search saves nothing until it has caught up with the rollouts on disk."""
         if search.budget.used >= self._stored and (began := time.monotonic()) >= self._due:
             self.save(search)
             self._due = began + (time.monotonic() - began) / _SAVING_SHARE

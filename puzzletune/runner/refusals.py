@@ -2,7 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from puzzletune.core.console import warn
@@ -29,8 +30,19 @@ class Refusals:
         self._scored_arms: set[str] = set()
         self._in_doubt: defaultdict[str, dict[str, bool]] = defaultdict(dict)
         """For each arm, its refused tasks, and whether each is refused for the first time."""
-        self._outage = False
+        self._outage = self._searching = False
         self._lock = threading.RLock()
+
+    @contextmanager
+    def during_search(self) -> Iterator[None]:
+        """A search tries many prompts, and one that the provider refuses must cost no task."""
+        self._searching = True
+        yield
+        with self._lock:
+            self._searching = False
+            for arm in self._in_doubt.keys() - self._scored_arms:
+                for task in self._in_doubt.pop(arm):
+                    self.set_aside.pop(task, None)
 
     def note_score(self, rollout: Rollout, *, stored: bool) -> None:
         with self._lock:
@@ -44,6 +56,8 @@ class Refusals:
         """Raises JobStopped if it makes `limit` tasks in a row."""
         with self._lock:
             if self._outage or rollout.task in self.set_aside:
+                return
+            if self._searching and rollout.task in self.scored_tasks:
                 return
             self.set_aside[rollout.task] = rollout.feedback
             self._in_doubt[rollout.arm][rollout.task] = first_time

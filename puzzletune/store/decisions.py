@@ -1,7 +1,7 @@
 """`decisions.jsonl`: what a search chose to do, written before it is done.
 
-A resumed search reads these in place of deciding again, so it pays for nothing twice even if a
-rollout's result or the algorithm has changed since.
+A resumed search reads these in place of deciding again, so neither a lost rollout nor a changed
+algorithm sends it another way. Later decisions rest on each line, so it is written to two files.
 """
 
 from contextlib import suppress
@@ -14,7 +14,7 @@ from puzzletune.core.files import append_line, read_lines
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.store.search import RejectedProposal
 
-DECISIONS = "decisions.jsonl"
+DECISIONS, SPARE_DECISIONS = "decisions.jsonl", "decisions-copy.jsonl"
 
 
 class Rule(Stored):
@@ -57,6 +57,8 @@ class Diagnosis(Stored):
     """Where things went wrong; None if the reflection model named no step."""
     cause: str
     reason: str
+    refused: bool = False
+    """The provider refused to read the trace, so no later request may quote it."""
 
 
 class Reflection(Stored):
@@ -87,6 +89,10 @@ class Iteration(Stored):
     closing: bool = False
     """Whether it ended a search, which a larger budget may then have continued."""
 
+    @property
+    def runs(self) -> list[Run]:
+        return [*(run for child in self.children for run in child.runs), *self.validation]
+
 
 class Acceptance(Stored):
     format_version: Literal[1] = FORMAT_VERSION
@@ -103,23 +109,30 @@ _RECORD: TypeAdapter[Iteration | Acceptance] = TypeAdapter(
 
 
 class Decisions:
-    def __init__(self, path: Path | None = None) -> None:
-        """Without a path nothing is stored. What follows a damaged line is decided again."""
-        self._path = path
+    def __init__(self, folder: Path | None = None) -> None:
+        """`folder` is the search's batch. Without one, nothing is stored."""
+        self._paths = [folder / name for name in (DECISIONS, SPARE_DECISIONS)] if folder else []
         self.iterations: list[Iteration] = []
         self.acceptances: dict[tuple[int, str], Acceptance] = {}
-        for entry in read_lines(path) if path else ():
+        found: dict[int, Iteration] = {}
+        for entry in (entry for path in self._paths for entry in read_lines(path)):
             with suppress(ValidationError):
-                self._take(_RECORD.validate_python(entry))
+                record = _RECORD.validate_python(entry)
+                if isinstance(record, Iteration):
+                    found.setdefault(record.number, record)
+                else:
+                    self.acceptances.setdefault((record.iteration, record.candidate), record)
+        while len(self.iterations) in found:
+            self.iterations.append(found[len(self.iterations)])
 
     def add(self, record: Iteration | Acceptance) -> None:
-        if self._path:
-            append_line(self._path, record.model_dump(mode="json"))
-        self._take(record)
-
-    def _take(self, record: Iteration | Acceptance) -> None:
-        if isinstance(record, Acceptance):
-            if record.iteration < len(self.iterations):
-                self.acceptances[record.iteration, record.candidate] = record
-        elif record.number == len(self.iterations):
+        for path in self._paths:
+            append_line(path, record.model_dump(mode="json"))
+        if isinstance(record, Iteration):
             self.iterations.append(record)
+        else:
+            self.acceptances[record.iteration, record.candidate] = record
+
+    @property
+    def runs(self) -> set[Run]:
+        return {run for iteration in self.iterations for run in iteration.runs}

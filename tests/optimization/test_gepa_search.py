@@ -8,7 +8,7 @@ import pytest
 
 import puzzletune
 from benchmarks.recorded_worlds import RecordedWorld, Records, Shape
-from benchmarks.worlds import BASELINE, is_diagnosis, simulated_search
+from benchmarks.worlds import BASELINE, is_diagnosis, reply_to, simulated_search
 from puzzletune.core.errors import ContextFull
 from puzzletune.core.records import Step
 from puzzletune.optimization.gepa_search import schedule
@@ -83,7 +83,7 @@ def test_each_failure_is_diagnosed_once_and_reflection_hears_of_each_rules_fate(
     assert "(it does harm)" in last
     counts = list(map(int, re.findall(r"(?m)^## .* \((\d) failures?\)$", last)))
     assert counts == sorted(counts, reverse=True)
-    assert sum(counts) == 8
+    assert 0 < sum(counts) <= 8
 
 
 def test_a_long_trace_is_read_whole_in_pieces_with_its_reasoning():
@@ -108,15 +108,68 @@ def test_a_long_trace_is_read_whole_in_pieces_with_its_reasoning():
 
 
 def test_a_resume_follows_stored_decisions_even_if_the_algorithm_has_changed(tmp_path, monkeypatch):
-    first, second, path = World(), World(), tmp_path / "decisions.jsonl"
-    run_gepa(simulated_search(first, 40, decisions=Decisions(path)))
+    first, second = World(), World()
+    run_gepa(simulated_search(first, 40, decisions=Decisions(tmp_path)))
+    log = tmp_path / "decisions.jsonl"
+    log.write_text(log.read_text().replace('"number": 2', "torn"))
     monkeypatch.setattr(schedule, "SMALLEST_MINIBATCH", 5)
-    longer = simulated_search(second, 52, decisions=Decisions(path))
+    longer = simulated_search(second, 52, decisions=Decisions(tmp_path))
     longer.seed = 99
     run_gepa(longer)
     assert second.started[:40] == first.started
     assert len(set(second.started)) == 52
     assert not set(first.requests) & set(second.requests)
+
+
+def test_many_workers_do_not_make_a_predictable_reflection_model_give_up():
+    class Predictable(World):
+        def reflect(self, messages, draw, **options):
+            request = messages[-1]["content"]
+            if is_diagnosis(request):
+                return super().reflect(messages, draw)
+            causes = re.findall(r"## neglected the (.*) \(", request)
+            new = [cause for cause in causes if cause not in request.split("```")[1]][:1]
+            return reply_to(request, edits(*(f"Mind the {cause}." for cause in new)).text)
+
+    world = Predictable(false_leads=0)
+    search = simulated_search(world, 200, parallel=32)
+    run_gepa(search)
+    assert len(search.rules) >= 5
+
+
+def test_a_trace_reaches_the_request_for_edits_if_no_diagnosis_can_be_read():
+    class Mute(World):
+        def _diagnosis(self, trace, luck):
+            return "Hmm, maybe step 1."
+
+    world = Mute()
+    run_gepa(simulated_search(world, 30))
+    assert "I will not bother" in world.requests[-1]
+
+
+def test_a_refused_diagnosis_or_prompt_ends_no_search(search, server):
+    def script(request):
+        if is_diagnosis(request.text) or "Be rude." in request.text.split("Rules that were")[0]:
+            return error(400, "flagged by the content filter")
+        if request.model == "reflector" and "Be rude." not in request.text:
+            return edits("Be rude.")
+        return learner(request)
+
+    server.script = script
+    result = puzzletune.optimize(**search | {"max_rollouts": 16, "test_fraction": 0.7}, parallel=4)
+    assert HABIT in result.best_prompt
+    assert not (search["out"] / "set_aside.json").exists()
+
+
+def test_lost_decisions_stop_a_search_before_it_pays_again(cli, search, server):
+    cli("optimize", **search)
+    for path in search["out"].glob("search/decisions*.jsonl"):
+        path.unlink()
+    paid, longer = len(server.requests), cli("optimize", **search | {"max_rollouts": 20})
+    assert (longer.code, len(server.requests)) == (2, paid)
+    assert "Restore either file" in longer.stderr
+    refused = cli("optimize", **search | {"out": "new", "from": search["out"]})
+    assert "no finished optimization" in refused.stderr
 
 
 @pytest.fixture

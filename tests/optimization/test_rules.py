@@ -24,7 +24,8 @@ ADD = {"op": "add", "text": "Draw a picture."}
         f"Because {{reasons}}:\n```json\n{json.dumps({'edits': [ADD]}, indent=2)}\n```\nDone.",
         '{"Edits": [{"Op": "ADD", "Text": " Draw a picture. ", "why": 1}]}',
         json.dumps([ADD]),
-        json.dumps({"edits": [{"op": "delete", "rule": 9}, {"op": "dance"}, 7, ADD]}),
+        json.dumps({"edits": [{"op": "delete", "rule": "T2"}, ADD]}),
+        json.dumps({"edits": [{"op": "delete", "rule": 9}, {"op": "dance"}, [3], ADD]}),
         "```\nSolve it.\nCheck the units.\nDraw a picture.\n```",
         "```\n1. Solve it.\n2. Check the units.\n3. Draw a picture.\n```",
         "Solve it.\nAlways verify your units carefully.\nDraw a picture.",
@@ -47,6 +48,10 @@ def test_a_reply_in_any_form_gives_the_same_edit(reply):
 )
 def test_a_broken_reply_gives_no_edit(reply):
     assert read_edits(reply, OLD) is None
+
+
+def test_half_a_character_is_replaced():
+    assert read_edits('{"edits": [{"op": "add", "text": "a\\ud83d"}]}', OLD)[0].text == "a?"
 
 
 def test_a_long_rewrite_becomes_a_few_edits():
@@ -93,6 +98,12 @@ def test_edits_leave_headings_blocks_and_other_lines_as_they_are():
         ("Test on small cases by brute force.", "Use brute force to test small cases first.", True),
         ("Check the parity.", "Never check the parity.", False),
         ("Check the parity.", "Check the bounds.", False),
+        ("Write the answer to the file.", "Write the answer to the file in digits.", False),
+        (
+            "Parity errors abound, so test small cases.",
+            "Sign errors abound, so test small cases.",
+            False,
+        ),
         ("Run at least 3 small trial cases.", "Run at least 30 small trial cases.", False),
         (
             "Before submitting any result, write a program that tests its parity thoroughly.",

@@ -5,7 +5,9 @@ from typing import Any
 
 from gepa.core.adapter import EvaluationBatch
 
+from puzzletune.core.errors import never_a_score
 from puzzletune.core.task import Task
+from puzzletune.optimization.gepa_search.reflector import ranked_failures
 from puzzletune.optimization.gepa_search.selection import candidate_id
 from puzzletune.optimization.gepa_search.state import Observation, SearchState
 
@@ -43,10 +45,11 @@ class StoredRolloutAdapter:
             num_metric_calls=sum(task in own for task in tasks),
         )
 
+    @never_a_score()
     def make_reflective_dataset(
         self, candidate: dict[str, str], eval_batch: Evaluation, components_to_update: list[str]
     ) -> Mapping[str, Sequence[Mapping[str, Any]]]:
-        """The candidate's own failures. Reflection adds those of prompts that are like it."""
-        failures = [seen for seen in eval_batch.trajectories or () if not seen.passed]
-        records = [{"Inputs": seen.task.statement, "Feedback": seen.feedback} for seen in failures]
+        """Stored failures of this parent and of prompts like it, the most useful first."""
+        failures = ranked_failures(self._state, candidate_id(candidate))
+        records = [{"Feedback": seen.feedback, "rollout": seen} for seen in failures]
         return dict.fromkeys(components_to_update, records)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from puzzletune.core.text import json_values, plain_key
-from puzzletune.optimization.gepa_search.wording import same_advice
+from puzzletune.optimization.gepa_search.wording import is_rewording, same_advice
 from puzzletune.optimization.reflection import new_instructions
 
 MOST_EDITS = 8
@@ -30,12 +30,18 @@ def _plain_op(op: object) -> str:
 
 
 def _as_text(value: object) -> str:
-    return "" if value is None else str(value).strip()
+    """JSON can spell half of a character, which no file or request can hold."""
+    return "" if value is None else str(value).strip().encode(errors="replace").decode()
 
 
 def _as_number(value: object) -> int | None:
     digits = re.search(r"\d{1,6}", _as_text(value))
     return int(digits[0]) if digits else None
+
+
+def _as_line_number(value: object) -> int | None:
+    """`T2` names a rule that was tried, and not the second line."""
+    return None if re.match(r"(?i)t\s*\d", _as_text(value)) else _as_number(value)
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
@@ -45,12 +51,17 @@ LooseNumber = Annotated[int | None, BeforeValidator(_as_number)]
 class Edit(BaseModel):
     op: Annotated[Literal["add", "replace", "delete"], BeforeValidator(_plain_op)]
     text: Text = ""
-    rule: LooseNumber = None
+    rule: Annotated[int | None, BeforeValidator(_as_line_number)] = None
     """The number that the request showed."""
     cause: Text = ""
     after: LooseNumber = None
     same_as: LooseNumber = None
     """The number of a rule that was tried before, and that this one repeats."""
+
+
+def plain_fields(found: object) -> dict[str, Any]:
+    """A JSON object with its keys made plain. Anything else has no fields."""
+    return {plain_key(key): found[key] for key in found} if isinstance(found, dict) else {}
 
 
 def lines_of(text: str) -> list[str]:
@@ -71,7 +82,7 @@ def numbered(lines: Sequence[str]) -> str:
 def read_edits(reply: str, rules: Sequence[str]) -> list[Edit] | None:
     """`rules` are the lines that the request numbered. None if the reply cannot be read."""
     for found in json_values(reply):
-        fields = {plain_key(key): found[key] for key in found} if isinstance(found, dict) else {}
+        fields = plain_fields(found)
         if isinstance(fields.get("edits"), list):
             return _valid(fields["edits"], len(rules)) if fields["edits"] else []
     if re.search(r'"(?:edits|op)"\s*:', reply):  # A bare list, or else JSON that broke off.
@@ -86,8 +97,8 @@ def read_edits(reply: str, rules: Sequence[str]) -> list[Edit] | None:
 def _valid(listed: list[Any], rules: int) -> list[Edit] | None:
     edits = []
     for entry in listed:
-        with suppress(ValidationError, TypeError):
-            edit = Edit.model_validate({plain_key(key): entry[key] for key in entry})
+        with suppress(ValidationError):
+            edit = Edit.model_validate(plain_fields(entry))
             if (edit.text or edit.op == "delete") and (
                 edit.op == "add" or 1 <= (edit.rule or 0) <= rules
             ):
@@ -105,9 +116,20 @@ def _compared(old: Sequence[str], new: Sequence[str]) -> list[Edit]:
     """The edits that a whole new text stands for. A line that was only reworded is no edit."""
     added = [line for line in new if not any(same_advice(line, other) for other in old)]
     gone = [n for n, line in enumerate(old, 1) if not any(same_advice(line, x) for x in new)]
+    for number in list(gone):
+        if reworded := next((line for line in added if is_rewording(old[number - 1], line)), None):
+            added.remove(reworded)
+            gone.remove(number)
     size = max(1, math.ceil(len(added) / MOST_EDITS))
     groups = ["\n".join(added[start : start + size]) for start in range(0, len(added), size)]
     return [
         *(Edit(op="add", text=text) for text in groups),
         *(Edit(op="delete", rule=number) for number in gone[:_MOST_IMPLIED_DELETIONS]),
     ]
+
+
+def fenced(lines: Sequence[str]) -> str:
+    """The numbered text, in a fence that nothing in it can close."""
+    text = numbered(lines)
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}\n{text}\n{fence}"

@@ -58,6 +58,7 @@ def run_gepa(search: Search) -> GEPAResult[Any, int]:
             valset=_Tasks(state),
             adapter=cast(Any, StoredRolloutAdapter(state)),
             candidate_selection_strategy=cast(Any, ShrunkParetoSelector(state)),
+            module_selector="all",
             sampling_strategy=proposer,
             reflection_strategy=proposer,
             acceptance_criterion=cast(Any, PairedAcceptance(state)),

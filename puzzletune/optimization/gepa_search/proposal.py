@@ -1,6 +1,5 @@
 """Asks the reflection model for edits that answer the commonest causes of failure."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -9,14 +8,15 @@ from puzzletune.core.model import Reply
 from puzzletune.core.text import count
 from puzzletune.optimization.feedback import excerpt
 from puzzletune.optimization.gepa_search.diagnosis import Ask, by_cause, step_text, trace_text
-from puzzletune.optimization.gepa_search.edits import numbered
+from puzzletune.optimization.gepa_search.edits import fenced
 from puzzletune.optimization.gepa_search.recombination import fate
 from puzzletune.optimization.gepa_search.state import Observation, SearchState
 from puzzletune.optimization.reflection import context_too_small
 from puzzletune.store.decisions import Diagnosis
 
-_FAILURES_CHARS = (64_000, 16_000, 3_000)
+_FAILURES_CHARS = (160_000, 40_000, 10_000, 3_000)
 """The room for the failures, tried in turn until the request fits the model's context."""
+_WHOLE_TRACES = 3
 _MOST_TRIED = 30
 _FATES = {"helps": "it helps", "harms": "it does harm", "unclear": "no clear effect yet"}
 _REQUEST = """\
@@ -24,9 +24,7 @@ You are improving the instructions of an agent that solves tasks on a computer w
 They will be judged on other tasks, which you will never see.{role}
 
 The current instructions, with their rules numbered:
-{fence}
-{numbered}
-{fence}
+{instructions}
 
 Some attempts failed. Here they are by cause, the commonest first:
 
@@ -53,15 +51,12 @@ def ask_for_edits(
     ask: Ask,
 ) -> Reply:
     """`role` names the prompt, if the agent has several."""
-    text = numbered(lines)
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     for room in _FAILURES_CHARS:
         listed = excerpt("\n".join(tried), room // 2)
         request = _REQUEST.format(
             role=f" The agent has several prompts, of which this is `{role}`." if role else "",
-            fence=fence,
-            numbered=text,
-            failures=_by_cause(failures, room // len(failures)),
+            instructions=fenced(lines),
+            failures=_by_cause(failures, room),
             tried=f"\nRules that were tried, and what became of them:\n{listed}\n" if tried else "",
         )
         with suppress(ContextFull):
@@ -82,19 +77,22 @@ def tried_rules(state: SearchState, prompt: str) -> list[str]:
 
 
 def _by_cause(failures: Mapping[Diagnosis, Observation], room: int) -> str:
+    """Each comes with the step that was blamed. Of those with none, a few come whole."""
+    unlocated = [each for each in failures if not (each.step or each.refused)][:_WHOLE_TRACES]
+    share = min(room, 64_000) // len(failures)
+
+    def describe(diagnosis: Diagnosis) -> str:
+        failure, shown = failures[diagnosis], ""
+        steps, number = failure.trial.steps(), diagnosis.step
+        if number and number <= len(steps):
+            shown = excerpt(step_text(number, steps[number - 1]), share // 4)
+        elif diagnosis in unlocated:
+            shown = excerpt(trace_text(steps), room * 3 // 4 // len(unlocated))
+        outcome = excerpt("\n".join(failure.feedback.splitlines()[:3]), share // 8)
+        return f"{outcome}\nDiagnosis: {diagnosis.cause}. {diagnosis.reason}\n{shown}"
+
     return "\n\n".join(
         f"## {group[0].cause} ({count(len(group), 'failure')})\n"
-        + "\n\n".join(_failure(diagnosis, failures[diagnosis], room) for diagnosis in group)
+        + "\n\n".join(map(describe, group))
         for group in by_cause(failures)
     )
-
-
-def _failure(diagnosis: Diagnosis, failure: Observation, room: int) -> str:
-    """With the step that was blamed; or, if none was, with as much of the trace as fits."""
-    steps, number = failure.trial.steps(), diagnosis.step
-    if number and number <= len(steps):
-        shown = excerpt(step_text(number, steps[number - 1]), room // 4)
-    else:
-        shown = excerpt(trace_text(steps), room * 3 // 4)
-    outcome = excerpt("\n".join(failure.feedback.splitlines()[:3]), room // 8)
-    return f"{outcome}\nDiagnosis: {diagnosis.cause}. {diagnosis.reason}\n{shown}"

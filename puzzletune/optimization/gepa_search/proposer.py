@@ -83,7 +83,7 @@ class Proposer:
                 number=0, validation=_runs(state, state.baseline, tasks, Counter())
             )
             self._search.decisions.add(iteration)
-        state.enact(iteration)
+        state.apply(iteration)
         state.start()
         state.read(leaving=len(iteration.validation) - 1)
         self._search.budget.check()
@@ -111,7 +111,7 @@ class Proposer:
                 for child in stored.children
             ]
             if not self._slots:
-                state.enact(stored)
+                state.apply(stored)
         else:
             self._slots = self._new_slots(gepa, selector)
         indices = [self._pool.index(slot.parent) for slot in self._slots]
@@ -126,7 +126,7 @@ class Proposer:
         state, budget = self._state, self._search.budget
         room = budget.room()
         if not room or reason_to_stop(state):
-            state.read()  # What is under way may take the reason away.
+            state.read()  # The rollouts under way may show that there is more to learn.
             room = budget.room()
         self.stop_reason = reason_to_stop(state) if room else budget.close()
         if self.stop_reason:
@@ -148,26 +148,22 @@ class Proposer:
         children: Sequence[Child | None]
         if stored:
             children = stored.children
-            state.enact(stored)
+            state.apply(stored)
         else:
-            iteration, children = self._decide([names[0] for _, _, names in jobs])
+            iteration, children = self._decide(jobs)
             self._search.decisions.add(iteration)
-            state.enact(iteration)
+            state.apply(iteration)
             check_reflection_works(state)
         self._search.on_change(self._search)
         return [
             (ReflectionProposal(dict(child.prompts) if child else {}), self) for child in children
         ]
 
-    def _decide(self, prompts: Sequence[str]) -> tuple[Iteration, list[Child | None]]:
-        """`prompts` names the prompt that GEPA wants changed in each child."""
+    def _decide(self, jobs: Sequence[ReflectionJob]) -> tuple[Iteration, list[Child | None]]:
         state, size, random = self._state, self._size, self._random(1)
-        known, shown = len(state.book.rules), set[Run]()
+        known = len(state.book.rules)
         reflector = Reflector(state)
-        requests = [
-            Request(slot.parent, prompt, failures_to_show(state, slot.parent, shown))
-            for slot, prompt in list(zip(self._slots, prompts, strict=True))[: size.reflections]
-        ]
+        requests = self._requests(jobs)
         mutations = reflector.mutations(requests) if requests else []
         mutations += [Mutation()] * (len(self._slots) - len(mutations))
 
@@ -194,7 +190,7 @@ class Proposer:
                 continue
             children.append(None)
             # With nothing new to try, rollouts are bought only if they can tell something.
-            if not requests or (state.book.rules and not state.flat):
+            if not requests or (state.book.rules and not state.no_signal):
                 validation += runs
         for _ in range(size.validation):
             name = self._to_validate(random)
@@ -217,6 +213,17 @@ class Proposer:
         )
         return iteration, children
 
+    def _requests(self, jobs: Sequence[ReflectionJob]) -> list[Request]:
+        """The prompts take turns. GEPA's own turn-taking would not be the same after a resume."""
+        state, shown, requests = self._state, set[Run](), list[Request]()
+        for slot, (_, dataset, names) in zip(
+            self._slots, jobs[: self._size.reflections], strict=False
+        ):
+            prompt = sorted(names)[(len(state.reflections) + len(requests)) % len(names)]
+            ranked = [record["rollout"] for record in dataset[prompt]]
+            requests.append(Request(slot.parent, prompt, failures_to_show(state, ranked, shown)))
+        return requests
+
     def _rules_for(
         self,
         slot: _Slot,
@@ -230,7 +237,7 @@ class Proposer:
         if exploit:
             return (
                 parent
-                if state.flat or state.search.ablations.no_recombination
+                if state.no_signal or state.search.ablations.no_recombination
                 else best_rules(state)
             )
         for _ in range(_DRAWS):

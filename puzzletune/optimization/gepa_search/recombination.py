@@ -10,7 +10,7 @@ from puzzletune.optimization.gepa_search.rule_model import Array
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import SearchState
 
-BURDEN_OF_PROOF = 0.2
+PRUNING_MARGIN = 0.2
 """A rule stays in the winner if its effect is this many deviations above zero."""
 _CLEARLY = 1.0
 
@@ -22,21 +22,21 @@ def fate(state: SearchState, rule: int) -> Literal["helps", "harms", "unclear"]:
     return "unclear" if abs(z) < _CLEARLY else "helps" if z > 0 else "harms"
 
 
-def worth(state: SearchState, rules: RuleSet) -> float:
-    """A candidate's lift, less the burden of proof of each rule. Idle rules lower it."""
-    return float(_proven(state)[state.estimates.advice(rules)].sum())
+def penalised_lift(state: SearchState, rules: RuleSet) -> float:
+    """A candidate's lift, less the pruning margin of each rule. Idle rules lower it."""
+    return float(_penalised_effects(state)[state.estimates.advice(rules)].sum())
 
 
-def _proven(state: SearchState) -> Array:
+def _penalised_effects(state: SearchState) -> Array:
     estimates = state.estimates
-    burden = 0 if state.search.ablations.no_pruning else BURDEN_OF_PROOF
-    return estimates.effects - burden * estimates.deviations
+    margin = 0 if state.search.ablations.no_pruning else PRUNING_MARGIN
+    return estimates.effects - margin * estimates.deviations
 
 
 def best_rules(state: SearchState) -> RuleSet:
     """The rules that help, without those that harm or do nothing."""
     tried = state.estimates.advice(rule for seen in state.observations for rule in seen.rules)
-    merits = {rule: merit for rule, merit in enumerate(_proven(state)) if rule in tried}
+    merits = {rule: merit for rule, merit in enumerate(_penalised_effects(state)) if rule in tried}
     return _admissible(state, merits)
 
 
@@ -51,7 +51,7 @@ def recombined(
     parent, added, removed = (
         frozenset(state.estimates.advice(s)) for s in (parent, added, removed)
     )
-    if state.flat or state.search.ablations.no_recombination:
+    if state.no_signal or state.search.ablations.no_recombination:
         merits = dict.fromkeys(parent, 1.0)
     else:
         merits = dict(enumerate(state.estimates.draw(random)))

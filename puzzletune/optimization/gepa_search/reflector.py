@@ -5,13 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from puzzletune.core.digest import digest
+from puzzletune.core.errors import ProviderRefusal
 from puzzletune.core.model import Message, Reply
+from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search.diagnosis import Ask, by_cause, diagnose
-from puzzletune.optimization.gepa_search.edits import Edit, is_rule, read_edits
+from puzzletune.optimization.gepa_search.edits import Edit, fenced, is_rule, lines_of, read_edits
 from puzzletune.optimization.gepa_search.proposal import ask_for_edits, tried_rules
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import Observation, SearchState
-from puzzletune.optimization.reflection import ReflectionExample, ask_for_a_rule
+from puzzletune.optimization.reflection import ask_for_a_rule
 from puzzletune.store.decisions import Diagnosis, Reflection, Run
 from puzzletune.store.search import RejectedProposal
 
@@ -36,11 +38,11 @@ class Mutation(NamedTuple):
     reply: str = ""
 
 
-def failures_to_show(state: SearchState, parent: str, taken: set[Run]) -> list[Observation]:
-    """A few failures that are new to reflection, then the latest that it has diagnosed.
+def ranked_failures(state: SearchState, parent: str) -> list[Observation]:
+    """Failures that are new to reflection, one a task, then the latest that it has diagnosed.
 
-    New ones come from prompts that are about as good as the parent, since their causes are still
-    open, and on tasks that can be solved. `taken` holds those that this iteration has chosen.
+    The first new ones come from prompts that are about as good as the parent, since their causes
+    are still open, and from tasks that can be solved.
     """
     failures = [seen for seen in state.observations if not seen.passed]
     # Of the rollouts that `--from` took over, only the latest have their traces.
@@ -48,26 +50,29 @@ def failures_to_show(state: SearchState, parent: str, taken: set[Run]) -> list[O
     estimates = state.estimates
     lift = estimates.lift(state.rule_sets[parent])
     solvable = estimates.scores(lift).clip(0, 0.5)
+    lifts = {rules: estimates.lift(rules) for rules in {seen.rules for seen in failures}}
 
     def rank(seen: Observation) -> float:
-        shortfall = max(0.0, lift - estimates.lift(seen.rules))
-        return shortfall - float(solvable[state.task_ids[seen.task.name]])
+        return max(0.0, lift - lifts[seen.rules]) - float(solvable[state.task_ids[seen.task.name]])
 
-    new = [
-        seen
-        for seen in reversed(failures)
-        if seen.run not in state.diagnoses and seen.run not in taken
-    ]
-    by_task: dict[str, Observation] = {}
-    for seen in new if state.flat else sorted(new, key=rank):
-        by_task.setdefault(seen.task.name, seen)
-    fresh = list(by_task.values())[:DIAGNOSED_AT_ONCE]
-    taken.update(seen.run for seen in fresh)
     order = {run: place for place, run in enumerate(state.diagnoses)}
-    known = sorted(
-        (seen for seen in failures if seen.run in order), key=lambda seen: -order[seen.run]
-    )
-    return [*fresh, *known][:SHOWN_FAILURES] or failures[-1:]
+    new = [seen for seen in reversed(failures) if seen.run not in order]
+    by_task: dict[str, Observation] = {}
+    for seen in new if state.no_signal else sorted(new, key=rank):
+        by_task.setdefault(seen.task.name, seen)
+    known = sorted((seen for seen in failures if seen.run in order), key=lambda s: -order[s.run])
+    return [*by_task.values(), *known[:SHOWN_FAILURES]]
+
+
+def failures_to_show(
+    state: SearchState, ranked: Sequence[Observation], taken: set[Run]
+) -> list[Observation]:
+    """`taken` holds the new ones that this iteration has chosen so far, and is added to."""
+    new = [seen for seen in ranked if seen.run not in state.diagnoses]
+    fresh = [seen for seen in new if seen.run not in taken][:DIAGNOSED_AT_ONCE]
+    taken.update(seen.run for seen in fresh)
+    known = [seen for seen in ranked if seen.run in state.diagnoses]
+    return [*fresh, *known][:SHOWN_FAILURES] or new[:SHOWN_FAILURES]
 
 
 class Reflector:
@@ -107,19 +112,42 @@ class Reflector:
         return lambda request: self._ask([{"role": "user", "content": request}], draw)
 
     def _diagnose(self, failure: Observation) -> Diagnosis:
-        if self._search.one_rule_at_a_time or self._search.ablations.no_diagnosis:
-            lesson = ReflectionExample("", failure.feedback).lesson or "unknown"
+        state, search = self._state, self._search
+        if search.one_rule_at_a_time or search.ablations.no_diagnosis:
             last = len(failure.trial.steps()) or None
-            return Diagnosis(of=failure.run, step=last, cause=lesson, reason="")
-        on_task = (seen for seen in reversed(self._state.observations) if seen.task is failure.task)
+            return Diagnosis(of=failure.run, step=last, cause=failure.lesson, reason="")
+        on_task = (seen for seen in reversed(state.observations) if seen.task is failure.task)
         passing = next((seen for seen in on_task if seen.passed), None)
-        return diagnose(failure, passing, self._asker(int(digest(dict(failure.run)), 16)))
+        instructions = fenced(lines_of(Candidate(state.book.prompts(failure.rules)).text))
+        return diagnose(
+            failure, instructions, passing, self._asker(int(digest(dict(failure.run)), 16))
+        )
+
+    def _open_causes(self, request: Request, turn: int) -> dict[Diagnosis, Observation]:
+        """Without the causes that a rule on trial answers, or that earlier turns take first."""
+        state, known = self._state, self._state.diagnoses | self.diagnoses
+        failures = {known[seen.run]: seen for seen in request.failures}
+        held = state.estimates.advice(state.rule_sets[request.parent])
+        on_trial = [
+            state.book.rules[rule]
+            for rule in state.estimates.advice(range(len(state.book.rules)))
+            if rule not in held and state.estimates.effects[rule] > 0
+        ]
+        groups = by_cause(failures)
+        if not self._search.one_rule_at_a_time:
+            groups = [
+                group
+                for group in groups
+                if not any(state.book.answers(rule, group[0].cause) for rule in on_trial)
+            ] or groups
+        shown = {each for group in groups[turn % len(groups) :] for each in group}
+        return {each: seen for each, seen in failures.items() if each in shown}
 
     def _ask_for_edits(
         self, request: Request, draw: int, tried: Sequence[str]
     ) -> tuple[str, list[Edit] | None]:
-        state, known = self._state, self._state.diagnoses | self.diagnoses
-        diagnosed = {known[seen.run]: seen for seen in request.failures}
+        state = self._state
+        diagnosed = self._open_causes(request, draw - len(state.reflections))
         causes = [group[0].cause for group in by_cause(diagnosed)]
         if self._search.one_rule_at_a_time:
             rule, reply = ask_for_a_rule(self._ask, causes[0], draw)
@@ -130,8 +158,13 @@ class Reflector:
                 for line in state.book.lines(state.rule_sets[request.parent], request.prompt)
             ]
             role = request.prompt if len(self._search.baseline.prompts) > 1 else None
-            reply = ask_for_edits(lines, role, diagnosed, tried, self._asker(draw))
+            try:
+                reply = ask_for_edits(lines, role, diagnosed, tried, self._asker(draw))
+            except ProviderRefusal:
+                return "", None
             edits = read_edits(reply.text, list(filter(is_rule, lines)))
+            for edit in edits if edits and len(causes) == 1 else ():
+                edit.cause = edit.cause or causes[0]
         return reply.text, None if reply.finish_reason == "length" else edits
 
     def _screen(self, request: Request, reply: str, edits: list[Edit] | None) -> Mutation:
@@ -151,8 +184,8 @@ class Reflector:
         if len(state.book.rules) > known:
             self.reflections.append(Reflection(outcome="new"))
         else:
-            if not objection:
-                self._reject(request, "", reply, objection := "It repeats rules that were tried.")
+            if not (objection or _numbers(removed)):
+                self._reject(request, "", reply, objection := "It brings no rule that is new.")
             outcome: Any = "unreadable" if edits is None else "nothing_new"
             self.reflections.append(Reflection(outcome=outcome, objection=objection))
         return Mutation(_numbers(added), _numbers(removed), reply)

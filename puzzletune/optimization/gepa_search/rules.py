@@ -11,7 +11,7 @@ from puzzletune.optimization.gepa_search.wording import (
     same_advice,
     same_cause,
     same_text,
-    stock_words,
+    template_words,
 )
 from puzzletune.store.decisions import Rule
 
@@ -36,11 +36,13 @@ class RuleBook:
 
     def _same(self, one: str, other: str) -> bool:
         return (
-            same_advice(one, other, self.stock) if self._pool_rewordings else same_text(one, other)
+            same_advice(one, other, self.template)
+            if self._pool_rewordings
+            else same_text(one, other)
         )
 
     @property
-    def stock(self) -> frozenset[str]:
+    def template(self) -> frozenset[str]:
         """The words that the reflection model uses whatever its point."""
         return self._compare()[1]
 
@@ -56,7 +58,7 @@ class RuleBook:
         texts = [rule.text for rule in self.rules]
         if texts != self._compared[0]:
             firsts: list[int] = []
-            self._compared = texts, stock_words(texts), firsts
+            self._compared = texts, template_words(texts), firsts
             for number, rule in enumerate(self.rules):
                 earlier = (n for n in dict.fromkeys(firsts) if self._alike(self.rules[n], rule))
                 firsts.append(next(earlier, number))
@@ -98,7 +100,7 @@ class RuleBook:
         return f"{rule.text} (in place of: {old})" if rule.text else f"Leave out: {old}"
 
     def answers(self, rule: Rule, cause: str) -> bool:
-        return same_cause(rule.cause, cause) or answers(rule.text, cause, self.stock)
+        return same_cause(rule.cause, cause) or answers(rule.text, cause, self.template)
 
     def place(self, number: int) -> Hashable:
         """Rules with the same place are alternatives, and a prompt holds at most one of them."""
@@ -127,7 +129,7 @@ class RuleBook:
         new = Rule(prompt=prompt, text=text, cause=edit.cause, line=target.position)
         if target.position is None and target.rule is not None:
             old = self.rules[target.rule]
-            # Advice on another matter must not shut out the rule that it was written over.
+            # Only a rule on the same topic excludes the old one. Others may stand beside it.
             sharpens = same_cause(old.text, text)
             new = new.model_copy(
                 update={"after": old.after, "replaces": target.rule if sharpens else None}
@@ -143,15 +145,13 @@ class RuleBook:
         self.rules.append(new)
         return len(self.rules) - 1
 
-    def rules_in(self, prompts: Prompts) -> RuleSet:
-        """Takes apart a candidate of another search, entering the rules that it differs by."""
-        found = set()
-        for name, baseline in self._baseline.items():
-            lines = list(filter(is_rule, lines_of(prompts[name])))
-            for index, old in enumerate(baseline):
-                if is_rule(old) and not any(self._same(old, line) for line in lines):
-                    found.add(self.enter(Rule(prompt=name, text="", line=index)))
-            for line in lines:
-                if not any(self._same(old, line) for old in baseline):
-                    found.add(self.enter(Rule(prompt=name, text=line)))
-        return frozenset(found)
+
+def changes_between(baseline: Prompts, other: Prompts) -> list[Rule]:
+    """Takes apart a candidate of another search: the lines that it lacks, and those it adds."""
+    rules = []
+    for name, text in baseline.items():
+        old, new = lines_of(text), lines_of(other[name])
+        gone = [n for n, line in enumerate(old) if is_rule(line) and line not in new]
+        rules += [Rule(prompt=name, text="", line=n) for n in gone]
+        rules += [Rule(prompt=name, text=line) for line in new if is_rule(line) and line not in old]
+    return list(dict.fromkeys(rules))

@@ -19,13 +19,14 @@ from scipy.special import expit
 from puzzletune.core.prompts import Prompts
 from puzzletune.core.task import Task
 from puzzletune.optimization.candidate import Candidate
-from puzzletune.optimization.gepa_search.recombination import worth
+from puzzletune.optimization.gepa_search.recombination import penalised_lift
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.store.decisions import Acceptance
 
 GepaState = GEPAState[Any, int]
 
+_PRUNED = "It holds the rules that helped, without the harmful and the idle ones."
 _OWN_SCORE_WEIGHT = 0.1
 """How far one rollout moves a candidate's estimate on that task, beyond what its rules predict."""
 _WORTH_TESTING = 2 / 3
@@ -54,7 +55,7 @@ class ShrunkParetoSelector:
 
     def select_candidate_idx(self, state: GepaState) -> int:
         ours, ids = self._state, ids_of(state)
-        if ours.flat:  # The newest has the most advice, and its feedback is all there is to go on.
+        if ours.no_signal:  # The scores cannot rank them, so build on the one with the most advice.
             return len(ids) - 1
         if ours.search.ablations.no_shrunk_front:
             fronts, means = state.get_pareto_front_mapping(), state.program_full_scores_val_set
@@ -97,9 +98,12 @@ class PairedAcceptance:
     ) -> tuple[bool, str]:
         state = self._state
         if state.iterations[-1].closing:
-            better = worth(state, child) > worth(state, parent)
-            return better, "It holds the rules that helped, without the harmful and the idle ones."
-        if state.flat:
+            better = penalised_lift(state, child) > penalised_lift(state, parent)
+            return (
+                better,
+                _PRUNED if better else "Dropped: the last choice of rules did not beat its parent.",
+            )
+        if state.no_signal:
             return True, "Kept: no prompt had made progress yet, so all advice stayed."
         if state.search.ablations.no_paired_acceptance:
             before, after = proposal.subsample_scores_before, proposal.subsample_scores_after
@@ -140,10 +144,10 @@ class PartialValidation:
 
     def get_best_program(self, state: GepaState) -> int:
         ours = self._state
-        if ours.flat:
+        if ours.no_signal:
             return 0
         rule_sets = [ours.rule_sets[each] for each in ids_of(state)]
-        best = max(range(len(rule_sets)), key=lambda index: worth(ours, rule_sets[index]))
+        best = max(range(len(rule_sets)), key=lambda index: penalised_lift(ours, rule_sets[index]))
         return best if ours.estimates.chance_better(rule_sets[best], ()) >= _WORTH_TESTING else 0
 
     def on_optimization_end(self, event: OptimizationEndEvent) -> None:

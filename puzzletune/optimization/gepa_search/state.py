@@ -15,6 +15,7 @@ from puzzletune.optimization.gepa_search.rules import RuleBook, RuleSet
 from puzzletune.optimization.gepa_search.wording import similarities
 from puzzletune.optimization.guard import Guard
 from puzzletune.optimization.program import TrialProgram, metric, partial_credit_metric
+from puzzletune.optimization.reflection import ReflectionExample
 from puzzletune.optimization.search import Entry, Search
 from puzzletune.store.decisions import Diagnosis, Iteration, Reflection, Rule, Run
 from puzzletune.tasks.credit import NO_PROGRESS
@@ -31,6 +32,11 @@ class Observation:
     score: float
     feedback: str
     trial: Trial
+
+    @property
+    def lesson(self) -> str:
+        """The class of a failure, in one sentence."""
+        return ReflectionExample("", self.feedback).lesson or "unknown"
 
     @property
     def passed(self) -> bool:
@@ -69,19 +75,18 @@ class SearchState:
 
     def _inherit(self) -> None:
         """Takes in the rollouts of `--from`. They cost nothing, and are no part of the budget."""
+        self.book.rules += self.search.earlier_rules
         for earlier in self.search.earlier:
-            candidate, task = (
-                earlier.candidate,
-                self.tasks[self.task_ids[earlier.trial.rollout.task]],
-            )
-            rules = self.rule_sets.setdefault(candidate.id, self.book.rules_in(candidate.prompts))
+            task = self.tasks[self.task_ids[earlier.trial.rollout.task]]
             # Runs below zero are never bought, so they cannot clash with this search's own.
-            run = Run(candidate=candidate.id, task=task.name, run=-len(self.observations) - 1)
-            self._observe(run, task, rules, dspy.Prediction(trial=earlier.trial))
+            run = Run(
+                candidate=earlier.candidate.id, task=task.name, run=-len(self.observations) - 1
+            )
+            self._observe(run, task, earlier.rules, dspy.Prediction(trial=earlier.trial))
             if earlier.diagnosis:
                 self.diagnoses[run] = earlier.diagnosis.model_copy(update={"of": run})
 
-    def enact(self, iteration: Iteration) -> None:
+    def apply(self, iteration: Iteration) -> None:
         """Takes in a decision, new or stored. Its rollouts start with the next `start`."""
         search = self.search
         self.iterations.append(iteration)
@@ -100,7 +105,7 @@ class SearchState:
                 candidate.id,
                 Entry(candidate, search.entries[child.parent].candidate, child.reflection),
             )
-        runs = [*(run for child in iteration.children for run in child.runs), *iteration.validation]
+        runs = iteration.runs
         for run in runs:
             self.runs[run.candidate, run.task] = max(self.runs[run.candidate, run.task], run.run)
         search.budget.commit(len(runs))
@@ -152,11 +157,12 @@ class SearchState:
 
     @property
     def refused(self) -> set[str]:
-        """The tasks that the provider has refused more than once."""
-        return {name for name, times in self._refusals.items() if times > 1}
+        """The tasks that the provider has refused more than once, and never answered."""
+        refused = {name for name, times in self._refusals.items() if times > 1}
+        return refused and refused - {seen.task.name for seen in self.observations}
 
     @property
-    def flat(self) -> bool:
+    def no_signal(self) -> bool:
         """Whether the scores so far are all the same, or all of rollouts that got nowhere."""
         scores = {seen.score for seen in self.observations}
         return len(scores) < 2 or scores <= set(NO_PROGRESS)
@@ -170,7 +176,7 @@ class SearchState:
 
     @property
     def estimates(self) -> Estimates:
-        """It needs one observation or more."""
+        """Refitted when there are new rollouts or rules. Read a scored rollout before asking."""
         rules = self.book.rules
         if self._estimates is None or len(self._estimates.effects) != len(rules):
             firsts = self.book.first_wordings

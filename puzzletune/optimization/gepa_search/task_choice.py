@@ -9,9 +9,9 @@ from numpy.random import Generator
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import SearchState
 
-SHARPNESS = 2.0
+NOISE_EXPONENT = 2.0
 """How strongly tasks that are sometimes solved are preferred to the others."""
-FATIGUE = 0.5
+REPEAT_PENALTY = 0.5
 """How quickly a task's weight falls with its rollouts, so that no few tasks decide everything."""
 UNTRIED = 6
 """All untried tasks together weigh as much as this many of them would."""
@@ -28,11 +28,13 @@ def choose_tasks(
     for task, times in taken.items():
         tried[task] += times
     weights = np.ones(len(tried))
-    if state.flat or state.search.ablations.no_task_selection:
+    if state.no_signal or state.search.ablations.no_task_selection:
         weights = 0.1 ** (tried - tried.min())
     else:
         estimates = state.estimates
-        weights = estimates.noise(estimates.lift(rules)) ** SHARPNESS / (1 + tried) ** FATIGUE
+        weights = (
+            estimates.noise(estimates.lift(rules)) ** NOISE_EXPONENT / (1 + tried) ** REPEAT_PENALTY
+        )
         weights[tried == 0] *= min(1, UNTRIED / max((tried == 0).sum(), 1))
     if passing_streak(state) >= _SUSPICIOUS_STREAK and (rest := unconfirmed_tasks(state)):
         weights[rest] += 100 * weights.sum()

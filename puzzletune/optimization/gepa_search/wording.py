@@ -17,12 +17,12 @@ _FUNCTION_WORDS = frozenset(
 _NEGATIONS = frozenset(["not", "no", "never", "don", "avoid", "skip", "ignore", "without", "stop"])
 _NOT = "<not>"
 _ADVISING = """always please remember note mind make sure ensure careful carefully care take pay
-    attention watch keep consider check verify confirm double recheck look try need important rule
-    tip agent first again close closely properly"""
+    attention watch keep consider check verify confirm double recheck look try need use important
+    rule tip agent first again close closely properly"""
 """Words that any advice may use. They do not say what it is about."""
 _WARNING = re.compile(r"\b(?:never|not|don\W?t) (?:forget|overlook|neglect|ignore|skip|fail)\b")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|ly|s|e)$")
-_SAME_ADVICE = 0.6
+_REWORDING = 0.6
 _SAME_CAUSE = 0.5
 _LONGEST_PHRASE = 3
 
@@ -50,28 +50,32 @@ def same_text(one: str, other: str) -> bool:
     return one.lower().split() == other.lower().split()
 
 
-def same_advice(one: str, other: str, stock: frozenset[str] = frozenset()) -> bool:
+def same_advice(one: str, other: str, template: frozenset[str] = frozenset()) -> bool:
     """It errs towards no: taking new advice for old would keep it from ever being tried.
 
-    `stock` holds words to pass over, from `stock_words`.
+    `template` holds words to pass over, from `template_words`.
     """
-    first, second = (_topic(text) - stock or _topic(text) for text in (one, other))
-    if first == second:
-        return bool(first) or same_text(one, other)
+    first, second = (_topic(text) - template or _topic(text) for text in (one, other))
+    return first == second if first else same_text(one, other)
+
+
+def is_rewording(old: str, new: str) -> bool:
+    """For a line that a rewrite put where another was, so that a looser likeness is enough."""
+    first, second = _topic(old), _topic(new)
     if any(word == _NOT or word.isdigit() for word in first ^ second):
         return False
-    return _overlap(first, second) >= _SAME_ADVICE and not _frame(one, other)
+    return _overlap(first, second) >= _REWORDING and not _shared_template(old, new)
 
 
-def stock_words(texts: Sequence[str]) -> frozenset[str]:
+def template_words(texts: Sequence[str]) -> frozenset[str]:
     """The words of the phrasings that these texts reuse for different points."""
-    frames = itertools.starmap(_frame, itertools.combinations(texts, 2))
-    return frozenset[str]().union(*frames) - {_NOT}
+    templates = itertools.starmap(_shared_template, itertools.combinations(texts, 2))
+    return frozenset[str]().union(*templates) - {_NOT}
 
 
-def answers(rule: str, cause: str, stock: frozenset[str]) -> bool:
+def answers(rule: str, cause: str, template: frozenset[str]) -> bool:
     """Whether a rule is about a cause of failure, going by the words that they share."""
-    first, second = _topic(rule) - stock, _topic(cause) - stock
+    first, second = _topic(rule) - template, _topic(cause) - template
     return 2 * len(first & second) > min(len(first), len(second)) > 0
 
 
@@ -84,20 +88,17 @@ def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
 
 
 @lru_cache(1 << 16)
-def _frame(one: str, other: str) -> frozenset[str]:
-    """What two sentences share, if one is the other with a phrase exchanged.
-
-    The phrases are then the point of each, however short they are.
-    """
+def _shared_template(one: str, other: str) -> frozenset[str]:
+    """The words that two sentences share, if one is the other with a short phrase exchanged."""
     first, second = _words(one), _words(other)
     start = _shared_start(first, second)
     end = _shared_start(first[start:][::-1], second[start:][::-1])
     phrases = [set(words[start : len(words) - end]) - _ADVISING_STEMS for words in (first, second)]
     if not all(phrases) or phrases[0] & phrases[1] or max(map(len, phrases)) > _LONGEST_PHRASE:
         return frozenset()
-    # Sentences that differ in their first words, or in most, may share a topic and not a phrasing.
-    in_a_frame = start > 0 and (end > 0 or start >= len(phrases[0]))
-    return frozenset(first[:start] + first[len(first) - end :]) if in_a_frame else frozenset()
+    # In "Check parity" and "Guess parity" the shared word is the topic, not a template.
+    is_template = start > 0 and (end > 0 or start >= len(phrases[0]))
+    return frozenset(first[:start] + first[len(first) - end :]) if is_template else frozenset()
 
 
 def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:
