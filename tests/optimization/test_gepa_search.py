@@ -148,11 +148,13 @@ def test_a_trace_reaches_the_request_for_edits_if_no_diagnosis_can_be_read():
 
 
 def test_a_refused_diagnosis_or_prompt_ends_no_search(search, server):
+    first_reply = [edits("Be rude.")]
+
     def script(request):
-        if is_diagnosis(request.text) or "Be rude." in request.text.split("Rules that were")[0]:
+        if is_diagnosis(request.text) or "Be rude." in request.text:
             return error(400, "flagged by the content filter")
-        if request.model == "reflector" and "Be rude." not in request.text:
-            return edits("Be rude.")
+        if request.model == "reflector" and first_reply:
+            return first_reply.pop()
         return learner(request)
 
     server.script = script

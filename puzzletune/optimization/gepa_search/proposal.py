@@ -68,7 +68,7 @@ def tried_rules(state: SearchState, prompt: str) -> list[str]:
     """The rules of this prompt whose effects are clearest, each with its fate."""
     estimates = state.estimates
     own = [number for number, rule in enumerate(state.book.rules) if rule.prompt == prompt]
-    own = estimates.advice(own)
+    own = estimates.advice(set(own) - state.refused_rules)  # Quoting one may be refused too.
     own.sort(key=lambda number: -abs(estimates.effects[number] / estimates.deviations[number]))
     return [
         f"T{rule + 1} ({_FATES[fate(state, rule)]}): {excerpt(state.book.describe(rule), 300)}"

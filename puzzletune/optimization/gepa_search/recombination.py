@@ -63,7 +63,7 @@ def recombined(
 def _admissible(state: SearchState, merits: Mapping[int, float]) -> RuleSet:
     """The rules with merit, the best first, for as long as the guard allows the whole."""
     by_place: dict[Hashable, int] = {}
-    for rule in sorted(merits, key=lambda rule: (-merits[rule], rule)):
+    for rule in sorted(merits.keys() - state.refused_rules, key=lambda rule: (-merits[rule], rule)):
         if merits[rule] > 0 and state.book.first_wordings[rule] == rule:
             by_place.setdefault(state.book.place(rule), rule)
 

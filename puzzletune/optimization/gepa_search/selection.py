@@ -103,6 +103,8 @@ class PairedAcceptance:
                 better,
                 _PRUNED if better else "Dropped: the last choice of rules did not beat its parent.",
             )
+        if not state.by_candidate[candidate_id(proposal.candidate)]:
+            return False, "Dropped: none of its rollouts got a score."
         if state.no_signal:
             return True, "Kept: no prompt had made progress yet, so all advice stayed."
         if state.search.ablations.no_paired_acceptance:

@@ -57,7 +57,7 @@ class SearchState:
         self.guard = Guard(search.tasks, search.baseline.text, search.settings.max_prompt_chars)
         self.tasks = list(search.tasks)
         self.task_ids = {task.name: index for index, task in enumerate(self.tasks)}
-        self._refusals: Counter[str] = Counter()
+        self._refusals: list[Run] = []
         self.rule_sets: dict[str, RuleSet] = {self.baseline: frozenset()}
         self.observations: list[Observation] = []
         self.by_candidate: defaultdict[str, list[Observation]] = defaultdict(list)
@@ -135,7 +135,7 @@ class SearchState:
             with dspy.context(trace=None):
                 prediction = self._programs[run.candidate](task=self._task(run), run=run.run)
             if prediction.trial.unscored:
-                self._refusals[run.task] += prediction.trial.refused
+                self._refusals += [run] * prediction.trial.refused
             else:
                 self._observe(run, self._task(run), self.rule_sets[run.candidate], prediction)
 
@@ -158,8 +158,19 @@ class SearchState:
     @property
     def refused(self) -> set[str]:
         """The tasks that the provider has refused more than once, and never answered."""
-        refused = {name for name, times in self._refusals.items() if times > 1}
+        refused = {
+            name for name, times in Counter(r.task for r in self._refusals).items() if times > 1
+        }
         return refused and refused - {seen.task.name for seen in self.observations}
+
+    @property
+    def refused_rules(self) -> set[int]:
+        """The rules that only refused prompts have held, on tasks that are answered otherwise."""
+        if not self._refusals:
+            return set()
+        answered = {seen.task.name for seen in self.observations}
+        held = (self.rule_sets[run.candidate] for run in self._refusals if run.task in answered)
+        return set[int]().union(*held).difference(*(seen.rules for seen in self.observations))
 
     @property
     def no_signal(self) -> bool:
