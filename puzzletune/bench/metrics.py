@@ -10,8 +10,7 @@ from pydantic.alias_generators import to_camel
 from puzzletune.core.records import Stored
 from puzzletune.report.loops import loop_figures, loop_of, over
 from puzzletune.store.rollout import Rollout
-
-BASELINE = "baseline"
+from puzzletune.store.search import BASELINE
 
 
 class CamelCased(Stored):

@@ -34,6 +34,7 @@ def enforce(
     *,
     complete: bool = True,
     mock: bool = False,
+    critics_only: bool = False,
     unchanged: bool = False,
 ) -> None:
     """`unchanged` says that a search kept the baseline, which is neither worse nor improved."""
@@ -43,6 +44,8 @@ def enforce(
         reasons = ["a mock is no result"]
     elif not complete:
         reasons = ["the comparison is unfinished"]
+    elif critics_only:
+        reasons = ["no check graded the work, only a loop's own critics"]
     elif unchanged:
         reasons = ["the search kept the baseline"] * (condition is Condition.NOT_IMPROVED)
     elif not comparisons or not all(each.tasks for each in comparisons):

@@ -74,6 +74,7 @@ def optimize(
         [result.comparison] if result.comparison else [],
         complete=report.complete,
         mock=bool(report.mock_banner),
+        critics_only=report.critics_only,
         unchanged=result.held_out and not result.comparison,
     )
 

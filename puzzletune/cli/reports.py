@@ -81,7 +81,13 @@ def compare(
         unscored = sum(arm.unscored for arm in found.arms.values())
         if unscored and not baseline.is_dir():
             raise JobStopped(f"{unscored} rollouts got no score, and will be run again.")
-    enforce(fail_if, found.comparisons, complete=found.complete, mock=bool(found.mock_banner))
+    enforce(
+        fail_if,
+        found.comparisons,
+        complete=found.complete,
+        mock=bool(found.mock_banner),
+        critics_only=found.critics_only,
+    )
 
 
 def _present(found: "Report", folder: Path, as_json: bool) -> None:

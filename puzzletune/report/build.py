@@ -6,7 +6,7 @@ from pathlib import Path
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_record, write_atomically, write_json
 from puzzletune.core.records import Stored
-from puzzletune.report.data import ReportData, batch_folder, read_folder, read_pair
+from puzzletune.report.data import ReportData, job_folder, read_folder, read_pair
 from puzzletune.report.findings import Report, assemble
 from puzzletune.report.markdown import as_markdown
 from puzzletune.report.page import as_html
@@ -22,14 +22,14 @@ def write_reports(folder: Path, out: Path | None = None, *, redact: bool | None 
     Unless `redact` says otherwise, they are redacted if that was ever asked of either folder.
     """
     out = out or folder
-    return _write(read_folder(folder, _redacts(redact, folder, out)), out)
+    return _write(read_folder(folder, _redacts(redact, folder, job_folder(folder), out)), out)
 
 
 def write_comparison(
     baseline: Path, challenger: Path, out: Path, *, redact: bool | None = None
 ) -> Report:
     """Of two folders with one arm each."""
-    redact = _redacts(redact, batch_folder(baseline), batch_folder(challenger), out)
+    redact = _redacts(redact, baseline, challenger, *map(job_folder, (baseline, challenger)), out)
     return _write(read_pair(baseline, challenger, redact), out)
 
 

@@ -80,8 +80,8 @@ def independence_notes(
     for result in comparisons:
         if result.ran_apart and not result.mock:
             yield (
-                f"{result.baseline} and {result.challenger} were run apart, at different times "
-                "and not in turns, so a change at the provider in between would look like a "
+                f"{result.baseline} and {result.challenger} were run apart, not in turns. If they "
+                "ran at different times, a change at the provider in between would look like a "
                 "difference between them."
             )
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from puzzletune.agents.loop.record import DETAILS_KEY
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import read_record
+from puzzletune.core.files import read_if_intact, read_record
 from puzzletune.core.records import Stored, total_cost
 from puzzletune.core.text import count, shorten
 from puzzletune.report.figures import marks_of
@@ -23,6 +23,7 @@ from puzzletune.store.search import (
     RESULT,
     SEARCH,
     SEARCH_BATCH,
+    SPLIT,
     TEST_BATCH,
     SearchRecord,
     holds_search,
@@ -93,7 +94,7 @@ class ReportData:
 
 
 def read_folder(folder: Path, redact: bool = False) -> ReportData:
-    title, set_aside = folder.resolve().name, read_set_aside(folder)
+    title, set_aside = folder.resolve().name, read_set_aside(job_folder(folder))
     if (folder / MANIFEST).is_file():
         data = ReportData(title, _phase("run", folder, redact, set_aside), redact)
     elif holds_search(folder):
@@ -103,8 +104,7 @@ def read_folder(folder: Path, redact: bool = False) -> ReportData:
             data.search = read_record(folder / SEARCH, SearchRecord)
         if (folder / RESULT).exists():
             data.result = read_record(folder / RESULT, OptimizeResult)
-        if (folder / TEST_BATCH / MANIFEST).is_file():
-            data.held_out = bool(Batch.read(folder / TEST_BATCH).manifest.tasks)
+        data.held_out = _holds_tasks_out(folder)
         if not data.held_out:
             data.measured = Phase(TEST_BATCH)
         data.stale_test = _is_stale(data.measured, data.search)
@@ -134,7 +134,7 @@ def read_pair(baseline: Path, challenger: Path, redact: bool = False) -> ReportD
     )
     names = tell_apart(baseline.resolve().name, challenger.resolve().name)
     phase = Phase("run")
-    set_aside = read_set_aside(arms[0].batch.folder) | read_set_aside(arms[1].batch.folder)
+    set_aside = read_set_aside(job_folder(baseline)) | read_set_aside(job_folder(challenger))
     for name, arm in zip(names, arms, strict=True):
         phase.add(name, arm, redact, {*changed, *set_aside})
     cost = total_cost([rollout.cost_usd for rollout in phase.rollouts])
@@ -167,10 +167,30 @@ class _JobSettings(Stored):
     settings: dict[str, Any]
 
 
-def batch_folder(folder: Path) -> Path:
-    """Of a run's folder, or of one arm's folder inside it."""
+class _Split(Stored):
+    test: list[str]
+
+
+def job_folder(folder: Path) -> Path:
+    """The job's own folder, given that or the folder of one of its batches or arms."""
     home = folder.resolve()
-    return home if (home / MANIFEST).is_file() else home.parent
+    if not (home / MANIFEST).is_file() and (home.parent / MANIFEST).is_file():
+        home = home if holds_search(home) else home.parent
+    is_phase = home.name in (SEARCH_BATCH, TEST_BATCH) and (home / MANIFEST).is_file()
+    return home.parent if is_phase and _is_optimization(home.parent) else home
+
+
+def _is_optimization(folder: Path) -> bool:
+    """`holds_search` would also accept a folder that merely has a run named `test` in it."""
+    return any((folder / name).is_file() for name in (SPLIT, SEARCH, RESULT))
+
+
+def _holds_tasks_out(folder: Path) -> bool:
+    """A test with no tasks has no manifest until the search is over."""
+    if (folder / TEST_BATCH / MANIFEST).is_file():
+        return bool(Batch.read(folder / TEST_BATCH).manifest.tasks)
+    split = read_if_intact(folder / SPLIT, _Split)
+    return bool(split.test) if split else True
 
 
 def _one_arm(folder: Path) -> StoredArm:

@@ -49,6 +49,15 @@ class Report(Stored):
     """Of an optimization: the arms of its held-out test."""
     search: SearchRecord | None
 
+    @property
+    def critics_only(self) -> bool:
+        return any(arm.critics_only for arm in self.arms.values())
+
+    @property
+    def headline_is_a_comparison(self) -> bool:
+        """If not, any comparisons are of a test that the search has since gone past."""
+        return any(self.sentence == each.sentence for each in self.comparisons)
+
 
 def assemble(data: ReportData) -> Report:
     measured, search = data.measured, data.search

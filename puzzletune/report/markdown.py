@@ -7,6 +7,7 @@ from puzzletune.core.console import printable
 from puzzletune.report import search_tables, tables
 from puzzletune.report.findings import Report
 from puzzletune.report.prompts import headline_diffs, winning_prompt
+from puzzletune.report.wording import EARLIER_TEST
 from puzzletune.store.search import SearchRecord
 
 _MARKUP = re.compile(r"[\\`*\[\]|&~$#@]|<(?! )|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
@@ -20,10 +21,11 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"# Report: {_text(report.title)}"
     if report.mock_banner:
         yield f"> **{_text(report.mock_banner)}**"
-    if all(report.sentence != each.sentence for each in report.comparisons):
+    if not report.headline_is_a_comparison:
         yield f"**{_text(report.sentence)}**"
     for comparison in report.comparisons:
-        yield f"**{_text(comparison.sentence)}**"
+        sentence = _text(comparison.sentence)
+        yield f"**{sentence}**" if report.headline_is_a_comparison else EARLIER_TEST + sentence
         yield _text(tables.difference_line(comparison) or "")
         yield _text(tables.cost_sentence(comparison) or "")
     yield "\n".join(f"- Note: {_text(note)}" for note in report.notes)

@@ -14,7 +14,7 @@ from puzzletune.report.comparison import Comparison
 from puzzletune.report.findings import Report
 from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import Summary, mock_arms
-from puzzletune.report.wording import percent
+from puzzletune.report.wording import EARLIER_TEST, percent
 from puzzletune.store.search import CauseRecord, RuleRecord
 
 _MOST_ROWS = 120
@@ -39,9 +39,13 @@ def show_report(report: Report) -> None:
         _show_lessons(report.search.rules, report.search.unmended)
         show(search_tables.search_line(report.search))
     show(tables.cost_line(report))
-    _show_verdicts(report.comparisons, report.notes)
-    if all(report.sentence != each.sentence for each in report.comparisons):
-        show(report.sentence, "bold")
+    if report.headline_is_a_comparison:
+        _show_verdicts(report.comparisons, report.notes)
+        return
+    _show_verdicts((), report.notes)
+    for comparison in report.comparisons:
+        show(EARLIER_TEST + comparison.sentence)
+    show(report.sentence, "bold")
 
 
 def show_table(table: tables.Table) -> None:
@@ -66,7 +70,9 @@ def show_comparison(comparison: Comparison) -> None:
 
 def show_result(result: OptimizeResult, report: Report | None = None) -> None:
     """The folder's `report` adds its notes, and what became of the candidates."""
-    if result.comparison and result.comparison.mock:
+    if report:
+        _show_banner(report.mock_banner)
+    elif result.comparison and result.comparison.mock:
         _show_banner(mock_banner(["this optimization"]))
     before, after = result.baseline_prompt.splitlines(), result.best_prompt.splitlines()
     for line in difflib.unified_diff(before, after, "baseline", "best", lineterm=""):

@@ -1,5 +1,6 @@
 """How figures are written, the same in every output."""
 
+EARLIER_TEST = "The earlier test. "
 BY_CRITICS = "critics only"
 CRITICS_ONLY = (
     "Verified by critics only: no check was run on the work, so this is not a true pass rate."

@@ -9,6 +9,7 @@ from puzzletune.store.batch import MANIFEST
 
 SEARCH = "search.json"
 RESULT = "result.json"
+SPLIT = "split.json"
 BEST_PROMPT = "best_prompt.md"
 SEARCH_BATCH = "search"
 """The batch of the search's rollouts. Each candidate is an arm, named by its id."""

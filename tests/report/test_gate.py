@@ -28,6 +28,11 @@ def test_two_folders(cli, tmp_path, scores, settings, expected):
     assert codes(cli, "compare", folder / "baseline", folder / "best", out="both") == expected
 
 
+def test_what_only_critics_approved_never_passes(cli, tmp_path):
+    folder = write_batch(tmp_path / "run", duel(8, 0, 0), details={"verified_by": "critics only"})
+    assert codes(cli, "compare", folder / "baseline", folder / "best", out="both") == [3, 3]
+
+
 def test_a_bench_fails_for_any_challenger_and_still_prints_its_result(cli, server, job, tmp_path):
     server.script = learner
     (tmp_path / "habit.md").write_text(HABIT)

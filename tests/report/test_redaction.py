@@ -5,7 +5,7 @@ import pytest
 import puzzletune
 from puzzletune.report.build import write_reports
 from puzzletune.store.redaction import REDACTION_MARK
-from tests.support.stored import duel, outputs, write_batch
+from tests.support.stored import duel, outputs, write_batch, write_optimization
 
 
 def leaks(folder, *texts):
@@ -51,3 +51,12 @@ def test_what_is_made_from_a_redacted_folder_is_redacted(tmp_path, marked):
     write_reports(folder)
     assert not [name for name in ("copy", "pair", "run") if leaks(tmp_path / name, "PRIVATE")]
     assert leaks(tmp_path / "full", "PRIVATE")
+
+
+def test_what_is_made_from_a_part_of_a_redacted_optimization_is_redacted(tmp_path):
+    folder = write_optimization(tmp_path / "tuned", duel(1, 0, 0), text="PRIVATE")
+    write_reports(folder, redact=True)
+    for part in ("test", "search"):
+        write_reports(folder / part, tmp_path / part)
+    puzzletune.compare(folder / "test/baseline", folder / "test/best-c4", out=tmp_path / "pair")
+    assert not [name for name in ("test", "search", "pair") if leaks(tmp_path / name, "PRIVATE")]

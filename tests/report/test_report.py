@@ -7,9 +7,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 import puzzletune
+from puzzletune.core.files import write_json
 from puzzletune.report import explorer
 from puzzletune.report.build import write_reports
 from puzzletune.report.prompts import prompt_diff
+from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import summarize
 from puzzletune.report.terminal import show_result, show_summary
 from puzzletune.store.batch import Batch
@@ -190,7 +192,27 @@ def test_repeated_and_outdated_tests_are_named(tmp_path):
     assert "The search is unfinished" in notes
 
 
-def test_a_resumed_search_is_unfinished_whatever_its_earlier_test_said(tmp_path):
+@pytest.mark.parametrize("test_tasks", [[], ["x"]])
+def test_a_stopped_search_says_whether_it_holds_tasks_out(tmp_path, test_tasks):
+    write_search(tmp_path, stop_reason=None)
+    write_json(tmp_path / "split.json", {"train": ["y"], "test": test_tasks})
+    assert write_reports(tmp_path).held_out == bool(test_tasks)
+    assert ("No task was held out" in outputs(tmp_path)["report.md"]) == (not test_tasks)
+
+
+def test_a_mock_search_that_kept_its_baseline_is_labelled(tmp_path, capsys):
+    write_batch(
+        tmp_path / "test", {"baseline": {"x": [1]}}, settings={"baseline": {"mode": "mock"}}
+    )
+    write_search(tmp_path, best="c0")
+    texts = dict.fromkeys(("sentence", "baseline_prompt", "best_prompt"), "")
+    rates = dict.fromkeys(("baseline_rate", "best_rate", "cost_usd"), 1)
+    result = OptimizeResult.model_construct(held_out=True, comparison=None, **texts, **rates)
+    show_result(result, write_reports(tmp_path))
+    assert capsys.readouterr().out.startswith("MOCK")
+
+
+def test_a_resumed_search_is_unfinished_whatever_its_earlier_test_said(cli, tmp_path):
     folder = write_optimization(tmp_path, duel(8, 0, 0))
     assert write_reports(folder).complete
     write_ledger(folder, [("agent", 25.0)])
@@ -200,6 +222,9 @@ def test_a_resumed_search_is_unfinished_whatever_its_earlier_test_said(tmp_path)
         assert (report.complete, report.verdict, report.cost_usd) == (False, "no_evidence", 25)
         for name in ("report.md", "report.html"):
             assert "so there is no result yet" in outputs(folder)[name]
+        for text in (cli("report", folder).stdout, outputs(folder)["report.md"]):
+            assert "The earlier test. Improved" in text
+        assert "The earlier test. " in outputs(folder)["report.html"]
 
 
 def test_a_worse_challenger_makes_the_headline_before_a_tied_one(tmp_path):
@@ -226,6 +251,7 @@ def test_a_task_that_is_set_aside_is_in_no_figure(tmp_path, capsys):
         assert [note[-24:] for note in report.notes] == [" banned. PRIVATE policy."]
         assert "refused: banned" in write_reports(folder, redact=True).notes[0]
         assert not any("PRIVATE" in text for text in outputs(folder).values())
+    assert list(write_reports(search / "test", tmp_path / "part").set_aside) == ["banned"]
     summary = summarize(Batch.read(run), {}, 0)
     assert (summary.complete, summary.unscored, summary.rollouts) == (True, 0, 16)
     show_summary(summary)
