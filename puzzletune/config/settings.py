@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ def load_settings(
     config: Path | str | None = None, earlier: Mapping[str, Any] | None = None, **overrides: Any
 ) -> Settings:
     """`earlier` takes the place of defaults. An override of None is one that was not given."""
-    defaults, own = _read_config(bundled("configs") / "default.yaml") | dict(earlier or {}), {}
+    defaults, own = _defaults() | dict(earlier or {}), {}
     if config:
         path = find_config(Path(config))
         if not path.exists():
@@ -60,6 +61,11 @@ def load_settings(
     if "prompt" not in own | given and root and (prompt := default_prompt(root)):
         implied["prompt"] = prompt
     return replace(settings, given=frozenset(own | given)).replace(**implied)
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    return _read_config(bundled("configs") / "default.yaml")
 
 
 def _arms(settings: Settings) -> list[dict[str, Any]]:

@@ -31,6 +31,7 @@ from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import MOCK
 from puzzletune.runner.job import Job
 from puzzletune.store.batch import Batch
+from puzzletune.store.redaction import is_marked_redacted, mark_redacted
 from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import (
     BASELINE,
@@ -83,6 +84,8 @@ def _open(out: Path, setup: Setup) -> tuple[Plan, SearchRecord | None]:
     Batch.open(out / SEARCH_BATCH, [], setup.split.train, 0)
     Batch.open(out / TEST_BATCH, [], setup.split.test, 0)
     if setup.earlier and not (out / EARLIER).exists():
+        if (source := setup.settings.search.from_result) and is_marked_redacted(source):
+            mark_redacted(out)
         write_json(out / EARLIER, setup.earlier)
     write_plan(out, plan, setup.split)
     if not record and (out / SEARCH).exists():

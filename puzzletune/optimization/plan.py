@@ -16,7 +16,7 @@ from puzzletune.optimization.source import REFLECTIONS
 from puzzletune.optimization.split import Split
 from puzzletune.store.batch import MANIFEST, Batch, changed, differences
 from puzzletune.store.decisions import DECISIONS, SPARE_DECISIONS
-from puzzletune.store.search import BEST_PROMPT, RESULT, SEARCH, SEARCH_BATCH, SearchRecord
+from puzzletune.store.search import BEST_PROMPT, RESULT, SEARCH, SEARCH_BATCH, SPLIT, SearchRecord
 
 PLAN = "plan.json"
 ALGORITHM_VERSIONS = {"racing": 1, "stock": 1, "optuna": 1}
@@ -41,7 +41,7 @@ def write_plan(out: Path, plan: Plan, split: Split) -> None:
         for name in (DECISIONS, SPARE_DECISIONS, SEEN):
             (out / SEARCH_BATCH / name).unlink(missing_ok=True)
     write_json(out / PLAN, plan)
-    write_json(out / "split.json", {"format_version": FORMAT_VERSION, **split.names()})
+    write_json(out / SPLIT, {"format_version": FORMAT_VERSION, **split.names()})
 
 
 def _steering(plan: Plan) -> tuple[dict[str, Any], int]:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -24,10 +25,9 @@ _SCRIPT_PARTS = ("dom", "data", "address", "grid", "candidates", "trace", "rollo
 """They become one script, in this order, since a page opened as a file cannot import modules."""
 
 
-def as_html(report: Report, data: ReportData) -> str:
-    style = (_ASSETS / "page.css").read_text("utf-8")
-    parts = ((_ASSETS / "script" / f"{name}.js").read_text("utf-8") for name in _SCRIPT_PARTS)
-    script = "\n".join(['"use strict";', *parts])
+@cache
+def templates() -> jinja2.Environment:
+    """One for the process, since compiling the templates costs more than a small report."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -47,21 +47,32 @@ def as_html(report: Report, data: ReportData) -> str:
         dollars=dollars,
         shorten=shorten,
     )
+    return environment
+
+
+def as_html(report: Report, data: ReportData) -> str:
+    style = (_ASSETS / "page.css").read_text("utf-8")
+    parts = ((_ASSETS / "script" / f"{name}.js").read_text("utf-8") for name in _SCRIPT_PARTS)
+    script = "\n".join(['"use strict";', *parts])
     traces = read_traces(data)
-    return environment.get_template("page.html").render(
-        report=report,
-        lead=leading(report.comparisons) if report.comparisons else None,
-        labels=labels(report.arms),
-        measure=measure_name(report.arms),
-        rollouts=sum(len(phase.rollouts) for phase in data.phases),
-        phases=[phase.name for phase in data.phases if phase.rollouts],
-        traced=len(traces.rollouts),
-        grids=_embedded({"redacted": report.redacted, "grids": grids(report, data)}),
-        traces=_embedded(vars(traces)),
-        style=Markup(style),
-        script=Markup(script),
-        policy=f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'",
+    return (
+        templates()
+        .get_template("page.html")
+        .render(
+            report=report,
+            lead=leading(report.comparisons) if report.comparisons else None,
+            labels=labels(report.arms),
+            measure=measure_name(report.arms),
+            rollouts=sum(len(phase.rollouts) for phase in data.phases),
+            phases=[phase.name for phase in data.phases if phase.rollouts],
+            traced=len(traces.rollouts),
+            grids=_embedded({"redacted": report.redacted, "grids": grids(report, data)}),
+            traces=_embedded(vars(traces)),
+            style=Markup(style),
+            script=Markup(script),
+            policy=f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; "
+            "img-src data:; base-uri 'none'; form-action 'none'",
+        )
     )
 
 

@@ -213,12 +213,14 @@ def test_a_cause_in_the_middle_becomes_a_rule_and_a_leak_costs_only_its_own_edit
 
 def test_from_goes_on_from_a_winner_with_its_split_and_rollouts(cli, search, server, tmp_path):
     first = cli("optimize", "--json", **search, strategy="racing", seed=5).json
+    cli("report", search["out"], "--redact")
     again = {key: search[key] for key in search.keys() - {"puzzles", "test_fraction"}}
     again |= {"out": tmp_path / "second", "from": search["out"], "max_rollouts": 3}
     second = cli("optimize", "--json", **again)
 
     assert second.json["baseline_prompt"] == first["best_prompt"], second.stderr
     assert read(tmp_path / "second/split.json") == read(search["out"] / "split.json")
+    assert read(tmp_path / "second/report.json")["redacted"]
     record = read(tmp_path / "second/search.json")
     assert (record["rollouts"], record["earlier_tests"]) == (3, 1)
     assert max(rule["rollouts"] for rule in record["rules"]) >= 4  # Those of the first baseline.

@@ -117,6 +117,10 @@ def _serve():
         "litellm.proxy.openai_files_endpoints.common_utils",
     ):
         __import__(module)
+    pages = sys.modules["puzzletune.report.page"].templates()
+    for name in pages.list_templates(["html"]):
+        pages.get_template(name)
+    sys.modules["puzzletune.config.settings"].load_settings()
     gc.freeze()  # Else each child's collector copies every page of the libraries.
     for line in sys.stdin:
         order = json.loads(line)
