@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-_OPENING = re.compile(r"(`{3,})[ \t]*([\w+#.-]*)[ \t]*\r?\n")
+# It never backtracks, since a model that is stuck can write a million backticks or spaces.
+_OPENING = re.compile(r"(?<!`)(`{3,}+)[ \t]*+([\w+#.-]*+)[ \t]*+\r?\n")
 _LINE = re.compile(r"^.*", re.M)
 _FENCE = re.compile(r"( *)(`{3,})([\w+#.-]*)(.*)")
 _HEREDOC = re.compile(r"(?<!<)<<-?[ \t]*[\\'\"]?([A-Za-z_][\w-]*)")

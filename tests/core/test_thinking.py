@@ -75,3 +75,9 @@ def test_a_model_that_repeats_its_tags_still_has_an_answer():
 def test_nothing_within_whole_tags_reaches_the_answer(lines):
     content = "\n".join(["<think>", *lines, "</think>", "ok"])
     assert Reply({"content": content}, "stop", 0, 0, 0).text == "ok"
+
+
+@pytest.mark.parametrize("stuck", ["`", " "])
+def test_a_million_repeated_characters_do_not_freeze_the_search_for_blocks(stuck):
+    [block] = fenced_blocks(f"```{stuck * 1_000_000}!\n```bash\nls\n```")
+    assert block.code == "ls\n"
