@@ -151,8 +151,10 @@ class Provider:
 
     def nearly_fill(self, tokens: int) -> bool:
         """Whether a request of this size is at the edge of the model's listed context."""
-        context = self._listing.get("max_input_tokens")
-        return bool(context and tokens + (self.spec.max_tokens or 0) >= _NEARLY_FULL * context)
+        context = self._listing.get("max_input_tokens") or 0
+        # Counted whole, a generous `max_tokens` would make even a short request look too long.
+        reserved = min(self.spec.max_tokens or 0, context // 4)
+        return bool(context and tokens + reserved >= _NEARLY_FULL * context)
 
     def request(self, messages: list[Message], exchange: Exchange, **options: Any) -> Reply:
         """One attempt. Raises CallFailed for the provider's faults; any other error is ours."""

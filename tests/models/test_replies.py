@@ -54,8 +54,9 @@ def test_other_limits_are_not_taken_for_the_context(text, status, expected):
     assert outcome(text, status) == expected
 
 
-def test_a_refusal_with_no_reason_is_a_full_context_at_the_listed_size(server, tmp_path):
-    caller = Caller("openai/gpt-4o", server, tmp_path)
+@pytest.mark.parametrize("limit", [None, 120_000])
+def test_a_refusal_with_no_reason_is_a_full_context_at_the_listed_size(server, tmp_path, limit):
+    caller = Caller("openai/gpt-4o", server, tmp_path, max_tokens=limit)
     session = caller.session()
     history = [{"role": role, "content": "a"} for role in ("user", "assistant", "user")]
     for tokens, ending in ((1000, ProviderRefusal), (127_000, ContextFull)):
