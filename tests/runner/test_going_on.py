@@ -7,9 +7,11 @@ import pytest
 
 import puzzletune
 from puzzletune.core.errors import CostCapReached
+from puzzletune.core.files import append_line, read_lines
 from puzzletune.store.checkpoint import ARCHIVE, CHECKPOINT, COMMANDS, JOURNAL, SNAPSHOT
 from puzzletune.store.rollout import read_steps
 from tests.conftest import read
+from tests.support.caller import body
 from tests.support.server import SUBMIT, Run
 from tests.support.world import solve
 
@@ -146,3 +148,20 @@ def test_large_files_that_the_agent_left_alone_are_not_stored_but_are_graded(
     folder = job["out"] / "big/run-1"
     assert read(folder / "grade.json")["unchanged_files"] == ["data/same"]
     assert os.listdir(folder / "workspace/data") == ["edited"]
+
+
+def test_a_first_release_turn_with_reasoning_and_no_command_is_not_paid_again(
+    job, server, monkeypatch
+):
+    thought = body({"message": {"role": "assistant", "content": "Hm.", "reasoning_content": "a"}})
+    server.script = lambda request: solve(request) if request.step > 1 else thought
+    job["task"], journal = "p00", job["out"] / "p00/run-1" / JOURNAL
+    with monkeypatch.context() as first_release, pytest.raises(CostCapReached):
+        first_release.setattr("puzzletune.agents.mini.model.reasoning_fields", lambda message: {})
+        puzzletune.evaluate(**job, max_cost=1)
+    entries = list(read_lines(journal))
+    journal.unlink()
+    for entry in entries:
+        del entry["reply"]["estimated"], entry["reply"]["cache_tokens"]
+        append_line(journal, entry)
+    assert (puzzletune.evaluate(**job).passed, len(server.requests)) == (1, 3)
