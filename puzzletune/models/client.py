@@ -18,10 +18,12 @@ from puzzletune.core.errors import InputError, OutOfTime, ProviderError, Provide
 from puzzletune.core.model import Message, ModelSpec, ModelTraits, Reply, Spend
 from puzzletune.core.stop import POLL_SECONDS, Stop
 from puzzletune.models.calls import Call, Try
+from puzzletune.models.exchange import Exchange
 from puzzletune.models.failures import Failure, raise_unless_passing
 from puzzletune.models.journal import Journal
 from puzzletune.models.provider import CallFailed, Provider
 from puzzletune.models.usage import estimate_tokens
+from puzzletune.store.checkpoint import Usage
 from puzzletune.store.ledger import Ledger
 
 _LONGEST_BACKOFF = 60.0
@@ -39,7 +41,7 @@ class Models:
         self.ledger, self.stop = ledger, stop
         self.request_timeout, self.retries = request_timeout, retries
         self._providers: dict[str, Provider] = {}
-        self._in_flight: set[Future[None]] = set()
+        self._in_flight: dict[Future[None], Exchange] = {}
 
     def provider(self, spec: ModelSpec) -> Provider:
         key = spec.model_dump_json()
@@ -68,7 +70,7 @@ class Models:
     def session(self, journal: Path, time_limit: float = math.inf) -> "MeteredSession":
         return MeteredSession(self, journal, time_limit)
 
-    def in_background(self, call: Callable[[], None]) -> None:
+    def in_background(self, call: Callable[[], None], exchange: Exchange) -> None:
         """On a thread of its own, which books the cost even if nobody waits any more."""
         over: Future[None] = Future()
 
@@ -77,29 +79,33 @@ class Models:
                 call()
             finally:
                 over.set_result(None)
-                self._in_flight.discard(over)
+                del self._in_flight[over]
 
-        self._in_flight.add(over)
+        self._in_flight[over] = exchange
         threading.Thread(target=work, daemon=True).start()
 
     @property
     def calls_in_flight(self) -> int:
         return len(self._in_flight)
 
-    def settle(self, seconds: float) -> None:
+    def settle(self, seconds: float, *, of_silence: bool = False) -> None:
         """Wait for the calls in flight, so that their replies are kept and their costs booked.
 
+        With `of_silence`, the seconds begin again with each piece of a reply that is streamed.
         A KeyboardInterrupt ends the wait, and is not raised again.
         """
         deadline = time.monotonic() + seconds
         with suppress(KeyboardInterrupt):
             if open_calls := wait(self._in_flight.copy(), POLL_SECONDS).not_done:
                 say(
-                    f"Waiting up to {seconds:.0f}s for {len(open_calls)} model calls in flight, "
-                    "which are paid for. Press Ctrl-C to leave without them."
+                    f"Waiting up to {seconds:.0f}s{' of silence' * of_silence} for "
+                    f"{len(open_calls)} model calls in flight, which are paid for. "
+                    "Press Ctrl-C to leave without them."
                 )
             while self._in_flight and (left := deadline - time.monotonic()) > 0:
                 wait(self._in_flight.copy(), min(left, POLL_SECONDS))
+                for exchange in self._in_flight.copy().values() if of_silence else ():
+                    deadline = max(deadline, exchange.last_event + seconds)
         if unanswered := sum(not call.done() for call in self._in_flight.copy()):
             warn(
                 f"{unanswered} model calls were left unanswered. "
@@ -138,6 +144,22 @@ class MeteredSession:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
+
+    @property
+    def usage(self) -> Usage:
+        """What a later session goes on from. Time lost to the provider's errors is given back."""
+        return Usage(
+            seconds=max(0.0, self.seconds - self._stalled),
+            spend=self.spend,
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+        )
+
+    def go_on_from(self, usage: Usage) -> None:
+        """For a conversation that is continued, and whose replies are thus not replayed."""
+        self.spend, self._has_replies = usage.spend, usage.output_tokens > 0
+        self.input_tokens, self.output_tokens = usage.input_tokens, usage.output_tokens
+        self.advance_clock(usage.seconds - self.seconds)
 
     @property
     def seconds_left(self) -> float:
@@ -236,32 +258,38 @@ class MeteredSession:
         )
 
     def _with_retries(self, role: str, call: Call) -> Reply:
-        models, provider, name = self.models, call.provider, call.provider.spec.name
+        models, provider = self.models, call.provider
         while not call.reply.done():  # An earlier try may have answered during the pause.
             models.stop.check()
             models.ledger.check()
             attempt = call.new_try(models.request_timeout)
-            models.in_background(partial(call.make, attempt))
+            models.in_background(partial(call.make, attempt), attempt.exchange)
             if not (failure := self._await(call, attempt)):
                 break
             self.raise_unless_passing(failure, role, provider, call.messages)
-            tries = len(call.tries)
-            backoff = min(2.0 ** (tries - 1), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
-            pause = backoff if failure.retry_after is None else failure.retry_after
-            last = tries > models.retries or pause >= min(self.seconds_left, _LONGEST_RETRY_AFTER)
-            lost = failure.no_server and not provider.answered
-            if lost and (last or tries >= _TRIES_TO_FIND_THE_SERVER):
-                raise ProviderError(
-                    f"No model server answers for {name}: {failure.text}\nCheck your connection "
-                    "and --api-base, which most servers want to end in /v1."
-                )
-            if last:
-                raise ProviderFault(f"{name} failed {tries} times: {failure.text}")
-            if tries == 3:
-                warn(f"{name} is failing; still trying. {failure.text}")
-            models.stop.sleep(pause)
-            self._stalled += time.monotonic() - attempt.began
+            try:
+                self._pause_or_give_up(call, failure)
+            finally:
+                self._stalled += time.monotonic() - attempt.began
         return call.reply.result()
+
+    def _pause_or_give_up(self, call: Call, failure: Failure) -> None:
+        models, provider, name = self.models, call.provider, call.provider.spec.name
+        tries = len(call.tries)
+        backoff = min(2.0 ** (tries - 1), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+        pause = backoff if failure.retry_after is None else failure.retry_after
+        last = tries > models.retries or pause >= min(self.seconds_left, _LONGEST_RETRY_AFTER)
+        lost = failure.no_server and not provider.answered
+        if lost and (last or tries >= _TRIES_TO_FIND_THE_SERVER):
+            raise ProviderError(
+                f"No model server answers for {name}: {failure.text}\nCheck your connection "
+                "and --api-base, which most servers want to end in /v1."
+            )
+        if last:
+            raise ProviderFault(f"{name} failed {tries} times: {failure.text}")
+        if tries == 3:
+            warn(f"{name} is failing; still trying. {failure.text}")
+        models.stop.sleep(pause)
 
     def _await(self, call: Call, attempt: Try) -> Failure | None:
         """Wait until this try fails or falls silent. None means that some try has the reply."""

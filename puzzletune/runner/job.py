@@ -112,7 +112,8 @@ class Job:
             self._wait_for_rollouts(interrupted=isinstance(error, KeyboardInterrupt))
             if not self.stop.urgent:
                 patience = max(self.settings.request_timeout, _SHORTEST_WAIT)
-                self.models.settle(patience if error else _WAIT_OF_A_FINISHED_JOB)
+                seconds = patience if error else _WAIT_OF_A_FINISHED_JOB
+                self.models.settle(seconds, of_silence=error is not None)
             elif calls := self.models.calls_in_flight:
                 warn(f"{calls} model calls were left unanswered, and the totals here lack them.")
             self._workers.shutdown()

@@ -15,7 +15,7 @@ from puzzletune.core.digest import digest
 from puzzletune.core.sandbox import OUTPUT_BYTES, CommandResult, Sandbox
 from puzzletune.models.client import MeteredSession
 from puzzletune.runner.snapshot import restore_snapshot, stored_snapshot, take_snapshot
-from puzzletune.store.checkpoint import COMMANDS, JOURNAL, SandboxCall, Usage, read_entries
+from puzzletune.store.checkpoint import COMMANDS, JOURNAL, SandboxCall, read_entries
 from puzzletune.store.rollout import Resume
 
 _ALL_WORK = "the workspace, and the replies from the first request that differs"
@@ -58,14 +58,7 @@ class ResumedSandbox(Sandbox):
         return self.catch_up().collect(target, first)
 
     def _take_snapshot(self) -> None:
-        session = self._session
-        usage = Usage(
-            seconds=session.seconds,
-            spend=session.spend,
-            input_tokens=session.input_tokens,
-            output_tokens=session.output_tokens,
-        )
-        take_snapshot(self._real, self._folder, self._key, usage)
+        take_snapshot(self._real, self._folder, self._key, self._session.usage)
 
     def _note(self, source: str, *lost: str) -> None:
         resume = Resume(
@@ -83,15 +76,12 @@ class ContinuedSandbox(ResumedSandbox):
     _busy = False
 
     def begin(self) -> None:
-        snapshot, session = stored_snapshot(self._folder), self._session
+        snapshot = stored_snapshot(self._folder)
         if not snapshot or snapshot.after != self._key:
             super().begin()
             return
         restore_snapshot(self._real, self._folder)
-        usage = snapshot.usage
-        session.spend = usage.spend
-        session.input_tokens, session.output_tokens = usage.input_tokens, usage.output_tokens
-        session.advance_clock(usage.seconds - session.seconds)
+        self._session.go_on_from(snapshot.usage)
         self._note("snapshot", "background processes", "the step that was under way")
 
     def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import puzzletune
+from puzzletune.agents.command.agent import CommandAgent
 from puzzletune.config.arms import load_arms
 from puzzletune.config.settings import load_settings
 from puzzletune.core.errors import CostCapReached, InputError, ProviderError
@@ -140,6 +141,15 @@ def test_an_agent_may_recover_from_a_full_context(run, provider, calls, ended):
     replies = [Say("Hello."), error(400, "prompt is too long"), Say("Hello.")]
     provider.script = lambda request: replies.pop(0)
     assert run(*[{}] * calls)["ended"] == ended
+
+
+def test_a_continued_conversation_that_has_filled_the_context_is_graded(run, provider, monkeypatch):
+    monkeypatch.setattr(CommandAgent, "continuing_command", "agent {}")
+    with pytest.raises(CostCapReached):
+        run({}, {}, max_cost=PRICE / 2)
+    provider.script = lambda request: error(400, "prompt is too long")
+    grade = run({}, {})
+    assert (grade["ended"], grade["score"], len(provider.requests)) == ("context_limit", 1, 2)
 
 
 def test_the_cost_cap_stops_it_and_resuming_pays_nothing_twice(run, provider):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from puzzletune.core.errors import CostCapReached, OutOfTime
+from puzzletune.core.errors import CostCapReached, JobStopped, OutOfTime, ProviderFault
 from puzzletune.core.model import Prices
 from puzzletune.models.streams import ChatStream
 from puzzletune.store.ledger import Ledger
@@ -158,3 +158,26 @@ def test_tool_calls_are_put_together_however_they_are_cut_and_numbered(calls, nu
             stream.add({"choices": [{"delta": {"tool_calls": [index | delta]}}]})
     found = stream.finish()["choices"][0]["message"]["tool_calls"]
     assert [call["function"]["arguments"] for call in found] == list(map("".join, calls))
+
+
+def test_a_continued_conversation_gets_back_the_time_of_the_failure_that_stopped_it(one):
+    one.models.retries = 0
+    first, second = one.session(), one.session()
+    with pytest.raises(ProviderFault):
+        one.ask(lambda: time.sleep(0.3) or error(503, "Down"), session=first)
+    usage = first.usage
+    assert usage.seconds <= first.seconds - 0.3
+    second.go_on_from(usage.model_copy(update={"seconds": 1000}))
+    assert second.seconds_left <= 800
+
+
+def test_a_stop_waits_for_a_reply_for_as_long_as_it_streams(one):
+    def events():
+        yield piece("a")
+        one.models.stop.request(JobStopped("Stop."))
+        yield from slowly(piece("b"), 3)
+
+    with pytest.raises(JobStopped):
+        one.ask(event_stream(events()))
+    one.models.settle(2, of_silence=True)
+    assert one.models.ledger.total.cost_usd == 0.51
