@@ -70,8 +70,8 @@ def as_html(report: Report, data: ReportData) -> str:
             traces=_embedded(vars(traces)),
             style=Markup(style),
             script=Markup(script),
-            policy=f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; "
-            "img-src data:; base-uri 'none'; form-action 'none'",
+            policy=f"default-src 'none'; style-src {_allowed(style)}; "
+            f"script-src {_allowed(script)}; img-src data:; base-uri 'none'; form-action 'none'",
         )
     )
 
