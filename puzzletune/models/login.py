@@ -18,6 +18,11 @@ _AZURE_LOGINS = ("AZURE_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_OPENAI_API_KEY")
 
 def refuse_written_secrets(options: Mapping[str, Any]) -> None:
     """Options are stored with the results, so a secret one may only name its variable."""
+    if str(options.get("vertex_credentials", "")).lstrip().startswith("{"):
+        raise InputError(
+            "`model_options.vertex_credentials` would be saved with the results. Put the "
+            "credentials in a file, and write its path here."
+        )
     for option in filter(is_login_option, options):
         if option == "api_key":
             raise InputError(

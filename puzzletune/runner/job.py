@@ -253,7 +253,9 @@ class Job:
             rollout = run_rollout(slot, self.context)
             if rollout.status not in _MAY_PASS or self._refused(slot):
                 return rollout
-        midway = rollout.status == ProviderRefusal.status and rollout.output_tokens > 0
+        # Finished work is kept: if it was refused, that was in grading.
+        in_agent = rollout.status == ProviderRefusal.status and rollout.ended is None
+        midway = in_agent and rollout.output_tokens > 0
         if midway and slot.task.name in self.refusals.scored_tasks:
             # Other rollouts of this task were answered, so the cause is in this conversation.
             shutil.rmtree(slot.folder)

@@ -66,6 +66,14 @@ def test_a_secret_that_is_written_out_is_refused(options):
         load_settings(model="a/b", model_options=options).arm.spec()
 
 
+@pytest.mark.parametrize("written", [{"private_key": "abc"}, ' {"private_key": "abc"}'])
+def test_vertex_credentials_may_only_name_a_file(written):
+    with pytest.raises(InputError, match="in a file"):
+        load_settings(model="a/b", model_options={"vertex_credentials": written}).arm.spec()
+    options = {"vertex_credentials": "account.json"}
+    assert load_settings(model="a/b", model_options=options).arm.spec().options == options
+
+
 def test_headers_follow_a_role_only_to_the_same_server():
     spec = ModelSpec(name="openai/a", api_base="http://one.test", options=HEADERS | {"seed": 1})
     assert spec.for_role(Connection("openai/b", None, None, None)).options == HEADERS
