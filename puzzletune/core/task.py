@@ -98,6 +98,8 @@ class Task(ABC):
     """The worked solution, which only reflection and the judge see."""
     secrets: Sequence[str] = ()
     """Answers and intermediate values, which no evolved prompt may carry."""
+    hidden_texts: Sequence[str] = ()
+    """Its solution's and its tests' files, from which no evolved text may copy a line."""
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"  # DSPy logs it, so it holds no answer.
