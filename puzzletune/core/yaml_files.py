@@ -40,7 +40,25 @@ class _Size:
             )
 
 
-class _ConfigLoader(yaml.SafeLoader):
+class _Scanner(yaml.scanner.Scanner):
+    """Reads `{prompt: Is it done?}` as YAML 1.2 does. PyYAML's own ends the text at the `?`."""
+
+    def scan_plain(self) -> Any:
+        def peek(index: int = 0) -> str:
+            return str(yaml.reader.Reader.peek(self, index)).replace("?", "x")  # type: ignore
+
+        self.peek = peek  # It only finds where the text ends: the text is read with `prefix`.
+        try:
+            return super().scan_plain()
+        finally:
+            del self.peek
+
+
+class _TextLoader(_Scanner, yaml.BaseLoader):
+    """Leaves every value as text."""
+
+
+class _ConfigLoader(_Scanner, yaml.SafeLoader):
     """Leaves `010`, `12:30` and `2025-12-01` as text, for the key's own type to read."""
 
     def resolve(self, kind: type[yaml.Node], value: str, implicit: tuple[bool, bool]) -> Any:
@@ -57,8 +75,8 @@ def read_yaml(path: Path, *, as_typed: bool = False) -> dict[str, Any]:
 def parse_yaml(text: str, path: Path, *, as_typed: bool = False) -> dict[str, Any]:
     _check_written_size(text, _Size(path))
     try:
-        _check_shape(yaml.compose(text, yaml.BaseLoader), _Size(path), 0)
-        content = yaml.load(text, yaml.BaseLoader if as_typed else _ConfigLoader)
+        _check_shape(yaml.compose(text, _TextLoader), _Size(path), 0)
+        content = yaml.load(text, _TextLoader if as_typed else _ConfigLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise InputError(

@@ -27,3 +27,13 @@ def test_an_alias_counts_each_time_that_it_is_used():
     doubling = "".join(f"k{n + 1}: &k{n + 1} [*k{n}, *k{n}]\n" for n in range(30))
     with pytest.raises(InputError, match="100000 values"):
         parse_yaml(f"k0: &k0 x\n{doubling}", FILE)
+
+
+@pytest.mark.parametrize("as_typed", [False, True])
+def test_a_question_mark_may_stand_in_a_flow_scalar(as_typed):
+    text = "a: {ask: Done? Sure?, url: x?y=z}\nb: [why?, what ? now]\n? c\n: d"
+    assert parse_yaml(text, FILE, as_typed=as_typed) == {
+        "a": {"ask": "Done? Sure?", "url": "x?y=z"},
+        "b": ["why?", "what ? now"],
+        "c": "d",
+    }
