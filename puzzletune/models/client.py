@@ -1,5 +1,6 @@
 """Model calls that are metered, retried, abandoned on time, and never paid for twice."""
 
+import copy
 import math
 import random
 import threading
@@ -160,6 +161,23 @@ class MeteredSession:
         self.spend, self._has_replies = usage.spend, usage.output_tokens > 0
         self.input_tokens, self.output_tokens = usage.input_tokens, usage.output_tokens
         self.advance_clock(usage.seconds - self.seconds)
+
+    def part(self) -> "MeteredSession":
+        """A session on the same journal and clock that counts its calls apart, until `join`."""
+        part = copy.copy(self)
+        part.spend, part.input_tokens, part.output_tokens = Spend(), 0, 0
+        return part
+
+    def join(self, usage: Usage, part: "MeteredSession | None" = None) -> None:
+        """Counts a part's usage as this session's. A part that has just run moves the clock too."""
+        with self._counting:
+            self.spend.calls += usage.spend.calls
+            self.spend.known_usd += usage.spend.known_usd
+            self.spend.unpriced_calls += usage.spend.unpriced_calls
+            self.input_tokens += usage.input_tokens
+            self.output_tokens += usage.output_tokens
+        if part:
+            self._started, self._stalled = part._started, part._stalled
 
     @property
     def seconds_left(self) -> float:

@@ -12,14 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from puzzletune.core.digest import digest
+from puzzletune.core.errors import SandboxFault
 from puzzletune.core.sandbox import OUTPUT_BYTES, CommandResult, Sandbox
 from puzzletune.models.client import MeteredSession
 from puzzletune.runner.snapshot import restore_snapshot, stored_snapshot, take_snapshot
-from puzzletune.store.checkpoint import COMMANDS, JOURNAL, SandboxCall, read_entries
+from puzzletune.store.checkpoint import COMMANDS, JOURNAL, SandboxCall, Usage, read_entries
 from puzzletune.store.rollout import Resume
 
 _ALL_WORK = "the workspace, and the replies from the first request that differs"
 _PROCESSES_ENDED = "The sandbox was restarted before this command, so background processes ended."
+_IN_A_TURN = "+turn"
+"""Ends the key of a snapshot that was taken during the turn that follows that key's call."""
 
 Action = Callable[[], dict[str, Any]]
 """Does a call in the real sandbox, and gives the fields of its SandboxCall."""
@@ -108,6 +111,7 @@ class ReplayedSandbox(ResumedSandbox):
         self._replayed: list[tuple[SandboxCall, Action]] = []
         self._caught_up = self._busy = self._unsaved = False
         self._news = ""
+        self._stopped_turn: Usage | None = None
 
     def begin(self) -> None:
         """Nothing is restored yet, since the job may stop again before the sandbox is needed."""
@@ -137,8 +141,50 @@ class ReplayedSandbox(ResumedSandbox):
         assert result
         return result
 
+    def turn(self, work: Callable[[Sandbox, MeteredSession], str], *, continues: bool) -> str:
+        """Lets a program work in the real sandbox, with a session of its own, as one call.
+
+        Its commands cannot be recorded, so the files are saved after it. If it `continues`, they
+        are saved at a stop too, and `work` then gets them back with the calls made so far.
+        """
+        self._call({"turn": "begin"}, dict)  # So that a snapshot in the turn has a call to follow.
+        session, stopped_at = self._session, self._key + _IN_A_TURN
+        began, counted = session.seconds, False
+
+        def action() -> dict[str, Any]:
+            part, snapshot = session.part(), stored_snapshot(self._folder)
+            part.advance_clock(began - part.seconds)
+            if snapshot and snapshot.after == stopped_at:
+                part.go_on_from(snapshot.usage)
+            try:
+                return {"content": work(self._real, part), "usage": part.usage}
+            except BaseException as error:
+                if (
+                    continues
+                    and part.spend.calls
+                    and not counted
+                    and not isinstance(error, SandboxFault)
+                ):
+                    self._stopped_turn = part.usage
+                raise
+            finally:
+                if not counted:
+                    session.join(part.usage, part)
+
+        call = self._call({"turn": "work"}, action)
+        counted = True
+        if self._caught_up:
+            clock = session.seconds
+            self.save()
+            session.advance_clock(clock - session.seconds)  # Not the agent's time.
+        elif call.usage:
+            session.join(call.usage)
+        return call.content
+
     def save(self) -> None:
-        if self._unsaved and not self._busy:
+        if self._stopped_turn:
+            take_snapshot(self._real, self._folder, self._key + _IN_A_TURN, self._stopped_turn)
+        elif self._unsaved and not self._busy:
             self._take_snapshot()
 
     def catch_up(self) -> Sandbox:
@@ -177,13 +223,18 @@ class ReplayedSandbox(ResumedSandbox):
     def _rebuild(self) -> None:
         """From the snapshot, if there is one, and by running the commands after it again."""
         snapshot, keys = stored_snapshot(self._folder), [call.key for call, _ in self._replayed]
-        if snapshot and snapshot.after not in keys:
+        after = snapshot.after.removesuffix(_IN_A_TURN) if snapshot else ""
+        if after not in keys:
             snapshot = None
-        covered = keys.index(snapshot.after) + 1 if snapshot else 0
-        lost = []
+        covered = keys.index(after) + 1 if snapshot else 0
+        lost = ["the step that was under way"] if snapshot and snapshot.after != after else []
         if snapshot:
             if self._run_again:
-                self._repeat(self._replayed[:covered])
+                # A turn is not repeated, since its model calls might be paid for again.
+                commands = [entry for entry in self._replayed[:covered] if not entry[0].usage]
+                self._repeat(commands)
+                if len(commands) < covered:
+                    lost.append("what command-line agents did outside /workspace and /tmp")
                 lost.append("what commands outside /workspace and /tmp do differently each time")
             restore_snapshot(self._real, self._folder)
         if rest := self._replayed[covered:]:

@@ -18,9 +18,9 @@ def take_snapshot(sandbox: Sandbox, folder: Path, after: str, usage: Usage) -> N
     """Stores nothing if the files are too large, or if the sandbox has no room to pack them."""
     inside = _temporary_path()
     packed = _archiver(sandbox, "pack", inside)
-    if packed.returncode or not packed.output.strip().isdecimal():
-        return
-    archive = sandbox.get(inside, _LARGEST_ARCHIVE + 1)
+    whole = not packed.returncode and packed.output.strip().isdecimal()
+    archive = sandbox.get(inside, _LARGEST_ARCHIVE + 1) if whole else b""
+    sandbox.run(f"rm -f {inside}", _SECONDS)  # The work may go on, and be packed again.
     if 0 < len(archive) <= _LARGEST_ARCHIVE:
         write_atomically(folder / ARCHIVE, archive)
         snapshot = Snapshot(

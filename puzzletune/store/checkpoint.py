@@ -21,8 +21,15 @@ CHECKPOINT = (JOURNAL, COMMANDS, SNAPSHOT, ARCHIVE)
 """They are removed once the rollout has a score."""
 
 
+class Usage(Stored):
+    seconds: float
+    spend: Spend
+    input_tokens: int
+    output_tokens: int
+
+
 class SandboxCall(Stored):
-    """What one `run`, `get` or `put` of an agent gave."""
+    """What one `run`, `get`, `put` or `turn` of an agent gave."""
 
     key: str
     """A hash of this call and all before it."""
@@ -31,14 +38,9 @@ class SandboxCall(Stored):
     """The rollout's clock when the call ended."""
     result: CommandResult | None = None
     content: str = ""
-    """What `get` gave, in Base64."""
-
-
-class Usage(Stored):
-    seconds: float
-    spend: Spend
-    input_tokens: int
-    output_tokens: int
+    """What `get` gave, in Base64, or what `turn` gave."""
+    usage: Usage | None = None
+    """The model calls of a `turn`."""
 
 
 class Snapshot(Stored):

@@ -3,9 +3,9 @@
 import os
 import shlex
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -49,6 +49,10 @@ class CommandAgent(Agent):
     program: Path | None
     """A file or folder of the host, shown read-only in /opt/agent."""
     program_digest: str
+    place: str = _PROGRAM
+    """Where the program is shown instead, if several share a sandbox."""
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """Set for the program alone, and not for the whole sandbox."""
 
     @classmethod
     def of(cls, settings: AgentSettings) -> Self:
@@ -95,22 +99,39 @@ class CommandAgent(Agent):
 
         assert isinstance(session, MeteredSession)
         relay = Relay(arm, session)
-        with relay.listening() as socket:
-            mounts = {_SOCKET: socket}
-            if program := self.program:
-                inside = _PROGRAM if program.is_dir() else f"{_PROGRAM}/{program.name}"
-                mounts[inside] = program.resolve()
+        with relay.listening() as server:
             env = {**self.environment(arm, relay.upstream.model), **arm.env}
-            yield {"env": env, "mounts": mounts}
+            yield {"env": env, "mounts": self.mounts(server.path)}
+
+    def mounts(self, socket: Path) -> dict[str, Path]:
+        mounts = {_SOCKET: socket}
+        if program := self.program:
+            inside = self.place if program.is_dir() else f"{self.place}/{program.name}"
+            mounts[inside] = program.resolve()
+        return mounts
+
+    def forget(self, sandbox: Sandbox) -> None:
+        """Removes the home and the output of the last run in this sandbox."""
+        sandbox.run(f"chmod -R u+rwX {_FOLDER}; rm -rf {_FOLDER}", 60)
+
+    def printed(self, sandbox: Sandbox) -> str:
+        return sandbox.get(f"{_FOLDER}/stdout", _LARGEST_STDOUT).decode(errors="replace")
+
+    def reply(self, stdout: str) -> str:
+        """What the program said in the end."""
+        return stdout[-_SHOWN_STDOUT:].strip()
 
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
+        prompt = f"{arm.prompts[PROMPT]}\n\n{task.statement}\n\n{task.rules}\n"
+        return self.run_prompt(prompt, arm, sandbox, session)
+
+    def run_prompt(self, prompt: str, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
         from puzzletune.agents.command.relay import Relay  # Slow to import.
         from puzzletune.models.client import MeteredSession
 
         assert isinstance(session, MeteredSession)
         relay = session.models
         assert isinstance(relay, Relay)
-        prompt = f"{arm.prompts[PROMPT]}\n\n{task.statement}\n\n{task.rules}\n"
         relay.calls = session.spend.calls  # There are some only if the conversation is continued.
         with _ended_by(relay.stop, relay.closed):
             if relay.calls and self.continuing_command:
@@ -118,7 +139,7 @@ class CommandAgent(Agent):
             else:
                 result = self._launch(self.command, prompt, sandbox, session)
         ended = relay.finish(timed_out=result.timed_out)
-        stdout = sandbox.get(f"{_FOLDER}/stdout", _LARGEST_STDOUT).decode(errors="replace")
+        stdout = self.printed(sandbox)
         last_words = " ".join(f"{stdout[-300:]} {result.output[-300:]} {result.note}".split())
         if not relay.reached:
             raise SandboxFault(f"The sandbox cannot reach the relay's socket: {last_words}")
@@ -146,13 +167,14 @@ class CommandAgent(Agent):
     ) -> CommandResult:
         files = {
             "prompt.md": prompt.encode(),
-            "command.sh": f"PATH={_PROGRAM}:{_PROGRAM}/bin:$PATH\n{command}\n".encode(),
+            "command.sh": f"PATH={self.place}:{self.place}/bin:$PATH\n{command}\n".encode(),
             "launcher.py": Path(__file__).with_name("launcher.py").read_bytes(),
         }
         sandbox.put({f"{_FOLDER}/{name}": content for name, content in files.items()})
         launch = ["python3", "-I", f"{_FOLDER}/launcher.py", _SOCKET, str(_PORT)]
+        exports = "".join(f"export {k}={shlex.quote(v)}; " for k, v in self.variables.items())
         return sandbox.run(
-            f'mkdir -p "$HOME"; exec {shlex.join(launch)} {_FOLDER}/command.sh '
+            f'{exports}mkdir -p "$HOME"; exec {shlex.join(launch)} {_FOLDER}/command.sh '
             f"< {_FOLDER}/prompt.md >> {_FOLDER}/stdout",
             session.seconds_left,
         )

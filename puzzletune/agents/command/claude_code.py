@@ -38,6 +38,7 @@ class _Event(BaseModel):
     type: str
     message: _Message | None = None
     is_error: bool = False
+    result: str | None = None
     num_turns: int | None = None
     total_cost_usd: float | None = None
     usage: dict[str, Any] = {}
@@ -71,6 +72,10 @@ class ClaudeCode(CommandAgent):
             "API_FORCE_IDLE_TIMEOUT": "0",
             "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS": rollout,
         }
+
+    def reply(self, stdout: str) -> str:
+        events = filter(None, map(_event, reversed(stdout.split("\n"))))
+        return next((event.result or "" for event in events if event.type == "result"), "")
 
     def read(self, stdout: str, result: CommandResult) -> Transcript:
         events = [event for event in map(_event, stdout.split("\n")) if event]

@@ -35,9 +35,10 @@ _HOSTED = {"mcp_servers", "web_search_options", "plugins", "container", "models"
 class Relay(Models):
     """The job's models as one rollout's agent has them: every call goes to its upstream."""
 
-    def __init__(self, arm: Arm, session: MeteredSession) -> None:
+    def __init__(self, arm: Arm, session: MeteredSession, draw: int = 0) -> None:
+        """`draw` tells apart, in the journal, the programs of one rollout."""
         vars(self).update(vars(session.models))  # One ledger, one stop signal.
-        self._arm, self._session = arm, session
+        self._arm, self._session, self._draw = arm, session, draw
         self.upstream = Upstream(arm.model)
         self.calls = self._open_calls = 0
         self.reached = False
@@ -52,18 +53,19 @@ class Relay(Models):
         return self.upstream
 
     @contextmanager
-    def listening(self) -> Iterator[Path]:
+    def listening(self) -> Iterator["RelayServer"]:
         """The socket is open to the sandbox's user; its folder keeps this machine's users out."""
-        with tempfile.TemporaryDirectory(prefix="relay-") as folder:
-            path = Path(folder, "socket")
-            with _Server(path, self) as server:
-                path.chmod(0o666)
-                threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-                try:
-                    yield path
-                finally:
-                    self.closed.set()
-                    server.shutdown()
+        with (
+            tempfile.TemporaryDirectory(prefix="relay-") as folder,
+            RelayServer(Path(folder, "socket"), self) as server,
+        ):
+            server.path.chmod(0o666)
+            threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+            try:
+                yield server
+            finally:
+                server.relay.closed.set()
+                server.shutdown()
 
     def call(self, path: str, headers: dict[str, str], body: dict[str, Any]) -> Reply | None:
         """None once the run is over. Raises Refusal."""
@@ -79,7 +81,9 @@ class Relay(Models):
             self._open_calls += 1
         body.pop("metadata", None)  # Its session id would keep the journal from replaying.
         try:
-            reply = session.complete("agent", arm.model, [body], path=path, headers=headers)
+            reply = session.complete(
+                "agent", arm.model, [body], draw=self._draw, path=path, headers=headers
+            )
         except Refusal as refusal:
             self._refusal = refusal.failure
             raise
@@ -120,18 +124,20 @@ class Relay(Models):
         self.closed.set()
 
 
-class _Server(ThreadingUnixStreamServer):
+class RelayServer(ThreadingUnixStreamServer):
+    """Programs that take turns in one sandbox each put their own `relay` behind the socket."""
+
     daemon_threads = True
     request_queue_size = _OPEN_CONNECTIONS
 
     def __init__(self, path: Path, relay: Relay) -> None:
         super().__init__(str(path), _Handler)
-        self.relay = relay
+        self.path, self.relay = path, relay
         self.places = threading.Semaphore(_OPEN_CONNECTIONS)
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+    server: RelayServer
     timeout = 60
 
     def handle(self) -> None:
@@ -146,9 +152,10 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path != "/lifeline":
             self._refuse(404, "The relay offers nothing to GET.")
             return
-        self.server.relay.reached = True
+        relay = self.server.relay
+        relay.reached = True
         self.wfile.write(b"!")
-        self.server.relay.closed.wait()
+        relay.closed.wait()
 
     def do_POST(self) -> None:
         length = self.headers.get("content-length", "")
