@@ -61,6 +61,8 @@ rollout_cost_limit: null
 env: {}
 # Files to seed: {path in the workspace: file or folder to copy there}.
 files: {}
+# A file or folder for the agent to follow, such as AGENTS.md; repeat for more.
+instructions: []
 # For --agent command: the shell command, which gets the prompt on stdin.
 agent_command: null
 # A command-line agent's program or folder, shown in /opt/agent.
@@ -128,11 +130,13 @@ strategy: gepa
 max_rollouts: 200
 # Go on from this earlier result: its winner, its split and its rollouts.
 from_result: null
+# Evolve this file or folder, such as AGENTS.md, in place of `prompt`; repeat for more.
+evolve: []
 # Evolve the role prompts of this loopfile, in place of `prompt`.
 loop: null
 # rewrite: reflection sees traces. rule: it adds one rule; auto's choice for local/.
 reflection_style: auto
-# The longest prompt that a search may try.
+# The longest prompt that a search may try; with `evolve`, the most that it may write.
 max_prompt_chars: 6000
 # For optuna: values to try, such as {temperature: [0, 0.7], step_limit: [30, 100]}.
 tune: {}

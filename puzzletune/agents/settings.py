@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from puzzletune.core.bundled import bundled
 from puzzletune.core.plugins import plugin_name
-from puzzletune.core.settings import Lower, Money, Positive, Strict, setting
+from puzzletune.core.settings import Lower, Money, Names, Positive, Strict, setting
 
 
 class AgentSettings(Strict):
@@ -37,6 +37,11 @@ class AgentSettings(Strict):
     env: dict[str, str] = setting({}, "Environment variables in the sandbox.")
     files: dict[str, Path] = setting(
         {}, "Files to seed: {path in the workspace: file or folder to copy there}."
+    )
+    instructions: Names = setting(
+        [],
+        "A file or folder for the agent to follow, such as AGENTS.md; repeat for more.",
+        flag="PATH",
     )
     agent_command: str | None = setting(
         None,

@@ -54,7 +54,7 @@ def optimize(
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
-    """Search for a better prompt, and test it on unseen tasks."""
+    """Search for a better prompt or AGENTS.md, and test it on unseen tasks."""
     if dry_run:
         show_dry_run(load_settings(**settings), out, as_json, search=True)
         return
@@ -68,7 +68,8 @@ def optimize(
         typer.echo(result.model_dump_json(indent=2))
     else:
         show_result(result, report)
-    say(f"Results: {folder} (best_prompt.md, report.html)")
+    winner = "best/, best.patch" if report.search and report.search.evolved else "best_prompt.md"
+    say(f"Results: {folder} ({winner}, report.html)")
     enforce(
         fail_if,
         [result.comparison] if result.comparison else [],

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from puzzletune.agents.jarvis import jarvis_files
+from puzzletune.config.instructions import with_instructions
 from puzzletune.config.registry import make_agent
 from puzzletune.config.schema import ArmSettings, Settings
 from puzzletune.core.arm import Arm
@@ -31,7 +32,7 @@ def load_arms(settings: Settings) -> list[Arm]:
 
 
 def make_arm(name: str, settings: ArmSettings) -> Arm:
-    return Arm(
+    arm = Arm(
         name=name,
         model=model_of(settings),
         prompts={PROMPT: read_prompt(settings.prompt)},
@@ -46,6 +47,7 @@ def make_arm(name: str, settings: ArmSettings) -> Arm:
         agent=make_agent(settings),
         journal=settings.journal and str(_inside("journal", settings.journal)),
     )
+    return with_instructions(arm, settings.instructions, settings.files)
 
 
 def model_of(settings: ArmSettings) -> ModelSpec:

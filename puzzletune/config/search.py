@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from puzzletune.core.settings import Count, Lower, Strict, setting
+from puzzletune.core.settings import Count, Lower, Names, Strict, setting
 
 Choices = Annotated[list[Annotated[int | float, Field(ge=0)]], Field(min_length=1)]
 
@@ -20,13 +20,20 @@ class SearchSettings(Strict):
     from_result: Path | None = setting(
         None, "Go on from this earlier result: its winner, its split and its rollouts.", flag="DIR"
     )
+    evolve: Names = setting(
+        [],
+        "Evolve this file or folder, such as AGENTS.md, in place of `prompt`; repeat for more.",
+        flag="PATH",
+    )
     loop: Path | None = setting(
         None, "Evolve the role prompts of this loopfile, in place of `prompt`.", flag="FILE"
     )
     reflection_style: Annotated[Literal["auto", "rewrite", "rule"], Lower] = setting(
         "auto", "rewrite: reflection sees traces. rule: it adds one rule; auto's choice for local/."
     )
-    max_prompt_chars: Count = setting(6000, "The longest prompt that a search may try.")
+    max_prompt_chars: Count = setting(
+        6000, "The longest prompt that a search may try; with `evolve`, the most that it may write."
+    )
     tune: dict[Literal["temperature", "step_limit"], Choices] = setting(
         {}, "For optuna: values to try, such as {temperature: [0, 0.7], step_limit: [30, 100]}."
     )

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from puzzletune.core.digest import digest
+from puzzletune.core.instructions import Delivery, briefing, files_under, text_paths
 from puzzletune.core.model import ModelSpec, Session
 from puzzletune.core.plugins import reference_to
 from puzzletune.core.prompts import Prompts
@@ -23,7 +24,7 @@ class Arm:
     agent: "Agent"
     model: ModelSpec
     prompts: Prompts
-    """The texts that a search may change, by name."""
+    """By name. A search changes these, unless files are `evolving`."""
     actions: str
     timeout: float
     command_timeout: float
@@ -33,23 +34,59 @@ class Arm:
     files: Mapping[str, bytes] = field(default_factory=dict)
     journal: str | None = None
     """Where in the workspace the prompt asks for a journal."""
+    instructions: Mapping[str, Delivery] = field(default_factory=dict)
+    """The files and folders among `files` that the agent is to follow."""
+    evolving: Sequence[str] = ()
+    """Those of them that a search changes."""
+
+    @property
+    def texts(self) -> Prompts:
+        """What a search may change: the prompts, or else the evolving files by their paths."""
+        if not self.evolving:
+            return self.prompts
+        paths = (path for root in self.evolving for path in text_paths(root, self.files))
+        return {path: self.files[path].decode() for path in paths}
+
+    def with_texts(self, texts: Prompts) -> "Arm":
+        if not self.evolving:
+            return replace(self, prompts=dict(texts))
+        return replace(self, files={**self.files, **{p: t.encode() for p, t in texts.items()}})
+
+    @property
+    def instruction_files(self) -> Mapping[str, bytes]:
+        """They take the place of a task's own files at the same paths."""
+        return files_under(self.instructions, self.files)
+
+    def briefed(self) -> "Arm":
+        """As its agent gets it: with prompts that give the instructions, or point to them."""
+        if not (told := briefing(self.instructions, self.files)):
+            return self
+        return replace(self, prompts={n: f"{text}\n\n{told}" for n, text in self.prompts.items()})
 
     def describe(self) -> dict[str, Any]:
         """All that can change a rollout's result. Rollouts are reused only while it is equal.
 
         Its hash names ungraded work, so write a new key only if it is not at its default.
         """
+        texts = self.texts
+        seeded = [path for path in self.files if not (self.evolving and path in texts)]
+        newer = {
+            "instructions": dict(self.instructions),
+            "evolve": list(self.evolving),
+            "fixed_prompts": self.evolving and {n: digest(t) for n, t in self.prompts.items()},
+        }
         return {
             **self.model.describe(),
             **self.agent.describe(),
-            "prompts": dict(self.prompts),
+            "prompts": dict(texts),
             "actions": self.actions,
             "timeout": self.timeout,
             "command_timeout": self.command_timeout,
             "step_limit": self.step_limit,
             "rollout_cost_limit": self.rollout_cost_limit,
             "env": {name: digest(value) for name, value in self.env.items()},
-            "files": {path: digest(content) for path, content in self.files.items()},
+            "files": {path: digest(self.files[path]) for path in seeded},
+            **{key: value for key, value in newer.items() if value},
         }
 
 
@@ -86,6 +123,10 @@ class Agent(ABC):
         `restart`: the sandbox is new, and only the model's replies are kept.
         """
         return "replay"
+
+    def delivery_of(self, path: str) -> Delivery:
+        """What its prompt must give of a file or folder of instructions, for it to follow them."""
+        return "text"
 
     def models(self, arm: Arm) -> Sequence[ModelSpec]:
         """The models to check before anything is spent."""

@@ -108,6 +108,11 @@ def check_link(file: Path, within: Path) -> None:
         raise InputError(f"{file} is a link to a folder. Put a copy in its place.")
 
 
+def texts_of(files: Mapping[str, bytes]) -> list[str]:
+    """Binary files are left out."""
+    return [data.decode("utf-8-sig", "replace") for data in files.values() if b"\0" not in data]
+
+
 def lineage(path: str) -> set[str]:
     """The path and the folders above it, short of the workspace itself."""
     return {path, *map(str, PurePosixPath(path).parents[:-1])}

@@ -16,6 +16,7 @@ from puzzletune.store.rollout import Rollout
 @dataclass(frozen=True)
 class Candidate:
     prompts: Prompts
+    """With `--evolve`, the exact texts of files, by their paths."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Changes to `temperature` or `step_limit`."""
 
@@ -41,9 +42,8 @@ class Candidate:
     def as_arm(self, baseline: Arm, name: str | None = None) -> Arm:
         temperature = self.settings.get("temperature", baseline.model.temperature)
         return replace(
-            baseline,
+            baseline.with_texts(self.prompts),
             name=name or self.id,
-            prompts=dict(self.prompts),
             model=baseline.model.model_copy(update={"temperature": temperature}),
             step_limit=self.settings.get("step_limit", baseline.step_limit),
         )

@@ -10,14 +10,15 @@ from typing import Any, Literal
 
 from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
-from puzzletune.core.console import warn
+from puzzletune.core.console import say, warn
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_record
-from puzzletune.core.prompts import Prompts
 from puzzletune.core.records import FORMAT_VERSION, Step, Stored
 from puzzletune.core.task import Task
+from puzzletune.core.text import shorten
 from puzzletune.optimization.candidate import Candidate, Trial
-from puzzletune.optimization.gepa_search.rules import changes_between
+from puzzletune.optimization.gepa_search.file_rules import FileRuleBook
+from puzzletune.optimization.gepa_search.rules import RuleBook
 from puzzletune.optimization.plan import PLAN, Plan
 from puzzletune.optimization.search import EarlierTrial
 from puzzletune.optimization.split import Split
@@ -62,10 +63,15 @@ class Earlier(Stored):
     rollouts: tuple[EarlierRollout, ...]
 
     def winner(self, baseline: Arm) -> Arm:
-        if self.prompts.keys() != baseline.prompts.keys():
+        if self.prompts.keys() != baseline.texts.keys():
+            then, now = (shorten(", ".join(each), 300) for each in (self.prompts, baseline.texts))
             raise InputError(
-                f"The result that --from names has the prompts {', '.join(self.prompts)}, and this "
-                f"arm has {', '.join(baseline.prompts)}. Give the same --loop as it had."
+                f"The result that --from names has the prompts {then}, and this arm has {now}. "
+                "Give the same --loop and --evolve as it had."
+            )
+        if baseline.evolving and baseline.texts != self.prompts:
+            say(
+                f"The search starts from the files that won in {self.source}, not from your copies."
             )
         return Candidate(self.prompts, self.settings).as_arm(baseline, baseline.name)
 
@@ -133,7 +139,8 @@ def read_earlier(source: Path, out: Path) -> Earlier:
     before = read_record(source / EARLIER, Earlier) if (source / EARLIER).exists() else None
     puzzles = result.settings.get("puzzles")
     older = before.rollouts if before and before.arm == arm else ()
-    rules, rollouts = _by_rule(winner.prompts, [*older, *_rollouts(batch, arm)])
+    book = (FileRuleBook if record.evolved else RuleBook)(winner.prompts)
+    rules, rollouts = _by_rule(book, [*older, *_rollouts(batch, arm)])
     tests = max(1, len(list((source / TEST_BATCH).glob(f"{BEST}-*")))) if fixed["test"] else 0
     return Earlier(
         source=source.resolve().name,
@@ -150,13 +157,13 @@ def read_earlier(source: Path, out: Path) -> Earlier:
 
 
 def _by_rule(
-    winner: Prompts, rollouts: Sequence[EarlierRollout]
+    winner: RuleBook, rollouts: Sequence[EarlierRollout]
 ) -> tuple[tuple[Rule, ...], tuple[EarlierRollout, ...]]:
     """The latest rollouts come first in the claim on the rules that there is room for."""
     positions: dict[Rule, int] = {}
     kept = []
     for each in reversed(rollouts):
-        changes = changes_between(winner, each.prompts)
+        changes = winner.changes_to(each.prompts)
         if len(positions.keys() | changes) <= _MOST_RULES:
             held = tuple(positions.setdefault(rule, len(positions)) for rule in changes)
             kept.append(each.model_copy(update={"rules": held}))

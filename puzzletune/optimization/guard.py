@@ -7,11 +7,14 @@ from collections.abc import Iterable, Iterator
 
 from puzzletune.answers.value_matching import Number, appears, as_number, numbers_in, value_of
 from puzzletune.core.task import Task
+from puzzletune.optimization.copied_lines import CopiedLines
 
 _COPIED_WORDS = 10
 """So many words in a row from an explanation are a copy."""
 _TELLING_DIGITS = 3
 """A number with fewer significant digits is ordinary, unless it is offered as an answer."""
+_SEARCHED_BY_THE_FIRST_RELEASE = ("checked", "repository")
+"""It did not check prompts for copied lines, and its searches must replay as they ran."""
 _OFFERED = re.compile(
     r"(?<!if the )(?<!if your )(?<!whether the )\b"
     r"(?:(?:answer|solution)\b[^.\n]{0,60}?(?:\bis\b|\bbe\b|[=:])|answer|submit|guess|echo)"
@@ -32,9 +35,16 @@ _SPELT = re.compile(rf"\b(?:{_NUMBER_WORD})(?:[\s,-]+(?:and\s+)?(?:{_NUMBER_WORD
 
 
 class Guard:
-    def __init__(self, tasks: Iterable[Task], baseline: str, longest: int) -> None:
-        """What the baseline prompt already says is the user's own, and is no leak."""
-        self._baseline, self._longest = _respelt(baseline), max(longest, 2 * len(baseline))
+    def __init__(
+        self, tasks: Iterable[Task], baseline: str, longest: int, *, files: bool = False
+    ) -> None:
+        """What the baseline already says is the user's own, and is no leak.
+
+        Of `files` it is shown only what a search writes, so `longest` is a limit on that.
+        """
+        self._baseline, self._files = _respelt(baseline), files
+        self._longest = longest if files else max(longest, 2 * len(baseline))
+        self._copies = CopiedLines(baseline)
         self._own_phrases = set(_phrases(baseline))
         self._numbers: dict[Number, str] = {}
         self._texts: dict[str, str] = {}
@@ -44,6 +54,8 @@ class Guard:
             self.protect(task)
 
     def protect(self, task: Task) -> None:
+        if self._files or task.kind not in _SEARCHED_BY_THE_FIRST_RELEASE:
+            self._copies.protect(task)
         self._phrases |= dict.fromkeys(
             set(_phrases(task.explanation)) - self._own_phrases, task.name
         )
@@ -73,6 +85,8 @@ class Guard:
             return f"It carries the answer or an intermediate value of {task}."
         if task := next(filter(None, map(self._phrases.get, _phrases(prompt))), None):
             return f"It copies from the explanation of {task}."
+        if task := self._copies.source_of(prompt):
+            return f"It copies a line from the solution or the tests of {task}."
         return None
 
     def _leaked_task(self, prompt: str) -> str | None:

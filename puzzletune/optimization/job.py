@@ -13,6 +13,7 @@ from puzzletune.core.arm import Arm
 from puzzletune.core.console import say, warn
 from puzzletune.core.errors import InputError, JobStopped
 from puzzletune.core.files import read_record, write_atomically, write_json
+from puzzletune.optimization.best_files import write_best_files
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.earlier import EARLIER
 from puzzletune.optimization.plan import (
@@ -61,7 +62,10 @@ def optimize(
             begun = True
             record = record or run_search(job, setup, plan)
             best = _stored_best(record, settings.search)
-            write_atomically(out / BEST_PROMPT, f"{best.text}\n")
+            if baseline.evolving:
+                write_best_files(out, baseline, best.as_arm(baseline))
+            else:
+                write_atomically(out / BEST_PROMPT, f"{best.text}\n")
             say(f"The search is over. {record.stop_reason}")
             rollouts = _test(job, baseline, best, split, settings.split.test_runs)
     except BaseException:
@@ -108,7 +112,7 @@ def _stored_best(record: SearchRecord, settings: SearchSettings) -> Candidate:
 
 def _test(job: Job, baseline: Arm, best: Candidate, split: Split, runs: int) -> list[Rollout]:
     """If the search found nothing, there is one prompt to test, and it is not paid for twice."""
-    original = Candidate(baseline.prompts)
+    original = Candidate(baseline.texts)
     arms = [original.as_arm(baseline, BASELINE)]
     if best.id != original.id:
         arms.append(best.as_arm(baseline, BEST))
@@ -130,7 +134,7 @@ def _result(
     best: Candidate,
     rollouts: Sequence[Rollout],
 ) -> OptimizeResult:
-    original = Candidate(baseline.prompts)
+    original = Candidate(baseline.texts)
     unchanged = best.id == original.id
     mocks = [BASELINE, BEST] if baseline.describe().get("mode") == MOCK else []
     tested = rollouts and not unchanged

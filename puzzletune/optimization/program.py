@@ -80,6 +80,18 @@ class TrialProgram(dspy.Module):  # type: ignore[misc]
             return self._runs[candidate.id, task.name]
 
 
+class FilesProgram(TrialProgram):
+    """For a candidate of files. They are no predictors, since DSPy would tidy their spacing."""
+
+    def __init__(self, candidate: Candidate, trials: Trials) -> None:
+        super().__init__(Candidate({}, candidate.settings), trials)
+        self._files = dict(candidate.prompts)
+
+    @property
+    def prompts(self) -> dict[str, str]:
+        return self._files
+
+
 class AgentProgram(TrialProgram):
     """The agent, for your own `dspy.Evaluate` or `dspy.GEPA`. Use it in a `with` block.
 

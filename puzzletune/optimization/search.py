@@ -12,6 +12,7 @@ from puzzletune.core.model import Message, Reply, Spend
 from puzzletune.core.task import Task
 from puzzletune.optimization.budget import Budget
 from puzzletune.optimization.candidate import Candidate, Trial
+from puzzletune.optimization.guard import Guard
 from puzzletune.optimization.source import RolloutSource
 from puzzletune.optimization.trials import Trials
 from puzzletune.store.decisions import Decisions, Diagnosis, Rule
@@ -73,6 +74,8 @@ class Search:
     source: RolloutSource
     budget: Budget
     parallel: int = 1
+    evolving: Sequence[str] = ()
+    """The files and folders that the candidates' texts are of. Empty if they are prompts."""
     one_rule_at_a_time: bool = False
     easier_tasks: Callable[[], Sequence[Task]] = list
     """Makes easier relatives of the training tasks, if their families are known."""
@@ -101,6 +104,10 @@ class Search:
         self.best = self.baseline
         self._counting = threading.Lock()
         self.entries[self.baseline.id] = Entry(self.baseline, None, "")
+
+    def new_guard(self) -> Guard:
+        baseline, longest = self.baseline.text, self.settings.max_prompt_chars
+        return Guard(self.tasks, baseline, longest, files=bool(self.evolving))
 
     def admit(self, candidate: Candidate, parent: Candidate, reflection: str) -> None:
         self._unreadable = 0
@@ -161,6 +168,7 @@ class Search:
             rules=tuple(self.rules),
             unmended=tuple(self.unmended),
             earlier_tests=self.earlier_tests,
+            evolved=tuple(self.evolving),
             stages=self.budget.stage_count,
         )
 

@@ -73,7 +73,8 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         settings=settings.search,
         seed=seed,
         parallel=settings.job.parallel,
-        baseline=Candidate(baseline.prompts),
+        baseline=Candidate(baseline.texts),
+        evolving=baseline.evolving,
         tasks=split.train,
         source=outer,
         budget=Budget(

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from puzzletune.config.instructions import with_evolving_files
 from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
 from puzzletune.core.errors import InputError
@@ -33,9 +34,12 @@ def set_up(settings: Settings, arms: Sequence[Arm], out: Path) -> Setup:
             settings = settings.replace(strategy=begun_with)
     if settings.search.tune and settings.search.strategy != "optuna":
         raise InputError("`tune` is for --strategy optuna. Choose that, or remove `tune`.")
+    arm = with_evolving_files(arms[0], settings)
+    if any(out.resolve().is_relative_to(Path(root).resolve()) for root in arm.evolving):
+        raise InputError(f"{out} is in a folder that --evolve reads. Choose another --out.")
     usable = partial(usable_tasks, arms=arms)
     if not settings.search.from_result:
-        return Setup(settings, arms[0], choose_split(settings, usable), None)
+        return Setup(settings, arm, choose_split(settings, usable), None)
     earlier = read_earlier(settings.search.from_result, out)
     settings = settings.replace(puzzles=settings.selection.puzzles or earlier.puzzles)
-    return Setup(settings, earlier.winner(arms[0]), earlier.split(settings, usable), earlier)
+    return Setup(settings, earlier.winner(arm), earlier.split(settings, usable), earlier)

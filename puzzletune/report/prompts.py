@@ -24,7 +24,7 @@ class WholePrompt:
 
 def winning_prompt(report: Report) -> WholePrompt | None:
     """A search's best, whatever its test said; or the challenger's prompt that won a comparison."""
-    if report.redacted:
+    if report.redacted or (report.search and report.search.evolved):  # Files show as diffs.
         return None
     if search := report.search:
         best = next(each for each in search.candidates if each.id == search.best)
@@ -51,6 +51,8 @@ def prompt_diff(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """Lines that begin with +, - or a space, and `@@` lines between the changed parts."""
     lines = []
     for name in {**old, **new}:
+        if old.get(name) == new.get(name):
+            continue
         before, after = (prompts.get(name, "").splitlines() for prompts in (old, new))
         matcher = difflib.SequenceMatcher(None, before, after)
         for group in matcher.get_grouped_opcodes(_CONTEXT_LINES):
@@ -91,6 +93,9 @@ def headline_diffs(report: Report) -> dict[str, list[str]]:
     }
     if search := report.search:  # A stored test may be of an earlier leader.
         found = {candidate.id: candidate.prompts for candidate in search.candidates}
-        title = f"Prompt: {'best' if search.stop_reason else 'the leader'} against baseline"
-        pairs = {title: (search.candidates[0].prompts, found[search.best])}
+        old, new = search.candidates[0].prompts, found[search.best]
+        leader = "best" if search.stop_reason else "the leader"
+        pairs = {f"Prompt: {leader} against baseline": (old, new)}
+        if search.evolved:
+            pairs = {f"{p}: {leader} against baseline": ({p: old[p]}, {p: new[p]}) for p in old}
     return {title: diff for title, pair in pairs.items() if (diff := prompt_diff(*pair))}

@@ -12,6 +12,7 @@ from puzzletune.report import search_tables, tables
 from puzzletune.report.cautions import cautions, mock_banner, set_aside_notes
 from puzzletune.report.comparison import Comparison
 from puzzletune.report.findings import Report
+from puzzletune.report.prompts import headline_diffs
 from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import Summary, mock_arms
 from puzzletune.report.wording import EARLIER_TEST, percent
@@ -74,8 +75,12 @@ def show_result(result: OptimizeResult, report: Report | None = None) -> None:
         _show_banner(report.mock_banner)
     elif result.comparison and result.comparison.mock:
         _show_banner(mock_banner(["this optimization"]))
-    before, after = result.baseline_prompt.splitlines(), result.best_prompt.splitlines()
-    for line in difflib.unified_diff(before, after, "baseline", "best", lineterm=""):
+    if report and report.search and report.search.evolved and not report.redacted:
+        diff = [line for lines in headline_diffs(report).values() for line in lines]
+    else:
+        before, after = result.baseline_prompt.splitlines(), result.best_prompt.splitlines()
+        diff = list(difflib.unified_diff(before, after, "baseline", "best", lineterm=""))
+    for line in diff:
         show(line, {"+": "green", "-": "red"}.get(line[0]))
     _show_lessons(result.rules, result.unmended)
     if report and report.search:

@@ -88,6 +88,8 @@ def _run_agent(
     ):
         real.put(arm.files)
         real.put(task.files)
+        if arm.instructions:
+            real.put(arm.instruction_files)
         sandbox = _resumed(real, slot, setup, session)
         session.start_clock()
         sandbox.begin()
@@ -139,7 +141,7 @@ def _resumed(real: Sandbox, slot: Slot, setup: str, session: MeteredSession) -> 
 def _run_to_its_end(task: Task, arm: Arm, sandbox: Sandbox, session: MeteredSession) -> AgentRun:
     """An agent need not catch its own limits: the work that it left is graded all the same."""
     try:
-        return arm.agent.run(task, arm, sandbox, session)
+        return arm.agent.run(task, arm.briefed(), sandbox, session)
     except (OutOfTime, ContextFull) as limit:
         ended: Ending = "timeout" if isinstance(limit, OutOfTime) else "context_limit"
         return AgentRun(ended, session.spend.calls)

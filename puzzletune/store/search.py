@@ -11,6 +11,8 @@ SEARCH = "search.json"
 RESULT = "result.json"
 SPLIT = "split.json"
 BEST_PROMPT = "best_prompt.md"
+BEST_PATCH = "best.patch"
+"""With `--evolve`, this and the folder `best` take the place of the best prompt."""
 SEARCH_BATCH = "search"
 """The batch of the search's rollouts. Each candidate is an arm, named by its id."""
 TEST_BATCH = "test"
@@ -97,6 +99,8 @@ class SearchRecord(Stored):
     """The causes that no kept rule answers, the commonest first."""
     earlier_tests: int = 0
     """With `--from`: how often the searches before this one have used its test tasks."""
+    evolved: tuple[str, ...] = ()
+    """The paths that `--evolve` named. The candidates' `prompts` are then files, by path."""
 
 
 def holds_search(folder: Path) -> bool:

@@ -15,6 +15,7 @@ from puzzletune.core.arm import Agent, AgentRun, Arm
 from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError, RolloutFault, SandboxFault
 from puzzletune.core.files import read_bytes
+from puzzletune.core.instructions import Delivery
 from puzzletune.core.model import Session
 from puzzletune.core.prompts import PROMPT
 from puzzletune.core.records import Ending
@@ -79,6 +80,10 @@ class CommandAgent(Agent):
     @property
     def resumes_by(self) -> Literal["continuing", "restart"]:
         return "continuing" if self.continuing_command else "restart"
+
+    def delivery_of(self, path: str) -> Delivery:
+        """Many programs load AGENTS.md by themselves, and would then be told it twice."""
+        return "path"
 
     def environment(self, arm: Arm, model: str) -> dict[str, str]:
         url = f"http://127.0.0.1:{_PORT}"

@@ -1,6 +1,7 @@
 """Claude Code as a command-line agent: how to start it, and how to read what it prints."""
 
 import json
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,15 @@ from pydantic import BaseModel, ValidationError
 from puzzletune.agents.command.agent import CommandAgent, Transcript, observation
 from puzzletune.agents.trajectory import action
 from puzzletune.core.arm import Arm
+from puzzletune.core.instructions import Delivery
 from puzzletune.core.sandbox import CommandResult
 
 _ARGUMENTS = (
     '--print --output-format stream-json --verbose --model "$PUZZLETUNE_MODEL" '
     "--dangerously-skip-permissions --disallowedTools WebSearch WebFetch"
+)
+_LOADED_UNASKED = re.compile(
+    r"CLAUDE(\.local)?\.md|\.claude(/CLAUDE\.md|/(skills|rules|agents|commands)(/.+)?)?"
 )
 
 
@@ -59,6 +64,9 @@ class ClaudeCode(CommandAgent):
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"agent": "claude-code"}
+
+    def delivery_of(self, path: str) -> Delivery:
+        return "nothing" if _LOADED_UNASKED.fullmatch(path) else "path"
 
     def environment(self, arm: Arm, model: str) -> dict[str, str]:
         rollout, command = str(int(arm.timeout * 1000)), str(int(arm.command_timeout * 1000))

@@ -114,6 +114,6 @@ class LoopState:
 
     def _workspace_changes(self) -> str:
         if self._changes is None:
-            seed = {**self._arm.files, **self._task.files}
+            seed = {**self._arm.files, **self._task.files, **self._arm.instruction_files}
             self._changes = workspace_changes(self._sandbox, seed, self.room)
         return self._changes

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -57,6 +57,9 @@ class Edit(BaseModel):
     after: LooseNumber = None
     same_as: LooseNumber = None
     """The number of a rule that was tried before, and that this one repeats."""
+    file: Text = ""
+    under: Text = ""
+    """Where files evolve: the path, and the heading, that an addition belongs under."""
 
 
 def plain_fields(found: object) -> dict[str, Any]:
@@ -74,12 +77,18 @@ def is_rule(line: str) -> bool:
     return not _STRUCTURE.match(line)
 
 
-def numbered(lines: Sequence[str]) -> str:
+def rules_of(text: str) -> list[str]:
+    return list(filter(is_rule, lines_of(text)))
+
+
+def numbered(lines: Sequence[str], is_rule: Callable[[str], bool] = is_rule) -> str:
     numbers = itertools.count(1)
     return "\n".join(f"{next(numbers)}. {line}" if is_rule(line) else line for line in lines)
 
 
-def read_edits(reply: str, rules: Sequence[str]) -> list[Edit] | None:
+def read_edits(
+    reply: str, rules: Sequence[str], rules_of: Callable[[str], list[str]] = rules_of
+) -> list[Edit] | None:
     """`rules` are the lines that the request numbered. None if the reply cannot be read."""
     for found in json_values(reply):
         fields = plain_fields(found)
@@ -91,7 +100,7 @@ def read_edits(reply: str, rules: Sequence[str]) -> list[Edit] | None:
     text, whole = new_instructions(reply)
     if not (whole and text.strip()) or text.lstrip().startswith("{"):
         return None
-    return _compared(rules, _without_our_numbers(text, rules))
+    return _compared(rules, _without_our_numbers(rules_of(text), rules))
 
 
 def _valid(listed: list[Any], rules: int) -> list[Edit] | None:
@@ -106,8 +115,7 @@ def _valid(listed: list[Any], rules: int) -> list[Edit] | None:
     return edits[:MOST_EDITS] or None
 
 
-def _without_our_numbers(text: str, rules: Sequence[str]) -> list[str]:
-    lines = list(filter(is_rule, lines_of(text)))
+def _without_our_numbers(lines: list[str], rules: Sequence[str]) -> list[str]:
     echoed = bool(lines) and lines[0].startswith("1. ") and not (rules and lines[0] == rules[0])
     return [_NUMBER.sub("", line) for line in lines] if echoed else lines
 
@@ -128,8 +136,8 @@ def _compared(old: Sequence[str], new: Sequence[str]) -> list[Edit]:
     ]
 
 
-def fenced(lines: Sequence[str]) -> str:
+def fenced(lines: Sequence[str], is_rule: Callable[[str], bool] = is_rule) -> str:
     """The numbered text, in a fence that nothing in it can close."""
-    text = numbered(lines)
+    text = numbered(lines, is_rule)
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}\n{text}\n{fence}"

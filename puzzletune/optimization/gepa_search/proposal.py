@@ -9,6 +9,7 @@ from puzzletune.core.text import count
 from puzzletune.optimization.feedback import excerpt
 from puzzletune.optimization.gepa_search.diagnosis import Ask, by_cause, step_text, trace_text
 from puzzletune.optimization.gepa_search.edits import fenced
+from puzzletune.optimization.gepa_search.file_rules import FilesView
 from puzzletune.optimization.gepa_search.recombination import fate
 from puzzletune.optimization.gepa_search.state import Observation, SearchState
 from puzzletune.optimization.reflection import context_too_small
@@ -41,21 +42,31 @@ Reply with JSON in this shape:
 {{"op": "replace", "rule": 3, "text": "...", "cause": "..."}}, {{"op": "delete", "rule": 2}}]}}
 Copy `cause` from the heading that the edit answers. An addition goes to the end, unless you give \
 "after": <a rule's number>. If an edit repeats a rule that was tried, add "same_as": "T<n>"."""
+_FILES = (
+    " The instructions are files in the agent's workspace, which people maintain too: keep to their"
+    " style, and copy no line from a task's patch or tests. An addition may give its place as"
+    ' "file": "<path>" and "under": "<heading>".'
+)
 
 
 def ask_for_edits(
-    lines: Sequence[str],
+    lines: Sequence[str] | FilesView,
     role: str | None,
     failures: Mapping[Diagnosis, Observation],
     tried: Sequence[str],
     ask: Ask,
 ) -> Reply:
     """`role` names the prompt, if the agent has several."""
+    if isinstance(lines, FilesView):
+        instructions, remark = lines.block, _FILES
+    else:
+        instructions = fenced(lines)
+        remark = f" The agent has several prompts, of which this is `{role}`." if role else ""
     for room in _FAILURES_CHARS:
         listed = excerpt("\n".join(tried), room // 2)
         request = _REQUEST.format(
-            role=f" The agent has several prompts, of which this is `{role}`." if role else "",
-            instructions=fenced(lines),
+            role=remark,
+            instructions=instructions,
             failures=_by_cause(failures, room),
             tried=f"\nRules that were tried, and what became of them:\n{listed}\n" if tried else "",
         )
@@ -65,9 +76,13 @@ def ask_for_edits(
 
 
 def tried_rules(state: SearchState, prompt: str) -> list[str]:
-    """The rules of this prompt whose effects are clearest, each with its fate."""
+    """The rules of this prompt, or of all files, whose effects are clearest, each with its fate."""
     estimates = state.estimates
-    own = [number for number, rule in enumerate(state.book.rules) if rule.prompt == prompt]
+    own = [
+        number
+        for number, rule in enumerate(state.book.rules)
+        if rule.prompt == prompt or state.search.evolving
+    ]
     own = estimates.advice(set(own) - state.refused_rules)  # Quoting one may be refused too.
     own.sort(key=lambda number: -abs(estimates.effects[number] / estimates.deviations[number]))
     return [

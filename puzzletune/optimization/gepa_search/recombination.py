@@ -68,7 +68,7 @@ def _admissible(state: SearchState, merits: Mapping[int, float]) -> RuleSet:
             by_place.setdefault(state.book.place(rule), rule)
 
     def allowed(rules: RuleSet) -> bool:
-        return not any(map(state.guard.objection, state.book.prompts(rules).values()))
+        return state.book.allows(rules, state.guard)
 
     if allowed(everything := frozenset(by_place.values())):
         return everything

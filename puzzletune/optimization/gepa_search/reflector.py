@@ -10,6 +10,7 @@ from puzzletune.core.model import Message, Reply
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search.diagnosis import Ask, by_cause, diagnose
 from puzzletune.optimization.gepa_search.edits import Edit, fenced, is_rule, lines_of, read_edits
+from puzzletune.optimization.gepa_search.file_rules import FileRuleBook
 from puzzletune.optimization.gepa_search.proposal import ask_for_edits, tried_rules
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import Observation, SearchState
@@ -118,7 +119,10 @@ class Reflector:
             return Diagnosis(of=failure.run, step=last, cause=failure.lesson, reason="")
         on_task = (seen for seen in reversed(state.observations) if seen.task is failure.task)
         passing = next((seen for seen in on_task if seen.passed), None)
-        instructions = fenced(lines_of(Candidate(state.book.prompts(failure.rules)).text))
+        if isinstance(state.book, FileRuleBook):
+            instructions = state.book.view(failure.rules, None, failure.trial.steps()).block
+        else:
+            instructions = fenced(lines_of(Candidate(state.book.prompts(failure.rules)).text))
         return diagnose(
             failure, instructions, passing, self._asker(int(digest(dict(failure.run)), 16))
         )
@@ -153,16 +157,18 @@ class Reflector:
             rule, reply = ask_for_a_rule(self._ask, causes[0], draw)
             edits = [Edit(op="add", text=rule, cause=causes[0])] if rule else None
         else:
-            lines = [
-                line.text
-                for line in state.book.lines(state.rule_sets[request.parent], request.prompt)
-            ]
+            parent, files = state.rule_sets[request.parent], None
+            lines = [line.text for line in state.book.lines(parent, request.prompt)]
+            if isinstance(state.book, FileRuleBook):
+                steps = [step for seen in diagnosed.values() for step in seen.trial.steps()]
+                files = state.book.view(parent, request.prompt, steps)
             role = request.prompt if len(self._search.baseline.prompts) > 1 else None
             try:
-                reply = ask_for_edits(lines, role, diagnosed, tried, self._asker(draw))
+                reply = ask_for_edits(files or lines, role, diagnosed, tried, self._asker(draw))
             except ProviderRefusal:
                 return "", None
-            edits = read_edits(reply.text, list(filter(is_rule, lines)))
+            rules = list(filter(is_rule, lines))
+            edits = files.read(reply.text) if files else read_edits(reply.text, rules)
             for edit in edits if edits and len(causes) == 1 else ():
                 edit.cause = edit.cause or causes[0]
         return reply.text, None if reply.finish_reason == "length" else edits
@@ -175,10 +181,13 @@ class Reflector:
         if objection:
             self._reject(request, "", reply, objection)
         for edit in edits or ():
-            if edit.op != "delete" and (refusal := state.guard.objection(edit.text)):
-                self._reject(request, edit.text, reply, objection := refusal)
+            prompt = edit.file if self._search.evolving and edit.file else request.prompt
+            if refusal := state.book.objection(edit, state.guard):
+                self._reject(
+                    request._replace(prompt=prompt), edit.text, reply, objection := refusal
+                )
                 continue
-            brought, taken = state.book.apply(parent, request.prompt, edit)
+            brought, taken = state.book.apply(parent, prompt, edit)
             added.add(brought)
             removed.add(taken)
         if len(state.book.rules) > known:
@@ -192,7 +201,10 @@ class Reflector:
 
     def _reject(self, request: Request, rule: str, reply: str, reason: str) -> None:
         prompts = dict(self._search.entries[request.parent].candidate.prompts)
-        prompts[request.prompt] = f"{prompts[request.prompt]}\n{rule}".rstrip()
+        if not self._search.evolving:
+            prompts[request.prompt] = f"{prompts[request.prompt]}\n{rule}".rstrip()
+        elif rule:
+            prompts[request.prompt] = f"{prompts[request.prompt].rstrip()}\n{rule}"
         self.rejected.append(
             RejectedProposal(
                 parent=request.parent, prompts=prompts, reflection=reply, reason=reason

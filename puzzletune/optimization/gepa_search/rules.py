@@ -1,7 +1,7 @@
 """The rules that a search has met, and the prompts that sets of them make."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from puzzletune.core.prompts import Prompts, clean_prompt
@@ -13,6 +13,7 @@ from puzzletune.optimization.gepa_search.wording import (
     same_text,
     template_words,
 )
+from puzzletune.optimization.guard import Guard
 from puzzletune.store.decisions import Rule
 
 RuleSet = frozenset[int]
@@ -28,9 +29,12 @@ class Line(NamedTuple):
 
 
 class RuleBook:
+    lines_of = staticmethod(lines_of)
+    is_rule = staticmethod(is_rule)
+
     def __init__(self, baseline: Prompts, *, pool_rewordings: bool = True) -> None:
         self.rules: list[Rule] = []
-        self._baseline = {name: lines_of(text) for name, text in baseline.items()}
+        self._baseline = {name: self.lines_of(text) for name, text in baseline.items()}
         self._pool_rewordings = pool_rewordings
         self._compared: tuple[list[str], frozenset[str], list[int]] = [], frozenset(), []
 
@@ -76,7 +80,7 @@ class RuleBook:
         added = defaultdict(list)
         for number, rule in own:
             if rule.line is None:
-                added[rule.after].append(Line(rule.text, None, number))
+                added[self._slot(rule)].append(Line(rule.text, None, number))
         lines = []
         for index, text in enumerate(self._baseline[prompt]):
             if index not in altered:
@@ -91,6 +95,16 @@ class RuleBook:
             name: clean_prompt("\n".join(line.text for line in self.lines(chosen, name)))
             for name in self._baseline
         }
+
+    def _slot(self, rule: Rule) -> int | None:
+        """The baseline's line that an addition comes right after."""
+        return rule.after
+
+    def allows(self, chosen: RuleSet, guard: Guard) -> bool:
+        return not any(map(guard.objection, self.prompts(chosen).values()))
+
+    def objection(self, edit: Edit, guard: Guard) -> str | None:
+        return None if edit.op == "delete" else guard.objection(edit.text)
 
     def describe(self, number: int) -> str:
         rule = self.rules[number]
@@ -111,13 +125,11 @@ class RuleBook:
 
     def apply(self, parent: RuleSet, prompt: str, edit: Edit) -> tuple[int | None, int | None]:
         """The rule that an edit of this parent brings in, and the rule that it takes out."""
-        shown = [line for line in self.lines(parent, prompt) if is_rule(line.text)]
+        shown = [line for line in self.lines(parent, prompt) if self.is_rule(line.text)]
         if edit.op == "add":
             if any(self._same(edit.text, line.text) for line in shown):
                 return None, None
-            after = (
-                shown[edit.after - 1].position if edit.after and edit.after <= len(shown) else None
-            )
+            after = self._after(prompt, edit, shown)
             new = Rule(prompt=prompt, text=edit.text, cause=edit.cause, after=after)
             return self.enter(new, edit.same_as), None
         target = shown[(edit.rule or 0) - 1]
@@ -136,6 +148,9 @@ class RuleBook:
             )
         return self.enter(new, edit.same_as), target.rule
 
+    def _after(self, prompt: str, edit: Edit, shown: Sequence[Line]) -> int | None:
+        return shown[edit.after - 1].position if edit.after and edit.after <= len(shown) else None
+
     def enter(self, new: Rule, same_as: int | None = None) -> int:
         """The rule's position. Known advice in other words keeps its position and its wording."""
         for number, known in enumerate(self.rules):
@@ -145,13 +160,13 @@ class RuleBook:
         self.rules.append(new)
         return len(self.rules) - 1
 
-
-def changes_between(baseline: Prompts, other: Prompts) -> list[Rule]:
-    """Takes apart a candidate of another search: the lines that it lacks, and those it adds."""
-    rules = []
-    for name, text in baseline.items():
-        old, new = lines_of(text), lines_of(other[name])
-        gone = [n for n, line in enumerate(old) if is_rule(line) and line not in new]
-        rules += [Rule(prompt=name, text="", line=n) for n in gone]
-        rules += [Rule(prompt=name, text=line) for line in new if is_rule(line) and line not in old]
-    return list(dict.fromkeys(rules))
+    def changes_to(self, other: Prompts) -> list[Rule]:
+        """Takes apart a candidate of another search: the lines that it lacks, and those it adds."""
+        rules = []
+        for name, old in self._baseline.items():
+            new = self.lines_of(other[name])
+            gone = [n for n, line in enumerate(old) if line not in new and self.is_rule(line)]
+            added = [line for line in new if line not in old and self.is_rule(line)]
+            rules += [Rule(prompt=name, text="", line=n) for n in gone]
+            rules += [Rule(prompt=name, text=line) for line in added]
+        return list(dict.fromkeys(rules))

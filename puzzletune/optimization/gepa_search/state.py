@@ -10,11 +10,16 @@ import numpy as np
 
 from puzzletune.core.task import Task
 from puzzletune.optimization.candidate import Candidate, Trial
+from puzzletune.optimization.gepa_search.file_rules import FileRuleBook
 from puzzletune.optimization.gepa_search.rule_model import Estimates, fit
 from puzzletune.optimization.gepa_search.rules import RuleBook, RuleSet
 from puzzletune.optimization.gepa_search.wording import similarities
-from puzzletune.optimization.guard import Guard
-from puzzletune.optimization.program import TrialProgram, metric, partial_credit_metric
+from puzzletune.optimization.program import (
+    FilesProgram,
+    TrialProgram,
+    metric,
+    partial_credit_metric,
+)
 from puzzletune.optimization.reflection import ReflectionExample
 from puzzletune.optimization.search import Entry, Search
 from puzzletune.store.decisions import Diagnosis, Iteration, Reflection, Rule, Run
@@ -53,8 +58,9 @@ class SearchState:
         self.search, self.baseline = search, search.baseline.id
         # To a small model a rule's wording matters as much as its sense.
         pooled = not (search.one_rule_at_a_time or search.ablations.no_rewording)
-        self.book = RuleBook(search.baseline.prompts, pool_rewordings=pooled)
-        self.guard = Guard(search.tasks, search.baseline.text, search.settings.max_prompt_chars)
+        book = FileRuleBook if search.evolving else RuleBook
+        self.book = book(search.baseline.prompts, pool_rewordings=pooled)
+        self.guard = search.new_guard()
         self.tasks = list(search.tasks)
         self.task_ids = {task.name: index for index, task in enumerate(self.tasks)}
         self._refusals: list[Run] = []
@@ -131,7 +137,8 @@ class SearchState:
             run = self._under_way.popleft()
             if run.candidate not in self._programs:
                 candidate = self.search.entries[run.candidate].candidate
-                self._programs[run.candidate] = TrialProgram(candidate, self.search.trials)
+                program = FilesProgram if self.search.evolving else TrialProgram
+                self._programs[run.candidate] = program(candidate, self.search.trials)
             with dspy.context(trace=None):
                 prediction = self._programs[run.candidate](task=self._task(run), run=run.run)
             if prediction.trial.unscored:

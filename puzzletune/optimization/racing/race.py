@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from puzzletune.optimization.candidate import Candidate
-from puzzletune.optimization.guard import Guard
 from puzzletune.optimization.racing.edits import Draft, edited, merged
 from puzzletune.optimization.racing.pool import CandidatePool, Member, Result
 from puzzletune.optimization.reflection import Proposal
@@ -39,7 +38,7 @@ class Race:
         """The race stops after `share` of the budget."""
         self.search, self._share = search, share
         self.pool = CandidatePool(search)
-        self.guard = Guard(search.tasks, search.baseline.text, search.settings.max_prompt_chars)
+        self.guard = search.new_guard()
         self._rejections_in_a_row: Counter[str] = Counter()
         self._random = random.Random(search.seed)
         self._tried_easier_tasks = search.ablations.no_easier_tasks

@@ -13,7 +13,7 @@ from puzzletune.core.files import read_text, write_json
 from puzzletune.core.records import FORMAT_VERSION, Grade
 from puzzletune.core.sandbox import CommandResult, Sandbox
 from puzzletune.core.task import Attempt, GradingContext, Task, derived
-from puzzletune.core.tree import LazyFiles, check_link, list_tree
+from puzzletune.core.tree import LazyFiles, check_link, list_tree, texts_of
 from puzzletune.tasks.credit import MOST_PARTIAL_CREDIT
 from puzzletune.tasks.layout import CHECKS
 
@@ -41,6 +41,10 @@ class CheckedTask(Task):
     @derived
     def key_digest(self) -> str:
         return digest({path: digest(content) for path, content in self.hidden.items()})
+
+    @derived
+    def hidden_texts(self) -> Sequence[str]:
+        return texts_of(self.hidden)
 
     def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
         assert attempt.sandbox

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_bytes, read_json, read_text
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt, GradingContext, Task, derived
-from puzzletune.core.tree import list_tree
+from puzzletune.core.tree import list_tree, texts_of
 from puzzletune.tasks.layout import COMMANDS, COUNT, SPECIFICATION, TEST_FILES
 from puzzletune.tasks.repository.grader import check_sandbox, grade_by_tests
 from puzzletune.tasks.repository.hidden_tests import HiddenTests, runs_pytest
@@ -54,6 +54,10 @@ class Repository(HiddenTests, Task):
     def key_digest(self) -> str:
         hidden = {path: digest(content) for path, content in self.hidden.items()}
         return digest({"key": [self.test_count, self.commands, self.test_files, hidden]})
+
+    @derived
+    def hidden_texts(self) -> Sequence[str]:
+        return texts_of(self.hidden)
 
     def check(self, context: GradingContext) -> None:
         context.judge()

@@ -1,0 +1,33 @@
+"""Writes the winner of `--evolve` as files to commit, and as a patch."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from puzzletune.core.arm import Arm
+from puzzletune.core.files import write_atomically
+from puzzletune.core.instructions import files_under
+from puzzletune.store.search import BEST, BEST_PATCH
+
+
+def write_best_files(out: Path, baseline: Arm, best: Arm) -> None:
+    """A folder comes whole, with the files that did not evolve."""
+    for path, content in files_under(best.evolving, best.files).items():
+        write_atomically(target := out / BEST / path, content)
+        if content.startswith(b"#!"):  # As in a sandbox.
+            target.chmod(target.stat().st_mode | 0o111)
+    old, new = baseline.texts, best.texts
+    write_atomically(out / BEST_PATCH, "".join(x for p in old for x in _diff(p, old[p], new[p])))
+
+
+def _diff(path: str, old: str, new: str) -> Iterator[str]:
+    """For `git apply` and `patch -p1`, to which only a line feed ends a line."""
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
+    for line in difflib.unified_diff(before, after, _name(f"a/{path}"), _name(f"b/{path}")):
+        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+
+def _name(path: str) -> str:
+    return json.dumps(path, ensure_ascii=False) if re.search(r'[\s"\\]', path) else path
