@@ -256,8 +256,10 @@ def differences(
             was, now = ("unset" if value is None else value for value in (old, new))
             yield f"{path}{key} was {was}, and is now {now}"
         elif key == "prompts":
+            edited = (name for name in {**old, **new} if old.get(name) != new.get(name))
+            subject = ", ".join(edited) if after.get("evolve") else "the prompt"
             old, new = ("\n".join(side.values()).splitlines() for side in (old, new))
             lines = [line for line in difflib.unified_diff(old, new, n=0) if line[0] in "+-"][2:]
-            yield "the prompt changed:" + "".join(f"\n    {line[:200]}" for line in lines[:6])
+            yield f"{subject} changed:" + "".join(f"\n    {line[:200]}" for line in lines[:6])
         else:
             yield from differences(old, new, f"{path}{key}.")
