@@ -24,6 +24,12 @@ sample: null
 smoke: false
 # Seeds the sample, the split and the search.
 seed: 0
+# Give a Harbor task's agent and verifier the network that it asks for.
+allow_network: false
+# Give Harbor tasks this variable of yours if they ask; repeat for more.
+allow_env: []
+# While a Harbor verifier runs, pause the agent's processes, but for servers.
+pause_background: true
 
 # --- The arm: a model, an agent and a prompt. An entry of `arms` may override any of these. ---
 
@@ -153,6 +159,8 @@ train: null
 test: null
 # Keep each family on one side of the split.
 split_by_family: false
+# Hold out the latest tasks, not random ones.
+split_by_date: false
 
 # --- The reflection model, which reads failed rollouts and proposes changes to the prompt. ---
 

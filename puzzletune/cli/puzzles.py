@@ -1,4 +1,4 @@
-"""The commands that select, validate, scaffold and generate puzzles."""
+"""The commands that select, validate, scaffold, generate and mine tasks."""
 
 import json
 import secrets
@@ -12,10 +12,13 @@ from puzzletune.core.console import printable, say, show, warn
 from puzzletune.core.errors import InputError
 
 commands = typer.Typer()
-group = typer.Typer(help="Select, validate, scaffold and generate puzzles.", no_args_is_help=True)
+group = typer.Typer(
+    help="Select, validate, scaffold, generate and mine tasks.", no_args_is_help=True
+)
 commands.add_typer(group, name="puzzles")
 
 _OWN_PUZZLES = Path("my-puzzles")
+_MINED = Path("my-tasks")
 
 
 @group.command("list")
@@ -47,16 +50,27 @@ def list_puzzles(
 
 
 @group.command()
-@flags.with_flags(*flags.CONFIG, *flags.named("puzzles"))
+@flags.with_flags(
+    *flags.CONFIG,
+    *flags.named("puzzles", "task", "allow_network", "allow_env", "grading_network", "image"),
+)
 def check(**settings: Any) -> None:
     """Check every task, suitable or not.
 
-    Finds missing files, bad keys, and answers that are given away.
+    Finds missing files, bad keys, and answers that are given away. A Harbor task must score 1 with
+    its own solution and 0 with none.
     """
     from puzzletune.config.settings import load_settings
-    from puzzletune.tasks.check import check_tasks
+    from puzzletune.tasks.check import check_tasks, try_tasks
+    from puzzletune.tasks.harbor.permissions import Permissions
 
-    findings = check_tasks(load_settings(**settings).selection.root)
+    chosen = load_settings(**settings)
+    selection = chosen.selection
+    findings = check_tasks(selection.root, Permissions.of(selection), selection.task)
+    if findings.to_try:
+        from puzzletune.sandbox.standalone import Containers
+
+        try_tasks(findings, Containers(chosen.sandboxes).open, chosen.grading.grading_network)
     for warning in findings.warnings:
         warn(warning)
     if findings.problems:
@@ -102,3 +116,56 @@ def generate(
     for puzzle in written:
         typer.echo(puzzle.name)
     say(f"Wrote {len(written)} to {out}. Use them with --puzzles {out}")
+
+
+@group.command()
+@flags.with_flags(
+    *flags.CONFIG,
+    *flags.named("image"),
+    flags.flag(
+        "test_command",
+        str,
+        "COMMAND",
+        "{tests} is the commit's test files. [python3 -m pytest {tests}]",
+    ),
+    flags.flag(
+        "setup", str, "COMMAND", "Installs the project in its image. [for pytest, pip install -e .]"
+    ),
+    flags.flag(
+        "base_image", str, "NAME", "An image with your tools. [Debian, git, Python, pytest]"
+    ),
+    flags.flag("max_lines", int, "N", "The largest change to code that makes a task. [400]"),
+    flags.flag("repeats", int, "N", "Test runs before and after a change; all must agree. [3]"),
+    flags.flag("test_timeout", float, "SECONDS", "The limit for one run of the tests. [300]"),
+)
+def mine(
+    repository: Annotated[str, typer.Argument(metavar="REPO", help="A git folder or address.")],
+    count: Annotated[int, typer.Option(metavar="N", min=1, help="Stop at this many tasks.")] = 30,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The same one resumes.")] = _MINED,
+    **settings: Any,
+) -> None:
+    """Write Harbor tasks from a git history; print their names.
+
+    A commit makes a task if its tests fail before its change and pass after it.
+    """
+    from puzzletune.config.settings import load_settings
+    from puzzletune.core.settings import validated
+    from puzzletune.tasks.mining import miner
+    from puzzletune.tasks.mining.settings import MiningSettings
+
+    own = {key: settings.pop(key) for key in MiningSettings.model_fields if key in settings}
+    options = validated(MiningSettings, own, None)
+    mined = miner.mine(repository, out, count, options, load_settings(**settings).sandboxes)
+    for name in mined.tasks:
+        typer.echo(name)
+    if mined.dropped:
+        say(f"Commits dropped ({out / miner.DROPPED} names each):")
+    for reason, number in mined.dropped.most_common():
+        say(f"{number:7,}  {reason}")
+    if not mined.tasks:
+        raise InputError(
+            f"None of the {mined.commits:,} commits makes a task. See the reasons above."
+        )
+    if len(mined.tasks) < count:
+        say(f"All {mined.commits:,} commits have been looked at.")
+    say(f"Tasks in {out}: {len(mined.tasks)}. Use them with --puzzles {out}")

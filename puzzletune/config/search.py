@@ -55,3 +55,4 @@ class SplitSettings(Strict):
         None, "Names of the test tasks, in place of a random split.", flag="FILE"
     )
     split_by_family: bool = setting(False, "Keep each family on one side of the split.", flag=True)
+    split_by_date: bool = setting(False, "Hold out the latest tasks, not random ones.", flag=True)

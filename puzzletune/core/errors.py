@@ -8,6 +8,10 @@ class InputError(Exception):
     """A file, flag or setting is wrong (exit code 2)."""
 
 
+class Unsupported(InputError):
+    """A task is well formed, and needs something that puzzletune does not offer."""
+
+
 class JobStopped(BaseException):
     """The job cannot go on now, and the same command resumes it (exit code 1).
 

@@ -7,6 +7,19 @@ from pathlib import Path
 
 WORKSPACE = "/workspace"
 OUTPUT_BYTES = 20_000
+LENT_PYTHON = "/.puzzletune"
+"""Where a task's own image, which may have no Python, is shown ours."""
+
+
+@dataclass(frozen=True)
+class TaskImage:
+    """How to get and start an image that a task brings. What is unset is as the image says."""
+
+    context: Path | None = None
+    """The folder to build it from. Without one, it is pulled."""
+    build_seconds: float = 600
+    user: str | None = None
+    workdir: str | None = None
 
 
 @dataclass(frozen=True)
@@ -22,7 +35,22 @@ class SandboxSpec:
     image: str | None = None
     """A Docker image to work in as it is: as root, writable, with its own /workspace."""
     network: bool = False
-    """Docker only, and never for an agent."""
+    """Docker only. An agent has one only if the user allows it."""
+    task_image: TaskImage | None = None
+    """If set, `image` keeps its own user, working folder and entry point, and needs no Python."""
+
+    @property
+    def workdir(self) -> str:
+        """Where commands start. For a task's image, it is known once the sandbox is open."""
+        return (self.task_image and self.task_image.workdir) or WORKSPACE
+
+    @property
+    def python(self) -> list[str]:
+        """The command that runs our own programs in the sandbox."""
+        if not self.task_image:
+            return ["python3"]
+        loader = [f"{LENT_PYTHON}/lib/ld.so", "--library-path", f"{LENT_PYTHON}/lib"]
+        return [*loader, f"{LENT_PYTHON}/bin/python3", "-X", "utf8"]
 
 
 SMALLEST = SandboxSpec(cpus=1, memory_mb=256, pids=16, disk_mb=1)

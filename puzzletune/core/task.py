@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -92,6 +93,12 @@ class Task(ABC):
     difficulty: str | None = None
     size: int = 0
     """Any measure of its work. `--smoke` takes the smallest of the easy tasks."""
+    date: datetime | None = None
+    """When it arose, with a time zone. `--split-by-date` holds out the latest tasks."""
+    time_limit: float | None = None
+    """Seconds for the agent, if that is less than the arm's `timeout`."""
+    setup_digest: str = ""
+    """Any text that changes when the agent would be given something else, `files` aside."""
     key_digest: str = ""
     """Any text that changes when the grading would, so that a resumed job notices."""
     explanation: str = ""
@@ -108,6 +115,12 @@ class Task(ABC):
     def load_all(cls) -> Iterable[Self]:
         """The tasks that `--puzzles module:Class` stands for."""
         raise InputError(f"{reference_to(cls)} has no tasks. Give it the class method `load_all`.")
+
+    def prepare(self, context: GradingContext) -> None:  # noqa: B027 - most tasks need nothing
+        """Called once in a job, before anything is paid. Raise InputError if it cannot be run."""
+
+    def set_up(self, sandbox: Sandbox) -> None:  # noqa: B027 - most tasks need only their files
+        """Called with the agent's new sandbox, before any file is put in."""
 
     def check(self, context: GradingContext) -> None:  # noqa: B027 - most tasks need no check
         """Called before an agent is paid. Raise RolloutFault if its work could not be graded."""

@@ -60,6 +60,7 @@ def optimize(
                 warn("There is no test split, so the result will not be held out.")
             plan, record = _open(out, setup)
             begun = True
+            job.prepare([] if record else [*split.train, *split.test])
             record = record or run_search(job, setup, plan)
             best = _stored_best(record, settings.search)
             if baseline.evolving:

@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from puzzletune.config.schema import Settings
 from puzzletune.config.search import SplitSettings
@@ -55,6 +56,10 @@ def listed_split(settings: SplitSettings, selection: SelectionSettings) -> Split
             f"These test tasks {what} the training tasks: {', '.join(shared)}. "
             "Keep each on one side, or the test proves nothing."
         )
+    if settings.split_by_date:
+        raise InputError(
+            "--split-by-date chooses the split itself. Drop it, or --train and --test."
+        )
     return Split(train, test)
 
 
@@ -65,6 +70,9 @@ def random_split(tasks: Sequence[Task], settings: SplitSettings, seed: int) -> S
         units[_unit(task, settings.split_by_family)].append(task.name)
     groups = list(units.values())
     random.Random(f"split {seed}").shuffle(groups)
+    if settings.split_by_date:
+        dates = _dates(tasks)
+        groups.sort(key=lambda group: min(dates[name] for name in group), reverse=True)
     held_out: set[str] = set()
     for group in groups[:-1]:
         if len(held_out) < round(settings.test_fraction * len(tasks)):
@@ -75,6 +83,15 @@ def random_split(tasks: Sequence[Task], settings: SplitSettings, seed: int) -> S
         train=[task for task in tasks if task.name not in held_out],
         test=[task for task in tasks if task.name in held_out],
     )
+
+
+def _dates(tasks: Sequence[Task]) -> dict[str, datetime]:
+    if undated := [task.name for task in tasks if not task.date]:
+        raise InputError(
+            f"--split-by-date needs a date on every task, and {', '.join(undated):.500} have none. "
+            'In task.toml, write it under [metadata], such as date = "2025-03-14".'
+        )
+    return {task.name: task.date for task in tasks if task.date}
 
 
 def _unit(task: Task, by_family: bool) -> str:

@@ -24,9 +24,9 @@ class Archive(tarfile.TarFile):
             super().chown(*arguments, **options)
 
 
-def pack(target: str) -> None:
+def pack(target: str, *others: str) -> None:
     """Prints how many background processes there are."""
-    roots = [Path.cwd()]
+    roots = [Path.cwd(), *map(Path, others)]
     if roots == [Path("/workspace")]:  # Only then is it sure that /tmp is the sandbox's own.
         roots.append(Path("/tmp"))
     paths, size = [entry for root in roots for entry in sorted(root.iterdir())], 0
@@ -51,7 +51,7 @@ def pack(target: str) -> None:
     print(len(processes - {1, os.getpid(), os.getppid()}))
 
 
-def unpack(source: str) -> None:
+def unpack(source: str, *others: str) -> None:
     for path in Path.cwd().iterdir():
         remove(path)
     with Archive.open(source) as archive:
@@ -84,4 +84,4 @@ def remove(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    {"pack": pack, "unpack": unpack}[sys.argv[1]](sys.argv[2])
+    {"pack": pack, "unpack": unpack}[sys.argv[1]](*sys.argv[2:])

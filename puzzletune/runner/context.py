@@ -1,7 +1,7 @@
 """What a job lends its rollouts and their graders: sandboxes and models."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from puzzletune.core.sandbox import Sandbox, SandboxSpec
 from puzzletune.core.stop import Stop
 from puzzletune.core.task import Attempt, Task
 from puzzletune.models.client import Models
-from puzzletune.sandbox.backend import Backend
+from puzzletune.sandbox.backend import Backend, open_sandbox
 from puzzletune.store.workspace import unchanged_put_back, workspace_files
 
 
@@ -31,13 +31,10 @@ class RolloutContext:
     def sandbox(self, **changes: Any) -> AbstractContextManager[Sandbox]:
         return self.sandbox_until(self.models.stop, changes)
 
-    @contextmanager
-    def sandbox_until(self, stop: Stop, changes: Mapping[str, Any]) -> Iterator[Sandbox]:
-        backend, spec = self.backend(), replace(self.limits, **changes)
-        if spec.image:
-            backend.fetch(spec.image)
-        with backend.open(spec, stop) as sandbox:
-            yield sandbox
+    def sandbox_until(
+        self, stop: Stop, changes: Mapping[str, Any]
+    ) -> AbstractContextManager[Sandbox]:
+        return open_sandbox(self.backend(), replace(self.limits, **changes), stop)
 
     def judge(self) -> ModelSpec | None:
         if model := self.judge_model():

@@ -32,7 +32,12 @@ from puzzletune.core.task import Task
 from puzzletune.models.client import Models
 from puzzletune.models.provider import Provider
 from puzzletune.runner.context import RolloutContext
-from puzzletune.runner.preflight import check_machine, check_no_network
+from puzzletune.runner.preflight import (
+    check_machine,
+    check_no_network,
+    check_time_limits,
+    prepare_tasks,
+)
 from puzzletune.runner.progress import Progress
 from puzzletune.runner.refusals import WIDE, Refusals
 from puzzletune.runner.rollout import run_rollout
@@ -90,6 +95,7 @@ class Job:
         self._workers = ThreadPoolExecutor(settings.parallel, "rollout")
         self.refusals = Refusals(out)
         self._faults_in_a_row = 0
+        self._prepared: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -163,6 +169,12 @@ class Job:
             self.models.check(model)
         self.backend  # noqa: B018
 
+    def prepare(self, tasks: Iterable[Task]) -> None:
+        """Builds what the tasks need, and names all that cannot run. Also for the main thread."""
+        new = {task.name: task for task in tasks if task.name not in self._prepared}
+        prepare_tasks(list(new.values()), self.context)
+        self._prepared.update(new)
+
     @property
     def set_aside(self) -> Mapping[str, str]:
         """The tasks that the provider always refuses, with the reasons."""
@@ -202,10 +214,12 @@ class Job:
             for turn in range(len(arms))
         ]
         places = [(slot, slot.finished()) for slot in slots]
-        to_run = {slot.arm.name for slot, stored in places if not (stored or self._refused(slot))}
+        missing = [slot for slot, stored in places if not (stored or self._refused(slot))]
+        to_run = {slot.arm.name for slot in missing}
         for arm in arms:  # No arm may spend before every arm has passed the free checks.
             if arm.name in to_run:
                 self.check(arm)
+        self.prepare(slot.task for slot in missing)
         futures = [self._submit(slot, stored) for slot, stored in places]
         rollouts = [future.result() for future in futures]
         self.refusals.check([arm.name for arm in arms], [task.name for task in tasks])
@@ -282,6 +296,8 @@ class Job:
 
 def usable_tasks(tasks: Sequence[Task], arms: Iterable[Arm]) -> list[Task]:
     """Without those that some arm cannot see, so that all arms get the same tasks."""
+    arms = list(arms)
+    check_time_limits(tasks, arms)
     specs = [model for arm in arms for model in arm.agent.models(arm)]
     blind = [spec.name for spec in specs if not Provider(spec).sees_images]
     left_out = [task.name for task in tasks if task.images and blind]

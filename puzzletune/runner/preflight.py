@@ -3,11 +3,15 @@
 import os
 import resource
 import shlex
+from collections.abc import Sequence
 
-from puzzletune.core.console import warn
+from puzzletune.core.arm import Arm
+from puzzletune.core.console import say, warn
 from puzzletune.core.errors import InputError, SandboxError
 from puzzletune.core.sandbox import SMALLEST
 from puzzletune.core.stop import Stop
+from puzzletune.core.task import GradingContext, Task
+from puzzletune.core.text import count, first_problems
 from puzzletune.sandbox.backend import Backend
 from puzzletune.sandbox.settings import SandboxSettings
 
@@ -41,6 +45,29 @@ def check_machine(parallel: int, settings: SandboxSettings) -> None:
             f"--parallel {parallel} with {settings.cpus:g} CPUs each is more than "
             f"this machine's {cores}. Starved commands time out, which skews the result."
         )
+
+
+def check_time_limits(tasks: Sequence[Task], arms: Sequence[Arm]) -> None:
+    timeout = min((arm.timeout for arm in arms), default=0)
+    if longer := [task.time_limit for task in tasks if (task.time_limit or 0) > timeout > 0]:
+        warn(
+            f"--timeout {timeout:g} is less than the time limit of {count(len(longer), 'task')}. "
+            f"To honour every limit, pass --timeout {max(filter(None, longer)):g}."
+        )
+
+
+def prepare_tasks(tasks: Sequence[Task], context: GradingContext) -> None:
+    slow = [task for task in tasks if type(task).prepare is not Task.prepare]
+    problems = []
+    for number, task in enumerate(slow, 1):
+        say(f"Preparing {task.name} ({number} of {len(slow)}).")
+        try:
+            task.prepare(context)
+        except InputError as error:
+            problems.append(str(error))
+    if problems := list(dict.fromkeys(problems)):
+        remedy = "To go on without some tasks, name the others with --task or --tasks-from."
+        raise InputError("\n".join([*first_problems(problems, str), remedy]))
 
 
 def check_no_network(backend: Backend) -> None:

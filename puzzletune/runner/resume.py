@@ -85,7 +85,10 @@ class ContinuedSandbox(ResumedSandbox):
             return
         restore_snapshot(self._real, self._folder)
         self._session.go_on_from(snapshot.usage)
-        self._note("snapshot", "background processes", "the step that was under way")
+        lost = ["background processes", "the step that was under way"]
+        if self.spec.task_image:
+            lost.append(f"changes outside {self.spec.workdir} and /tmp")
+        self._note("snapshot", *lost)
 
     def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
         self._busy = True
@@ -233,9 +236,10 @@ class ReplayedSandbox(ResumedSandbox):
                 # A turn is not repeated, since its model calls might be paid for again.
                 commands = [entry for entry in self._replayed[:covered] if not entry[0].usage]
                 self._repeat(commands)
+                outside = f"outside {self.spec.workdir} and /tmp"
                 if len(commands) < covered:
-                    lost.append("what command-line agents did outside /workspace and /tmp")
-                lost.append("what commands outside /workspace and /tmp do differently each time")
+                    lost.append(f"what command-line agents did {outside}")
+                lost.append(f"what commands {outside} do differently each time")
             restore_snapshot(self._real, self._folder)
         if rest := self._replayed[covered:]:
             changed = self._repeat(rest)

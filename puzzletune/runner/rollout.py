@@ -45,7 +45,8 @@ COMMAND_GRACE_SECONDS = 10.0
 def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
     """A fault of the infrastructure is stored as an unscored rollout, to be run again later."""
     setup = digest({"arm": slot.arm.describe(), "files": seed_digests(slot.task)})
-    session = context.models.session(slot.folder / JOURNAL, slot.arm.timeout)
+    seconds = min(slot.arm.timeout, slot.task.time_limit or math.inf)
+    session = context.models.session(slot.folder / JOURNAL, seconds)
     facts = finished_work(slot.folder, setup)
     try:
         live_grade = None
@@ -86,6 +87,7 @@ def _run_agent(
         arm.agent.prepare(arm, session) as changes,
         context.sandbox_until(stop, _combined(task.environment, changes)) as real,
     ):
+        task.set_up(real)
         real.put(arm.files)
         real.put(task.files)
         if arm.instructions:

@@ -8,6 +8,7 @@ from puzzletune.core.digest import digest
 from puzzletune.core.errors import SandboxFault
 from puzzletune.core.files import read_if_intact, write_atomically, write_json
 from puzzletune.core.sandbox import CommandResult, Sandbox
+from puzzletune.sandbox.image import ROOT, ImageSandbox
 from puzzletune.store.checkpoint import ARCHIVE, SNAPSHOT, Snapshot, Usage
 
 _LARGEST_ARCHIVE = 100 << 20
@@ -16,6 +17,8 @@ _SECONDS = 120
 
 def take_snapshot(sandbox: Sandbox, folder: Path, after: str, usage: Usage) -> None:
     """Stores nothing if the files are too large, or if the sandbox has no room to pack them."""
+    if sandbox.spec.workdir in ("/", "/tmp"):  # Restoring empties the folder first.
+        return
     inside = _temporary_path()
     packed = _archiver(sandbox, "pack", inside)
     whole = not packed.returncode and packed.output.strip().isdecimal()
@@ -54,4 +57,7 @@ def _temporary_path() -> str:
 
 def _archiver(sandbox: Sandbox, action: str, path: str) -> CommandResult:
     source = Path(__file__).with_name("archiver.py").read_text(encoding="utf-8")
-    return sandbox.run(shlex.join(["python3", "-I", "-S", "-c", source, action, path]), _SECONDS)
+    command = [*sandbox.spec.python, "-I", "-S", "-c", source, action, path]
+    if isinstance(sandbox, ImageSandbox):  # Its files may be any user's.
+        return sandbox.run_as(ROOT, shlex.join([*command, "/tmp"]), _SECONDS)
+    return sandbox.run(shlex.join(command), _SECONDS)

@@ -20,6 +20,15 @@ class Backend(Protocol):
         """A fresh sandbox, gone when the context ends. Raises SandboxFault."""
 
 
+def open_sandbox(
+    backend: Backend, spec: SandboxSpec, stop: Stop
+) -> AbstractContextManager[Sandbox]:
+    """Gets the image first, if the spec names one."""
+    if spec.image and not spec.task_image:  # A backend gets a task's image as it opens it.
+        backend.fetch(spec.image)
+    return backend.open(spec, stop)
+
+
 class PluginBackend:
     """Starts sandboxes of a user's own class."""
 

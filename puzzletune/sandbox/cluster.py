@@ -183,6 +183,8 @@ class ClusterBackend:
 
     @contextmanager
     def open(self, spec: SandboxSpec, stop: Stop) -> Iterator[Sandbox]:
+        if spec.task_image:
+            raise InputError("Harbor tasks do not run on a Ray cluster. Drop --ray.")
         sockets = {inside: path for inside, path in spec.mounts.items() if path.is_socket()}
         archives = {
             inside: self._archive(path)

@@ -7,7 +7,8 @@ import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,22 @@ from docker.types import LogConfig
 
 from puzzletune.core.console import say, warn
 from puzzletune.core.errors import SandboxError, SandboxFault
-from puzzletune.core.sandbox import SMALLEST, WORKSPACE, Sandbox, SandboxSpec
+from puzzletune.core.sandbox import LENT_PYTHON, SMALLEST, WORKSPACE, Sandbox, SandboxSpec
 from puzzletune.core.stop import Stop
 from puzzletune.sandbox.engine import ENGINE_ERRORS, Engine, explain, own_image
+from puzzletune.sandbox.image import ImageConfig, ImageSandbox
 from puzzletune.sandbox.link import ChannelLink
 from puzzletune.sandbox.pipe import INIT_ARGUMENTS, NOBODY, PipeSandbox
 
 LABEL = "puzzletune.sandbox"
 _FILE_RIGHTS = ["CHOWN", "DAC_OVERRIDE", "FOWNER"]  # An image's files may be any user's.
+_ROOT_RIGHTS = [
+    *_FILE_RIGHTS,
+    *("FSETID", "KILL", "SETGID", "SETUID", "SETPCAP", "NET_BIND_SERVICE", "SYS_CHROOT"),
+    "AUDIT_WRITE",
+]
+"""What tasks are written for: Docker's default, less raw sockets, devices and file capabilities."""
+_NETWORKS = {True: "bridge", False: "none"}
 _FRAME_HEADER = struct.Struct(">BxxxI")
 _CGROUP_REMEDY = "A rootless engine needs cgroup v2 with that controller delegated to your user."
 
@@ -84,16 +93,24 @@ class DockerBackend:
     @contextmanager
     def open(self, spec: SandboxSpec, stop: Stop) -> Iterator[Sandbox]:
         api = self._client.api
-        container = stream = None
+        container = stream = config = None
         try:
             try:
+                if task_image := spec.task_image:
+                    config = self._config_of(spec)
+                    workdir = task_image.workdir or config.workdir
+                    spec = replace(spec, task_image=replace(task_image, workdir=workdir))
                 container = self._create(spec)
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 stream = api.attach_socket(container, params=streams)
                 api.start(container)
             except ENGINE_ERRORS as error:
                 raise _NotStarted(f"The container did not start: {explain(error)}") from None
-            yield PipeSandbox(ChannelLink(_AttachedChannel(stream), stop), spec)
+            link = ChannelLink(_AttachedChannel(stream), stop)
+            if config:
+                yield ImageSandbox(link, spec, config, partial(self._connect, container))
+            else:
+                yield PipeSandbox(link, spec)
         finally:
             if container:
                 with suppress(*ENGINE_ERRORS):  # It may have removed itself.
@@ -101,32 +118,58 @@ class DockerBackend:
             if stream:
                 stream._response.close()
 
+    def remove(self, image: str) -> None:
+        self._engine.remove(image)
+
+    def _config_of(self, spec: SandboxSpec) -> ImageConfig:
+        """Gets the task's image first, if the engine lacks it."""
+        assert spec.image and spec.task_image
+        if context := spec.task_image.context:
+            self._engine.build(spec.image, context, spec.task_image.build_seconds)
+        else:
+            self._engine.pull(spec.image)
+        return ImageConfig.of(self._client.images.get(spec.image).attrs.get("Config") or {})
+
+    @cached_property
+    def _python_volume(self) -> str:
+        return self._engine.python_volume(self.image)
+
+    def _connect(self, container: str, online: bool) -> None:
+        try:
+            self._client.api.disconnect_container_from_network(container, _NETWORKS[not online])
+            self._client.api.connect_container_to_network(container, _NETWORKS[online])
+        except ENGINE_ERRORS as error:
+            raise SandboxFault(f"The sandbox's network was not changed: {explain(error)}") from None
+
     def _create(self, spec: SandboxSpec) -> str:
         api = self._client.api
+        binds = [f"{path}:{inside}:ro" for inside, path in spec.mounts.items()]
+        if spec.task_image:
+            binds.append(f"{self._python_volume}:{LENT_PYTHON}:ro")
         cpus = min(spec.cpus, self._engine.cpus)
         host_config = api.create_host_config(
-            network_mode="bridge" if spec.network else "none",
+            network_mode=_NETWORKS[spec.network],
             nano_cpus=int(cpus * 1e9) if self._limits_cpus else None,
             mem_limit=spec.memory_mb << 20,
             memswap_limit=spec.memory_mb << 20,
             pids_limit=spec.pids,
             cap_drop=["ALL"],
-            cap_add=_FILE_RIGHTS if spec.image else [],
-            security_opt=["no-new-privileges"],
+            cap_add=_ROOT_RIGHTS if spec.task_image else _FILE_RIGHTS if spec.image else [],
+            security_opt=[] if spec.task_image else ["no-new-privileges"],  # A task may use sudo.
             read_only=not spec.image,
             tmpfs={} if spec.image else self._scratch_folders(spec),
             shm_size=min(64, spec.memory_mb // 16) << 20,
-            binds=[f"{path}:{inside}:ro" for inside, path in spec.mounts.items()],
+            binds=binds,
             log_config=LogConfig(type="none"),
             init=False,  # Our own init process must be process 1.
             auto_remove=True,
         )
         created = api.create_container(
             spec.image or self.image,
-            entrypoint=["python3"],
+            entrypoint=spec.python,
             command=INIT_ARGUMENTS,
             user="0:0" if spec.image else f"{NOBODY}:{NOBODY}",
-            working_dir=WORKSPACE,
+            working_dir=spec.workdir,
             hostname="sandbox",
             labels={LABEL: str(os.getpid()), self._label: ""},
             stdin_open=True,  # Closes with our connection, even if we are killed.

@@ -3,17 +3,24 @@
 import hashlib
 import io
 import os
+import subprocess
 import warnings
+from contextlib import suppress
+from pathlib import Path
 
 import docker
 from docker.context import ContextAPI
 from docker.context.config import get_current_context_name
 from docker.credentials.errors import StoreError
 from docker.errors import BuildError, DockerException, ImageNotFound
+from filelock import FileLock
 
 from puzzletune.core.bundled import bundled
+from puzzletune.core.cache import cache_folder
 from puzzletune.core.console import say, stderr
+from puzzletune.core.digest import digest
 from puzzletune.core.errors import SandboxError, SandboxFault
+from puzzletune.core.sandbox import LENT_PYTHON
 from puzzletune.core.text import without_url_secrets
 
 # The errors of `requests` are OSErrors. A StoreError comes from a credential helper.
@@ -24,6 +31,10 @@ _LIMITS = {"MemoryLimit": "memory_mb", "PidsLimit": "pids"}
 
 class NoEngine(SandboxError):
     """No container engine answers."""
+
+
+class BuildFailed(SandboxFault):
+    """A task's Dockerfile did not give an image."""
 
 
 class Engine:
@@ -67,6 +78,53 @@ class Engine:
                 self.client.images.pull(image, platform=platform)
         except ENGINE_ERRORS as error:
             raise SandboxFault(f"Cannot get the image {image}: {explain(error)}") from None
+
+    def build(self, image: str, context: Path, seconds: float) -> None:
+        """Builds a task's folder unless the engine has its image.
+
+        It takes the `docker` command, since the library cannot read BuildKit's newer syntax.
+        """
+        network = os.environ.get("PUZZLETUNE_BUILD_NETWORK")
+        command = ["docker", "build", "--force-rm", "--tag", image]
+        command += [*(["--network", network] if network else []), str(context.absolute())]
+        with FileLock(cache_folder() / f"build-{digest(image)}.lock"):
+            if self.has(image):
+                return
+            try:
+                built = subprocess.run(
+                    command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=seconds
+                )
+            except FileNotFoundError:
+                raise SandboxError(
+                    "Building a task's image needs the `docker` command. Install it."
+                ) from None
+            except subprocess.TimeoutExpired:
+                raise BuildFailed(
+                    f"The image was not built in {seconds:g} seconds. Raise `build_timeout_sec`."
+                ) from None
+        if built.returncode:
+            log = without_url_secrets(built.stdout.decode(errors="replace").strip()[-1000:])
+            raise BuildFailed(f"The image did not build:\n{log}")
+
+    def remove(self, image: str) -> None:
+        with suppress(*ENGINE_ERRORS):  # It was never built, or is in use.
+            self.client.images.remove(image)
+
+    def python_volume(self, image: str) -> str:
+        """A volume with a copy of the image's Python that runs in any other image."""
+        program = Path(__file__).with_name("portable_python.py").read_text(encoding="utf-8")
+        volume = "puzzletune-python-" + digest(f"{self.client.images.get(image).id}{program}")
+        with FileLock(cache_folder() / f"{volume}.lock"):
+            self.client.containers.run(
+                image,
+                entrypoint=["python3"],
+                command=["-I", "-S", "-c", program, LENT_PYTHON],
+                user="0:0",
+                volumes=[f"{volume}:{LENT_PYTHON}"],
+                network_mode="none",
+                remove=True,
+            )
+        return volume
 
     def build_own_image(self) -> None:
         """Builds our Dockerfile unless the engine has its image. Raises SandboxError."""

@@ -47,6 +47,36 @@ def signal_process(pid: int, number: int) -> None:
         pass
 
 
+def spawn_as(ids: list[int], env: dict[str, str], stdout: int, script: int) -> int:
+    """Starts the shell as a user, a group and further groups, which posix_spawn cannot."""
+    if pid := os.fork():
+        return pid
+    try:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for source, target in ((stdout, 1), (stdout, 2), (script, 3)):
+            os.dup2(source, target)
+        os.fchown(1, ids[0], ids[1])  # Or the user could not open /dev/stdout.
+        os.setsid()
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        os.setgroups(ids[1:])
+        os.setgid(ids[1])
+        os.setuid(ids[0])
+        os.execve("/bin/bash", ["bash", "-c", SHELL], env)
+    except OSError as error:
+        os.write(2, f"The shell did not start: {error}".encode())
+    finally:
+        os._exit(126)
+
+
+def make_folders(path: str, owner: list[int] | None) -> None:
+    if path and not os.path.isdir(path):
+        make_folders(os.path.dirname(path), owner)
+        os.makedirs(path, exist_ok=True)
+        if owner:
+            os.chown(path, *owner)
+
+
 class Output:
     """The start and the end of a stream, in bounded memory."""
 
@@ -69,6 +99,7 @@ class Output:
 
 class Init:
     def __init__(self) -> None:
+        self.workspace = os.getcwd()
         self.inbox = bytearray()
         # Background jobs keep their pipe, which is drained so that they neither block nor die.
         self.pipes: dict[int, Output | None] = {}
@@ -87,6 +118,14 @@ class Init:
             request = json.loads(self.inbox)
             self.inbox.clear()
             getattr(self, request.pop("do"))(**request)
+
+    def return_to_workspace(self) -> None:
+        """In a writable image, a command may have removed the folder, or replaced it."""
+        try:
+            os.makedirs(self.workspace, exist_ok=True)
+            os.chdir(self.workspace)
+        except OSError:
+            pass
 
     def pump(self, timeout: float | None) -> list[int]:
         """Wait for the host, a child's end or output, and deal with what came."""
@@ -126,11 +165,14 @@ class Init:
         while processes() - spared and time.monotonic() < give_up:
             self.pump(0.01)
 
-    def spawn(self, command: str, env: dict[str, str], stdout: int) -> None:
+    def spawn(self, command: str, env: dict[str, str], stdout: int, ids: list[int] | None) -> None:
         with open(os.memfd_create("command"), "w+b") as script:
             script.write(command.encode(errors="replace").replace(b"\0", b""))
             script.seek(0)
             self.shell_status = None
+            if ids:
+                self.shell = spawn_as(ids, {**os.environ, **env}, stdout, script.fileno())
+                return
             self.shell = os.posix_spawn(
                 "/bin/bash",
                 ["bash", "-c", SHELL],
@@ -145,18 +187,26 @@ class Init:
                 setsigdef=[signal.SIGPIPE, signal.SIGXFSZ],
             )
 
-    def run(self, command: str, env: dict[str, str], timeout: float, limit: int) -> None:
+    def run(
+        self,
+        command: str,
+        env: dict[str, str],
+        timeout: float,
+        limit: int,
+        ids: list[int] | None = None,
+    ) -> None:
+        self.return_to_workspace()
         deadline = time.monotonic() + timeout
         earlier = processes()
         reader, writer = os.pipe()
         output = self.pipes[reader] = Output(limit)
         crowded = False
         try:
-            self.spawn(command, env, writer)
+            self.spawn(command, env, writer, ids)
         except OSError:
             crowded, earlier = True, set()
             self.kill_all_but(earlier)
-            self.spawn(command, env, writer)
+            self.spawn(command, env, writer, ids)
         os.close(writer)
         while self.shell_status is None and time.monotonic() < deadline:
             self.pump(deadline - time.monotonic())
@@ -174,11 +224,13 @@ class Init:
             code = 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
         send(output=output.text(), returncode=code, timed_out=status is None, crowded=crowded)
 
-    def put(self, path: str, data: str, append: bool) -> None:
-        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    def put(self, path: str, data: str, append: bool, owner: list[int] | None = None) -> None:
+        make_folders(os.path.dirname(path), owner)
         content = binascii.a2b_base64(data)
         with open(path, "ab" if append else "wb") as file:
             file.write(content)
+            if owner:
+                os.fchown(file.fileno(), *owner)
         if content.startswith(b"#!") and not append:
             os.chmod(path, 0o755)
         send(done=True)
@@ -192,13 +244,21 @@ class Init:
         send(data=binascii.b2a_base64(data, newline=False).decode())
 
     def collect(
-        self, first: list[str], ignored: list[str], files: int, total: int, largest: int
+        self,
+        first: list[str],
+        ignored: list[str],
+        files: int,
+        total: int,
+        largest: int,
+        only: list[str] | None = None,
     ) -> None:
         """End every process, then send the workspace's regular files, shallow ones first."""
         self.kill_all_but(set())
-        if not os.access("/workspace", os.R_OK | os.X_OK):
-            os.chmod("/workspace", 0o700)
-        paths = sorted(os.listdir("."), key=lambda name: (name not in first, name))[: files + 1]
+        self.return_to_workspace()
+        if not os.access(self.workspace, os.R_OK | os.X_OK):
+            os.chmod(self.workspace, 0o700)
+        names = sorted(os.listdir(".")) if only is None else only
+        paths = sorted(names, key=lambda name: name not in first)[: files + 1]
         for count, path in enumerate(paths):
             if count == files:
                 send(path="...", skipped=f"more than {files} files")

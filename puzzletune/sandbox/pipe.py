@@ -5,6 +5,7 @@ import errno
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from puzzletune.core.errors import SandboxFault
 from puzzletune.core.sandbox import OUTPUT_BYTES, CommandResult, Sandbox, SandboxSpec
@@ -16,7 +17,7 @@ INIT_ARGUMENTS = ["-I", "-S", "-c", "import json,sys;exec(json.loads(sys.stdin.b
 KEPT_FILES = 10_000
 KEPT_BYTES = 100 << 20
 KEPT_FILE_BYTES = 20 << 20
-_NOT_KEPT = ["__pycache__", ".venv", "node_modules", ".pytest_cache"]
+NOT_KEPT = ["__pycache__", ".venv", "node_modules", ".pytest_cache"]
 _CHUNK = 1 << 20
 _NAME_ERRORS = (errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL)
 _OUT_OF_MEMORY = re.compile(r"MemoryError|bad_alloc|Cannot allocate memory")
@@ -38,10 +39,14 @@ class PipeSandbox(Sandbox):
         }
 
     def put(self, files: Mapping[str, bytes]) -> None:
+        self._put(files)
+
+    def _put(self, files: Mapping[str, bytes], **options: Any) -> None:
         for path, content in files.items():
             for start in range(0, len(content) or 1, _CHUNK):
                 data = base64.b64encode(content[start : start + _CHUNK]).decode()
-                self.link.ask({"do": "put", "path": path, "data": data, "append": start > 0})
+                request = {"do": "put", "path": path, "data": data, "append": start > 0}
+                self.link.ask(request | options)
 
     def get(self, path: str, limit: int) -> bytes:
         content = bytearray()
@@ -53,8 +58,11 @@ class PipeSandbox(Sandbox):
         return bytes(content)
 
     def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
-        request = {"do": "run", "command": command, "env": self._env, "timeout": timeout}
-        reply = self.link.ask({**request, "limit": limit}, timeout)
+        return self._run(command, timeout, limit, env=self._env)
+
+    def _run(self, command: str, timeout: float, limit: int, **options: Any) -> CommandResult:
+        request = {"do": "run", "command": command, "timeout": timeout, "limit": limit}
+        reply = self.link.ask(request | options, timeout)
         output, code = reply["output"], reply["returncode"]
         notes = []
         if reply["crowded"]:
@@ -68,9 +76,13 @@ class PipeSandbox(Sandbox):
         return CommandResult(output, code, reply["timed_out"], " ".join(notes))
 
     def collect(self, target: Path, first: Sequence[str] = ()) -> dict[str, str]:
+        return self._collect(target, first)
+
+    def _collect(self, target: Path, first: Sequence[str], **options: Any) -> dict[str, str]:
         target.mkdir(parents=True)
         limits = {"files": KEPT_FILES, "total": KEPT_BYTES, "largest": KEPT_FILE_BYTES}
-        reply = self.link.ask({"do": "collect", "first": first, "ignored": _NOT_KEPT, **limits})
+        request = {"do": "collect", "first": first, "ignored": NOT_KEPT}
+        reply = self.link.ask(request | limits | options)
         skipped: dict[str, str] = {}
         copying = None
         while "done" not in reply:

@@ -58,9 +58,11 @@ def condition_files(rollout_folder: Path) -> set[str]:
 
 
 def seed_digests(task: Task) -> Mapping[str, str]:
-    """The digest of each of the task's files. They are read for it only once."""
+    """The digest of each of the task's files, which are read only once, and of its set-up."""
     if id(task) not in _seed_digests:
         _seed_digests[id(task)] = {path: digest(content) for path, content in task.files.items()}
+        if task.setup_digest:
+            _seed_digests[id(task)]["/"] = task.setup_digest
         weakref.finalize(task, _seed_digests.pop, id(task), None)
     return _seed_digests[id(task)]
 

@@ -1,18 +1,23 @@
 """Finds all that is wrong with a folder of tasks, before any rollout is paid for."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from puzzletune.answers.answer import key_problem
 from puzzletune.answers.value_matching import appears, as_number, chance_of_match
-from puzzletune.core.errors import InputError
+from puzzletune.core.console import say
+from puzzletune.core.errors import InputError, Unsupported
 from puzzletune.core.text import MOST_PROBLEMS, suggestion
+from puzzletune.tasks.harbor.check import trial_problems
+from puzzletune.tasks.harbor.containers import OpenSandbox
+from puzzletune.tasks.harbor.permissions import Permissions
+from puzzletune.tasks.harbor.task import HarborTask
 from puzzletune.tasks.kinds import load_task
 from puzzletune.tasks.plugin import names_plugin, plugin_tasks
 from puzzletune.tasks.puzzle.task import Puzzle
-from puzzletune.tasks.select import existing_task_folders
+from puzzletune.tasks.select import as_spelt, existing_task_folders
 from puzzletune.tasks.suitability import SUITABILITY, read_suitability
 
 _LUCK = 0.02
@@ -30,10 +35,14 @@ class Findings:
     checked: int
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    to_try: list[HarborTask] = field(default_factory=list)
+    """The tasks whose check goes on in a sandbox."""
 
 
-def check_tasks(root: Path) -> Findings:
-    """Every folder, suitable or not. A task that is no puzzle only has to load."""
+def check_tasks(
+    root: Path, permissions: Permissions | None = None, names: Sequence[str] = ()
+) -> Findings:
+    """The named folders or else all, suitable or not. A task that is no puzzle has to load."""
     if names_plugin(root):
         return Findings(len(plugin_tasks(str(root))))
     folders = existing_task_folders(root)
@@ -42,16 +51,39 @@ def check_tasks(root: Path) -> Findings:
         findings.problems.append(f"{root} holds no task folder. Check --puzzles.")
     if (root / SUITABILITY).is_file():
         _check_suitability(root / SUITABILITY, sorted(folders), findings)
-    for _, folder in sorted(folders.items()):
+    if names:
+        folders = {name: folders.get(name, root / name) for name in as_spelt(names, folders)}
+        findings.checked = len(folders)
+    for name, folder in sorted(folders.items()):
+        if not folder.is_dir():
+            findings.problems.append(f"`{name:.255}` matches no folder in {root}. Check --task.")
+            continue
         try:
-            task = load_task(folder)
+            task = load_task(folder, permissions)
+        except Unsupported as reason:
+            findings.checked -= 1
+            findings.warnings.append(f"Skipping {name}. {reason}")
+            continue
         except InputError as error:
             findings.problems += str(error).splitlines()
             continue
         if isinstance(task, Puzzle):
             findings.problems += [f"{folder}: {problem}" for problem in _flaws(task)]
             _check_leaks(task, folder, findings)
+        elif isinstance(task, HarborTask):
+            findings.to_try.append(task)
     return findings
+
+
+def try_tasks(findings: Findings, open_sandbox: OpenSandbox, grading_network: bool) -> None:
+    """Runs each Harbor task with its own solution and with none."""
+    for number, task in enumerate(findings.to_try, 1):
+        problems = list(trial_problems(task, open_sandbox, grading_network))
+        findings.problems += [f"{task.source}: {problem}" for problem in problems]
+        passed = "1 with its solution, 0 with none" if task.has_solution else "0 with no solution"
+        say(f"[{number}/{len(findings.to_try)}] {task.name}: {'FAILED' if problems else passed}")
+        if not task.has_solution:
+            findings.warnings.append(f"{task.source} has no solution/solve.sh to try.")
 
 
 def _check_suitability(path: Path, names: list[str], findings: Findings) -> None:

@@ -5,12 +5,16 @@ from pathlib import Path
 from puzzletune.core.errors import InputError
 from puzzletune.core.task import Task
 from puzzletune.tasks.checked.task import load_checked
-from puzzletune.tasks.layout import is_checked, is_repository, is_task
+from puzzletune.tasks.harbor.permissions import Permissions
+from puzzletune.tasks.harbor.task import load_harbor
+from puzzletune.tasks.layout import is_checked, is_harbor, is_repository, is_task
 from puzzletune.tasks.puzzle.task import load_puzzle
 from puzzletune.tasks.repository.task import load_repository
 
 
-def load_task(folder: Path) -> Task:
+def load_task(folder: Path, permissions: Permissions | None = None) -> Task:
+    if is_harbor(folder):
+        return load_harbor(folder, permissions)
     if is_checked(folder):
         return load_checked(folder)
     if is_repository(folder):

@@ -7,8 +7,13 @@ from puzzletune.core.bundled import bundled
 COUNT, COMMANDS, TEST_FILES = "test_case_count.txt", "test_commands.json", "test_files.json"
 SPECIFICATION = "start.md"
 CHECKS = "checks/checks.py"
-_MARKS = ("meta.yaml", CHECKS)
-"""Of a puzzle, and of a checked task."""
+HARBOR_CONFIG = "task.toml"
+_MARKS = ("meta.yaml", CHECKS, HARBOR_CONFIG)
+"""Of a puzzle, a checked task and a Harbor task."""
+
+
+def is_harbor(folder: Path) -> bool:
+    return (folder / HARBOR_CONFIG).is_file()
 
 
 def is_repository(folder: Path) -> bool:
@@ -39,7 +44,8 @@ def task_folders(root: Path) -> dict[str, Path]:
 def default_prompt(root: Path) -> Path | None:
     """The bundled prompt for a folder of tasks that are not puzzles."""
     folders = task_folders(root).values() if root.is_dir() else ()
-    for is_kind, name in ((is_repository, "repository.md"), (is_checked, "task.md")):
+    prompts = {is_repository: "repository.md", is_checked: "task.md", is_harbor: "task.md"}
+    for is_kind, name in prompts.items():
         if any(map(is_kind, folders)):
             return bundled("configs") / "prompts" / name
     return None

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from puzzletune.core.console import warn
-from puzzletune.core.errors import InputError
+from puzzletune.core.errors import InputError, Unsupported
 from puzzletune.core.task import Task
 from puzzletune.core.text import MOST_PROBLEMS, first_problems, suggestion
+from puzzletune.tasks.harbor.permissions import Permissions
 from puzzletune.tasks.kinds import load_task
 from puzzletune.tasks.layout import is_repository, task_folders
 from puzzletune.tasks.names import read_names
@@ -29,7 +30,7 @@ def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list
     if names_plugin(root):
         tasks = named_among(plugin_tasks(str(root)), names, root)
     else:
-        tasks = _from_folders(root, names, settings.include_unsuitable)
+        tasks = _from_folders(root, names, settings)
 
     idle = list(_idle_filters(tasks, settings))
     tasks = [task for task in tasks if _matches(task, settings)]
@@ -48,7 +49,7 @@ def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list
 
 def named_among(tasks: Mapping[str, Task], names: Sequence[str], source: Path) -> list[Task]:
     """All of the tasks, if no name is given."""
-    wanted = _as_spelt(names, tasks)
+    wanted = as_spelt(names, tasks)
     for name in wanted:
         if name not in tasks:
             raise InputError(
@@ -58,28 +59,29 @@ def named_among(tasks: Mapping[str, Task], names: Sequence[str], source: Path) -
     return [task for name, task in tasks.items() if name in chosen]
 
 
-def _from_folders(root: Path, names: list[str], include_unsuitable: bool) -> list[Task]:
+def _from_folders(root: Path, names: list[str], settings: SelectionSettings) -> list[Task]:
     folders = existing_task_folders(root)
     asked_in, listed, by_name = "", names, bool(names)
     if not names:
         names = list(folders)
-        if (root / SUITABILITY).is_file() and not include_unsuitable:
+        if (root / SUITABILITY).is_file() and not settings.include_unsuitable:
             suitable = read_suitability(root / SUITABILITY)
             asked_in, listed = f"{root / SUITABILITY}: ", list(suitable)
             names = [name for name in suitable if suitable[name]]
 
     problems = first_problems(
-        [name for name in _as_spelt(listed, folders) if name not in folders],
+        [name for name in as_spelt(listed, folders) if name not in folders],
         lambda name: (
             f"{asked_in}`{name:.255}` matches no folder in {root}." + suggestion(name, folders)
         ),
     )
     tasks = []
-    for name in sorted(folders.keys() & _as_spelt(names, folders)):
+    for name in sorted(folders.keys() & as_spelt(names, folders)):
         try:
-            tasks.append(load_task(folders[name]))
+            tasks.append(load_task(folders[name], Permissions.of(settings)))
         except InputError as error:
-            if is_repository(folders[name]) and not by_name:  # NL2Repo-Bench ships two such.
+            # NL2Repo-Bench ships two tasks that cannot be read.
+            if (isinstance(error, Unsupported) or is_repository(folders[name])) and not by_name:
                 warn(f"Skipping the unusable task {name}. {error}")
             else:
                 problems.append(str(error))
@@ -94,7 +96,7 @@ def existing_task_folders(root: Path) -> dict[str, Path]:
     return task_folders(root)
 
 
-def _as_spelt(names: Sequence[str], known: Collection[str]) -> list[str]:
+def as_spelt(names: Sequence[str], known: Collection[str]) -> list[str]:
     """Each in the folder's own spelling, if only letter case differs and only one folder fits."""
     fitting = Counter(name.casefold() for name in known)
     spelling = {name.casefold(): name for name in known if fitting[name.casefold()] == 1}

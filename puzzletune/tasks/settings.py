@@ -25,6 +25,15 @@ class SelectionSettings(Strict):
     sample: Count | None = setting(None, "A random choice of this many tasks.", flag="N")
     smoke: bool = setting(False, "One small task, one run per arm.", flag=True)
     seed: int = setting(0, "Seeds the sample, the split and the search.", flag="N")
+    allow_network: bool = setting(
+        False, "Give a Harbor task's agent and verifier the network that it asks for.", flag=True
+    )
+    allow_env: Names = setting(
+        [], "Give Harbor tasks this variable of yours if they ask; repeat for more.", flag="NAME"
+    )
+    pause_background: bool = setting(
+        True, "While a Harbor verifier runs, pause the agent's processes, but for servers."
+    )
 
     @property
     def root(self) -> Path:

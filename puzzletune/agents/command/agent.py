@@ -176,7 +176,7 @@ class CommandAgent(Agent):
             "launcher.py": Path(__file__).with_name("launcher.py").read_bytes(),
         }
         sandbox.put({f"{_FOLDER}/{name}": content for name, content in files.items()})
-        launch = ["python3", "-I", f"{_FOLDER}/launcher.py", _SOCKET, str(_PORT)]
+        launch = [*sandbox.spec.python, "-I", f"{_FOLDER}/launcher.py", _SOCKET, str(_PORT)]
         exports = "".join(f"export {k}={shlex.quote(v)}; " for k, v in self.variables.items())
         return sandbox.run(
             f'{exports}mkdir -p "$HOME"; exec {shlex.join(launch)} {_FOLDER}/command.sh '

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from puzzletune.core.arm import Arm
 from puzzletune.core.fences import fenced_blocks
 from puzzletune.core.model import ModelTraits
+from puzzletune.core.sandbox import SandboxSpec
 
 SUBMIT = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 
 _SHELL = (
-    "You work on a Linux machine with no network, in /workspace. {how} Each command runs in a new "
-    "shell and is killed after {seconds:.0f} seconds; files stay. When your work is saved, finish "
-    f"with the command `echo {SUBMIT}`."
+    "You work on a Linux machine with {network} network, in {workdir}. {how} Each command runs in "
+    "a new shell and is killed after {seconds:.0f} seconds; files stay. When your work is saved, "
+    f"finish with the command `echo {SUBMIT}`."
 )
 
 
@@ -25,9 +26,14 @@ class ActionFormat:
     grammar: str | None = None
     """Holds a local model to the format, in llama.cpp's notation."""
 
-    def instructions(self, arm: Arm) -> str:
+    def instructions(self, arm: Arm, spec: SandboxSpec) -> str:
         if self.name != "python":
-            return _SHELL.format(how=self.how, seconds=arm.command_timeout)
+            return _SHELL.format(
+                network="a" if spec.network else "no",
+                workdir=spec.workdir,
+                how=self.how,
+                seconds=arm.command_timeout,
+            )
         if arm.step_limit == 1:
             return self.how
         return f"{self.how} You then see its output. To finish, print {SUBMIT}."

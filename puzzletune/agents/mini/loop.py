@@ -25,7 +25,7 @@ def run_mini(
     # Texts go in as variables: as templates they would be code, with the host's environment.
     result = agent.run(
         task=f"{task.statement}\n\n{task.rules}",
-        action_rules=model.actions.instructions(arm),
+        action_rules=model.actions.instructions(arm, sandbox.spec),
         prompt=arm.prompts[PROMPT],
     )
     ended: Ending = "submitted" if result["exit_status"] == "Submitted" else result["exit_status"]

@@ -1,0 +1,133 @@
+"""`task.toml`. As in Harbor, a key that is not known is ignored."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from puzzletune.core.errors import InputError
+from puzzletune.core.files import read_text
+from puzzletune.core.settings import Lower, Positive, validated
+
+Seconds = Annotated[float, Field(ge=0, le=1e7)]
+NetworkMode = Annotated[Literal["public", "no-network", "allowlist"], Lower]
+Variables = dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str]
+_MB = {"G": 1024, "M": 1, "K": 1 / 1024}
+
+
+def _megabytes(size: Any) -> Any:
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?) *([GMK])I?B?", str(size).strip().upper()):
+        return int(float(match[1]) * _MB[match[2]])
+    return size
+
+
+Megabytes = Annotated[int, Field(ge=16, le=1 << 30), BeforeValidator(_megabytes)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Healthcheck(Table):
+    command: str
+    interval_sec: Seconds = 5
+    timeout_sec: Positive = 30
+    start_period_sec: Seconds = 0
+    start_interval_sec: Seconds = 5
+    retries: int = 3
+
+
+class Environment(Table):
+    docker_image: str | None = None
+    build_timeout_sec: Positive = 600
+    network_mode: NetworkMode | None = None
+    allow_internet: bool | None = None
+    cpus: Positive | None = None
+    memory_mb: Megabytes | None = None
+    memory: Megabytes | None = None
+    workdir: Annotated[str, Field(pattern="^/")] | None = None
+    env: Variables = {}
+    skills_dir: str | None = None
+    healthcheck: Healthcheck | None = None
+    os: Annotated[str, Lower] = "linux"
+    gpus: int | None = None
+    tpu: Any = None
+    mcp_servers: list[Any] = []
+
+    @property
+    def network(self) -> str | None:
+        """None if the task does not say, which Harbor takes for `public`."""
+        older = {True: "public", False: "no-network", None: None}[self.allow_internet]
+        return self.network_mode or older
+
+
+class Agent(Table):
+    timeout_sec: Positive | None = None
+    user: str | None = None
+    network_mode: NetworkMode | None = None
+
+
+class Hook(Table):
+    command: str
+    timeout_sec: Positive = 60
+    user: str | None = None
+
+
+class Verifier(Table):
+    timeout_sec: Positive = 600
+    user: str | None = None
+    network_mode: NetworkMode | None = None
+    env: Variables = {}
+    environment_mode: Annotated[Literal["shared", "separate"], Lower] | None = None
+    environment: Environment | None = None
+    collect: list[Hook] = []
+
+    @property
+    def is_separate(self) -> bool:
+        return self.environment_mode == "separate" or self.environment is not None
+
+
+class Solution(Table):
+    env: Variables = {}
+
+
+class Artifact(Table):
+    source: str
+    exclude: list[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_path(cls, value: Any) -> Any:
+        return {"source": value} if isinstance(value, str) else value
+
+
+class TaskConfig(Table):
+    metadata: dict[str, Any] = {}
+    environment: Environment = Environment()
+    agent: Agent = Agent()
+    verifier: Verifier = Verifier()
+    solution: Solution = Solution()
+    artifacts: list[Artifact] = []
+    steps: list[Any] = []
+
+    @property
+    def verifier_environment(self) -> Environment:
+        return self.verifier.environment or self.environment
+
+    @property
+    def agent_network(self) -> str | None:
+        return self.agent.network_mode or self.environment.network
+
+    @property
+    def verifier_network(self) -> str | None:
+        return self.verifier.network_mode or self.verifier_environment.network
+
+
+def read_config(path: Path) -> TaskConfig:
+    try:
+        values = tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct it.") from None
+    return validated(TaskConfig, values, str(path))

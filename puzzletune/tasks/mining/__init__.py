@@ -1,0 +1,1 @@
+"""Makes Harbor tasks from the commits of a git repository."""

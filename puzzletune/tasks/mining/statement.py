@@ -1,0 +1,101 @@
+"""A task's statement: the commit's message, less all that shows the patch or the tests."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from puzzletune.tasks.harbor.folders import added_lines
+from puzzletune.tasks.mining.change import Change, Dropped
+
+_LONGEST_MESSAGE = 10_000
+_FEWEST_WORDS = 3
+_SHORTEST_COPY = 8
+_TRAILER = re.compile(r"^(?:[\w-]+-by|change-id|cc|git-svn-id):.*|^\(cherry picked .*", re.I | re.M)
+_REFERENCE = re.compile(
+    r"(?:\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|see|refs?):? +)?"
+    r"(?:(?:\b(?:issue|pr|gh) ?[#-]?|(?<!\w)#)\d+\b"
+    r"|https?://\S{0,200}/(?:commits?|pull|issues|merge_requests|compare)/[^\s)]+"
+    r"|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b)",
+    re.IGNORECASE,
+)
+_ABOUT_TESTS = re.compile(r"\b(?:unit ?)?test(?:s|case|cases)?\b", re.IGNORECASE)
+_STRING_OR_COMMENT = re.compile(r"\"[^\"\n]*\"|'[^'\n]*'|(?:#|//).*")
+_DEFINITION = re.compile(
+    r"^[ \t]*(?:\w+ ){0,2}(?:def|class|function|func|fn|struct) .*|^(?:\w+ ){0,2}\w+ *(?=[=:])",
+    re.MULTILINE,
+)
+_NAME = re.compile(r"[A-Za-z_]\w{2,}")
+
+
+def write_statement(change: Change) -> str:
+    """Raises Dropped if too little of the message is left to work from."""
+    code, tests = added_lines(change.code_patch), added_lines(change.test_patch)
+    test_names = {PurePosixPath(path).name for path in change.test_paths}
+    test_names |= set(re.findall(r"\b[Tt]est_?[A-Z_]\w+|\btest_\w+", tests))
+    request = without_leaks(change.commit.message, f"{code}\n{tests}", test_names)
+    if len(re.findall(r"[^\W\d]{2,}", request)) < _FEWEST_WORDS:
+        raise Dropped("has a message that says too little")
+    parts = ["Make this change to the repository in your working folder:", request]
+    if names := _new_names(change, code, tests):
+        parts.append(f"Use these new names: {', '.join(f'`{name}`' for name in names)}.")
+    parts.append("Tests that you cannot see will check it, and that nothing else breaks.")
+    return "\n\n".join(parts) + "\n"
+
+
+def without_leaks(message: str, added: str, test_names: set[str]) -> str:
+    """Drops each sentence or line that quotes the `added` code or speaks of the tests."""
+    lines = {_squeezed(line) for line in added.splitlines()}
+    copies = [x for x in lines if len(x) >= _SHORTEST_COPY and not x.isidentifier()]
+    whole = _squeezed(added)
+
+    def leaks(text: str, *, is_subject: bool) -> bool:
+        quoted = map(_squeezed, [text, *re.findall(r"`([^`]+)`", text)])
+        return (
+            any(copy in _squeezed(text) for copy in copies)
+            or any(len(x) >= _SHORTEST_COPY and _is_expression(x) and x in whole for x in quoted)
+            or any(name in text for name in test_names)
+            or (not is_subject and bool(_ABOUT_TESTS.search(text)))
+        )
+
+    message = message[:_LONGEST_MESSAGE].encode(errors="replace").decode().replace("\r", "")
+    message = _REFERENCE.sub("", _TRAILER.sub("", message))
+    message = re.sub(r" ?[(\[][ ,;]*(?:by \S+)?[ ,;]*[)\]](?<!\w\(\))(?<!\w\[\])", "", message)
+    paragraphs = []
+    for number, (pieces, joint) in enumerate(_paragraphs(message)):
+        kept = [piece for piece in pieces if not leaks(piece, is_subject=number == 0)]
+        if re.search(r"\w", text := joint.join(kept)):
+            paragraphs.append(text)
+    return "\n\n".join(paragraphs)
+
+
+def _paragraphs(message: str) -> Iterator[tuple[list[str], str]]:
+    """Each as its lines if it is a list or code, else as its sentences; with what joins them."""
+    for paragraph in re.split(r"\n[ \t]*\n", message.strip()):
+        if re.search(r"^(?:[ \t]|[-*+>] |```)", paragraph, re.MULTILINE):
+            yield paragraph.splitlines(), "\n"
+        else:
+            yield re.split(r"(?<=[.!?]) ", " ".join(paragraph.split())), " "
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _is_expression(text: str) -> bool:
+    """As opposed to a name, which a request may well give."""
+    return not re.fullmatch(r"[\w.-]+(?:\(\))?", text)
+
+
+def _new_names(change: Change, code: str, tests: str) -> list[str]:
+    """What the change defines and its tests use. No agent could pass without being told these."""
+    used = set(_NAME.findall(_STRING_OR_COMMENT.sub("", tests)))
+    definitions = " ".join(_DEFINITION.findall(_STRING_OR_COMMENT.sub("", code)))
+    earlier = b"\n".join(change.before.contents.values())
+    names = [
+        name
+        for name in dict.fromkeys(_NAME.findall(definitions))
+        if name in used and name not in ("def", "class", "self", "async", "None", "True", "False")
+        if not re.search(rb"\b%b\b" % name.encode(), earlier)
+    ]
+    new_files = [path for path in change.solution.tree if path not in change.before.tree]
+    return [path for path in new_files if PurePosixPath(path).stem in used] + names
