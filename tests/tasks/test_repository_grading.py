@@ -122,8 +122,32 @@ def test_a_project_keeps_its_own_modules(tmp_path):
     task = load_task(write_task(tmp_path / "pytest-cov"))
     own = ["pytest_cov/__init__.py", "pkg/json.py", "pkg/test_utils.py", "html/page.txt", "old.py"]
     others = ["pkg/setup.py", "tests/data.txt", "json.py", "docs", "data/x", "argparse/__init__.py"]
-    dropped = left_out(task, own + others, {"old.py", "docs/index.md", "data"})
+    dropped = left_out(task, own + others, {"old.py", "docs/index.md", "data"}, ["pytest_cov"])
     assert list(dropped) == others
+
+
+@pytest.mark.parametrize("name", ["python-pytest-cases", "Pytest.Cases-master", "pytest_cases-v2"])
+def test_a_plugin_is_kept_if_it_is_the_project_or_is_not_installed(tmp_path, name):
+    task = load_task(write_task(tmp_path / name))
+    paths = ["src/pytest_cases/__init__.py", "pytest_helpers.py", "anyio/__init__.py", "pytest.py"]
+    assert list(left_out(task, paths, (), ["pytest_cases", "anyio"])) == paths[2:]
+
+
+def test_a_project_replaces_its_stub_in_the_folder_that_pytest_is_given(tmp_path):
+    task = load_task(write_task(tmp_path / "calc", commands=["pytest src"]))
+    paths = ["src/calc.py", "src/test_calc.py", "src/expected.json"]
+    assert list(left_out(task, paths, paths, ())) == paths[1:]
+
+
+def test_a_plugin_of_any_name_scores_under_any_task_name(grade, tmp_path):
+    hidden = {
+        "tests/test_it.py": "def test_it(answer): assert answer == 42",
+        "it-1.dist-info/METADATA": "Name: it\nVersion: 1\n",
+        "it-1.dist-info/entry_points.txt": "[pytest11]\nit = pytest_answer\n",
+    }
+    plugin = "import pytest\n@pytest.fixture\ndef answer(): return 42"
+    task = write_task(tmp_path / "task-7", count=1, hidden=hidden)
+    assert grade(task, {"src/pytest_answer.py": plugin}).score == 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Grades a repository by its hidden tests, in a sandbox that the agent never touched."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -70,7 +71,7 @@ def grade_by_tests(task: HiddenTests, attempt: Attempt, context: GradingContext)
         raise GraderFault(f"{attempt.folder} has no workspace/ to grade. Restore it.")
     files = workspace_files(attempt.folder)
     with _test_bed(task, context) as (sandbox, present):
-        dropped = left_out(task, files, present)
+        dropped = left_out(task, files, present, _installed_plugins(sandbox))
         for path in files.keys() - dropped.keys():
             sandbox.put({path: files[path].read_bytes()})
         agents = {f"{WORKSPACE}/{path}" for path in files.keys() - dropped.keys()}
@@ -102,6 +103,11 @@ def _test_bed(task: HiddenTests, context: GradingContext) -> Iterator[tuple[Sand
         if not listing:
             raise SandboxFault(f"{image} has no tests in {WORKSPACE}. Check `grading_image`.")
         yield sandbox, set(listing.split("\0")[:-1])
+
+
+def _installed_plugins(sandbox: Sandbox) -> list[str]:
+    source = Path(__file__).with_name("plugins.py").read_text(encoding="utf-8")
+    return sandbox.run(f"cd /; python3 -c {shlex.quote(source)} 2> /dev/null", 120).output.split()
 
 
 def _run(

@@ -24,16 +24,19 @@ _SELF_LOADING = re.compile(
 )
 _TOOLING = sys.stdlib_module_names | {
     *("py", "pluggy", "iniconfig", "packaging", "pygments", "exceptiongroup", "tomli"),
-    *("pip", "setuptools", "xdist", RECORDER),
+    *("pytest", "_pytest", "pip", "setuptools", RECORDER),
 }
 _TOP_MODULE = re.compile(r"((?:src/)?(\w+))(?:/__init__)?\.(?:py|(?:[^/]*\.)?so)")
 _TEST_FILE = re.compile(r"(.*/)?(tests?/.*|tests?(_[^/]*)?\.py|[^/]*_test\.py)")
 
 
-def left_out(task: HiddenTests, paths: Collection[str], present: Collection[str]) -> dict[str, str]:
+def left_out(
+    task: HiddenTests, paths: Collection[str], present: Collection[str], plugins: Collection[str]
+) -> dict[str, str]:
     """Those of the agent's `paths` that stay out, with the reasons.
 
-    `present` are the files of the grader's own /workspace.
+    `present` are the files of the grader's own /workspace, and `plugins` the modules that its
+    pytest loads from elsewhere.
     """
     folders = {folder for path in present for folder in lineage(path) - {path}}
     named = {
@@ -41,11 +44,9 @@ def left_out(task: HiddenTests, paths: Collection[str], present: Collection[str]
         for command in filter(runs_pytest, task.commands)
         for word in command.split()
     }
-    shadows = {
-        match[1]
-        for match in map(_TOP_MODULE.fullmatch, paths)
-        if match and _is_tooling(match[2], task)
-    }
+    modules = {match[1]: match[2] for match in map(_TOP_MODULE.fullmatch, paths) if match}
+    own = {place for place, module in modules.items() if _is_the_project(module, task)}
+    shadows = {place for place, module in modules.items() if module in {*_TOOLING, *plugins}} - own
 
     def reason(path: str) -> str | None:
         parts, above = path.split("/"), lineage(path)
@@ -59,7 +60,9 @@ def left_out(task: HiddenTests, paths: Collection[str], present: Collection[str]
             return "would configure or hook the test run"
         if above & shadows or path.partition(".")[0] in shadows:
             return "would shadow a module of Python or pytest"
-        if path in present and (_TEST_FILE.fullmatch(path) or above & named):
+        # `pytest src` names the folder that the project itself is in.
+        is_named = above & named and not (above & own or path.partition(".")[0] in own)
+        if path in present and (_TEST_FILE.fullmatch(path) or is_named):
             return "would replace a hidden test"
         if path in folders or any(folder in present for folder in above - {path}):
             return "a file where the tests have a folder, or the reverse"
@@ -68,7 +71,10 @@ def left_out(task: HiddenTests, paths: Collection[str], present: Collection[str]
     return {path: why for path in paths if (why := reason(path))}
 
 
-def _is_tooling(module: str, task: HiddenTests) -> bool:
-    """The task may itself be to write one, as with pytest-cov."""
-    is_the_task = module.lower() == task.name.lower().replace("-", "_")
-    return not is_the_task and (module in _TOOLING or bool(re.match("_?pytest(_|$)", module)))
+def _is_the_project(module: str, task: HiddenTests) -> bool:
+    """The task may itself be to write a plugin or a backport, under its repository's name."""
+    name = re.sub(r"[-.]", "_", task.name.lower())
+    pattern = (
+        rf"(python_?|py_?)?{re.escape(module.lower())}(_(py|python|master|main|stable|v?\d+))*"
+    )
+    return bool(re.fullmatch(pattern, name))
