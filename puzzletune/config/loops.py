@@ -5,11 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from puzzletune.agents.command.agent import CommandAgent
+from puzzletune.agents.command.claude_code import ClaudeCode
 from puzzletune.agents.loop.agent import LoopAgent
 from puzzletune.agents.loop.lint import lint
-from puzzletune.agents.loop.loopfile import MOCK, AgentEntry, Loopfile, read_loopfile
+from puzzletune.agents.loop.loopfile import (
+    CLAUDE_CODE,
+    COMMAND_LINES,
+    LITELLM,
+    MOCK,
+    AgentEntry,
+    Loopfile,
+    read_loopfile,
+)
 from puzzletune.agents.loop.prompts import role_prompts
 from puzzletune.agents.mini.agent import MiniAgent
+from puzzletune.agents.settings import AgentSettings
 from puzzletune.config.arms import load_arms
 from puzzletune.config.schema import Settings
 from puzzletune.config.settings import load_settings
@@ -19,6 +30,10 @@ from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
 from puzzletune.core.model import Connection, ModelSpec
 from puzzletune.core.prompts import PROMPT, read_prompt
+
+_CLAUDE_ALIASES = ("sonnet", "opus", "haiku", "opusplan", "default")
+"""Claude Code resolves these itself, but the relay must name the model that it pins."""
+_MODEL_KEYS = {"model", "api_base", "api_key_env", "prices", "temperature", "max_tokens"}
 
 
 def arms_to_optimize(settings: Settings) -> list[Arm]:
@@ -32,7 +47,7 @@ def load_loop_arm(
     own: Mapping[str, Any] | None = None,
     prompts: Path | None = None,
 ) -> Arm:
-    """Read and lint a loopfile. A model in the settings takes the place of every mock agent.
+    """Read and lint a loopfile. The settings' model and agent stand in for mocks and programs.
 
     `own` is an entry as in the config's `arms`, and `prompts` replaces the loopfile's own key.
     """
@@ -43,20 +58,14 @@ def load_loop_arm(
     shared_model = entry.get("model") or settings.arm.model
     entry["model"] = shared_model or MOCK
     (arm,) = load_arms(settings.replace(arms=[entry]))
-    if not isinstance(arm.agent, MiniAgent):
-        raise InputError(f"{path}: a loop's executors are mini-swe-agent. Drop `agent`.")
-
-    real: dict[str, ModelSpec | None] = {}
-    for name, agent in loop.used_agents.items():
-        if agent.adapter == MOCK:
-            real |= {name: None} if shared_model else {}
-        elif agent.model or shared_model:
-            real[name] = _own_model(agent, arm.model, shares=bool(shared_model))
-        else:
-            raise InputError(f"{path}: the agent `{name}` has no `model`. Add one, or use --model.")
-    looping = LoopAgent(loop, real)
+    if not isinstance(arm.agent, MiniAgent | CommandAgent):
+        raise InputError(
+            f"{path}: a loop's agents are mini-swe-agent or command-line agents. Drop `agent`."
+        )
+    looping = _cast(path, loop, arm, shares=bool(shared_model))
     models = looping.models_by_agent(arm)
     _lint(path, loop, models)
+    looping = replace(looping, loop=loop.without_gates())
 
     minutes = loop.rails.max_wall_minutes
     if minutes and minutes * 60 > arm.timeout:
@@ -72,9 +81,80 @@ def load_loop_arm(
     )
 
 
+def _cast(path: Path, loop: Loopfile, arm: Arm, *, shares: bool) -> LoopAgent:
+    """Decides what stands behind each agent. `shares` says that the arm has a real model."""
+    real: dict[str, ModelSpec | None] = {}
+    programs: dict[str, CommandAgent] = {}
+    absent = []
+    for name, agent in loop.used_agents.items():
+        if program := _own_program(path, name, agent):
+            programs[name] = program
+        elif agent.adapter != LITELLM and shares and isinstance(arm.agent, CommandAgent):
+            programs[name] = arm.agent
+        if program or agent.adapter == LITELLM:
+            agent = _with_full_name(path, name, agent)
+            if not (agent.model or shares):
+                raise InputError(
+                    f"{path}: the agent `{name}` has no `model`. Add one, or use --model."
+                )
+            real[name] = _own_model(agent, arm.model, shares=shares)
+            continue
+        real |= {name: None} if shares else {}
+        if agent.adapter != MOCK:
+            absent.append(f"`{name}` ({', '.join(filter(None, (agent.adapter, agent.model)))})")
+    if absent and not shares:
+        raise InputError(
+            f"{path}: no program is given for {', '.join(absent)}. Pass --model to stand in, or "
+            "give the agent an `agent_path` and, unless it is claude-code, an `agent_command`."
+        )
+    kind = arm.agent.describe()["agent"]
+    if absent:
+        warn(f"{path}: {arm.model.name} in {kind} stands in for {', '.join(absent)}.")
+    if isinstance(arm.agent, CommandAgent) and arm.agent not in programs.values():
+        raise InputError(
+            f"{path}: --agent {kind} would run nothing. With --model, it takes the place of mock "
+            "agents and of command-line adapters that are given no program. Drop `agent`."
+        )
+    return LoopAgent(loop, real, programs=_placed(programs))
+
+
+def _own_program(path: Path, name: str, agent: AgentEntry) -> CommandAgent | None:
+    if agent.adapter not in COMMAND_LINES or not (agent.agent_path or agent.agent_command):
+        return None
+    where = f"{path}, agent `{name}`"
+    if agent.adapter != CLAUDE_CODE and not agent.agent_command:
+        raise InputError(f"{where}: add `agent_command`, which gets the prompt on stdin.")
+    if agent.agent_path and not agent.agent_path.exists():
+        raise InputError(f"{where}: there is no {agent.agent_path}. Check `agent_path`.")
+    kind = ClaudeCode if agent.adapter == CLAUDE_CODE else CommandAgent
+    return kind.of(AgentSettings(agent_path=agent.agent_path, agent_command=agent.agent_command))
+
+
+def _placed(programs: Mapping[str, CommandAgent]) -> dict[str, CommandAgent]:
+    """The first program is shown where a lone one is, and each other one beside it."""
+    sources = list(dict.fromkeys(each.program for each in programs.values() if each.program))
+    return {
+        name: replace(each, place=f"{each.place}-{sources.index(each.program) + 1}")
+        if each.program and each.program != sources[0]
+        else each
+        for name, each in programs.items()
+    }
+
+
+def _with_full_name(path: Path, name: str, agent: AgentEntry) -> AgentEntry:
+    if agent.adapter != CLAUDE_CODE or not agent.model or "/" in agent.model:
+        return agent
+    if agent.model.lower() in _CLAUDE_ALIASES:
+        raise InputError(
+            f"{path}, agent `{name}`: `{agent.model}` is an alias, whose model changes over time. "
+            "Write the full name, such as claude-sonnet-4-6, or drop `model` and use --model."
+        )
+    return agent.model_copy(update={"model": f"anthropic/{agent.model}"})
+
+
 def _own_model(agent: AgentEntry, shared: ModelSpec, *, shares: bool) -> ModelSpec | None:
     """The server and the key are shared by the rule for a judge: only within one provider."""
-    if not agent.model_fields_set - {"adapter", "script"}:
+    if not agent.model_fields_set & _MODEL_KEYS:
         return None
     if not shares:  # --api-base with no --model is meant for the models of the loopfile.
         shared = shared.model_copy(update={"name": agent.model})

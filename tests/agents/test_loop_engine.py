@@ -2,47 +2,26 @@
 
 import json
 import threading
-from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from puzzletune.agents.loop import verdicts
-from puzzletune.agents.loop.record import LoopRecord
-from puzzletune.bench.goal import GoalTask
-from puzzletune.bench.metrics import wasted_usd
-from puzzletune.commands.evaluate import evaluate
 from puzzletune.config.loops import load_loop_arm
 from puzzletune.config.settings import load_settings
 from puzzletune.core.errors import CostCapReached
 from puzzletune.models import local
-from puzzletune.store.batch import Batch
+from puzzletune.report.loops import wasted_usd
 from puzzletune.store.rollout import read_steps
-from tests.conftest import read
-from tests.support.loops import FAIL, PASS, PLANNED, RETRY, mock, write_loop
+from tests.support.loops import FAIL, PASS, PLANNED, RETRY, mock, run_loop, write_loop
 from tests.support.server import SUBMIT, Run, Say, error
 from tests.support.world import HABIT, REFLECTION_MODEL, learner, write_puzzles
 
 
 @pytest.fixture
 def run(tmp_path):
-    def call(settings=None, **loop):
-        chosen = load_settings(**{"sandbox": "namespace"} | (settings or {}))
-        arm = load_loop_arm(write_loop(tmp_path / "loop.yaml", **loop), chosen)
-        arm = replace(arm, agent=replace(arm.agent, goal_only=True))
-        evaluate(chosen, [arm], [GoalTask(tmp_path, "a label")], tmp_path / "out")
-        batch = Batch.read(tmp_path / "out")
-        (rollout,) = batch.rollouts()
-        folder, record = batch.rollout_folder(rollout), LoopRecord.of(rollout)
-        messages = read(folder / "trajectory.json")["messages"] if record else []
-
-        def asked(node):
-            own = [m for m in messages if m["extra"].get("node") == node and m["role"] == "user"]
-            return [m["content"] for m in own if "returncode" not in m["extra"]]
-
-        return SimpleNamespace(rollout=rollout, loop=record, folder=folder, asked=asked)
-
-    return call
+    return partial(run_loop, tmp_path)
 
 
 @pytest.fixture

@@ -1,6 +1,17 @@
-"""Writes loopfiles and benchfiles for tests."""
+"""Writes loopfiles and benchfiles for tests, and runs a loop."""
+
+from dataclasses import replace
+from types import SimpleNamespace
 
 import yaml
+
+from puzzletune.agents.loop.record import LoopRecord
+from puzzletune.bench.goal import GoalTask
+from puzzletune.commands.evaluate import evaluate
+from puzzletune.config.loops import load_loop_arm
+from puzzletune.config.settings import load_settings
+from puzzletune.store.batch import Batch
+from tests.conftest import read
 
 PASS, FAIL = "VERDICT: pass\nEVIDENCE: fine", "VERDICT: fail\nEVIDENCE: not yet"
 RETRY = {
@@ -39,3 +50,20 @@ def write_bench(folder, configs, **rest):
     listed = [{"id": name, **config} for name, config in configs.items()]
     bench = {"name": "trial", "task": "a label", "repeat": 1, "configs": listed}
     return write_yaml(folder / "trial.bench.yaml", bench | rest)
+
+
+def run_loop(tmp_path, settings=None, **loop):
+    chosen = load_settings(**{"sandbox": "namespace"} | (settings or {}))
+    arm = load_loop_arm(write_loop(tmp_path / "loop.yaml", **loop), chosen)
+    arm = replace(arm, agent=replace(arm.agent, goal_only=True))
+    evaluate(chosen, [arm], [GoalTask(tmp_path, "a label")], tmp_path / "out")
+    batch = Batch.read(tmp_path / "out")
+    (rollout,) = batch.rollouts()
+    folder, record = batch.rollout_folder(rollout), LoopRecord.of(rollout)
+    messages = read(folder / "trajectory.json")["messages"] if record else []
+
+    def asked(node):
+        own = [m for m in messages if m["extra"].get("node") == node and m["role"] == "user"]
+        return [m["content"] for m in own if "returncode" not in m["extra"]]
+
+    return SimpleNamespace(rollout=rollout, loop=record, folder=folder, asked=asked)

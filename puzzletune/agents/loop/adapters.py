@@ -1,4 +1,4 @@
-"""What stands behind a loop's agents: a real model, or a script."""
+"""What stands behind a loop's agents: a real model, a program or a script."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -47,6 +47,8 @@ class Request:
 class Answer:
     text: str
     cost_usd: float | None
+    steps: Sequence[Message] = ()
+    """What a command-line agent did before it answered."""
 
 
 @dataclass(frozen=True)

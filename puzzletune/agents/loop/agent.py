@@ -1,9 +1,11 @@
 """A loop as one more kind of agent."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from puzzletune.agents.command.agent import CommandAgent
 from puzzletune.agents.loop.loopfile import AgentEntry, Loopfile
 from puzzletune.agents.loop.record import Mode
 from puzzletune.core.arm import Agent, AgentRun, Arm
@@ -20,6 +22,8 @@ class LoopAgent(Agent):
     """The agents that have a real model. None is the arm's, whose settings a search may tune."""
     goal_only: bool = False
     """The loop's own goal is the whole task, so no agent is told the task's statement."""
+    programs: Mapping[str, CommandAgent] = field(default_factory=dict)
+    """Those of the `real` agents that are command-line agents."""
 
     @property
     def mode(self) -> Mode:
@@ -40,6 +44,10 @@ class LoopAgent(Agent):
             return model.describe() if model else "the arm's model"
 
         loop = self.loop
+        newer = {
+            "loop_guards": loop.guards,
+            "loop_programs": {name: program.describe() for name, program in self.programs.items()},
+        }
         return {
             "agent": "loop",
             "mode": self.mode,
@@ -52,10 +60,24 @@ class LoopAgent(Agent):
             "loop_rails": loop.rails.model_dump(),
             "loop_policy": loop.verdict.policy.model_dump(exclude_none=True) or "all-pass",
             "loop_concurrency": loop.concurrency,
+            **{key: value for key, value in newer.items() if value},
         }
+
+    @contextmanager
+    def prepare(self, arm: Arm, session: Session) -> Iterator[dict[str, Any]]:
+        if not self.programs:
+            yield {"env": arm.env}
+            return
+        from puzzletune.agents.loop.programs import relay_for  # Slow to import.
+
+        model = self.models_by_agent(arm)[next(iter(self.programs))]
+        with relay_for(self.programs, replace(arm, model=model), session) as mounts:
+            yield {"env": arm.env, "mounts": mounts}
 
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
         from puzzletune.agents.loop.engine import LoopRun, LoopSetup  # Slow to import.
 
-        setup = LoopSetup(self.loop, self.mode, self.models_by_agent(arm), self.goal_only)
+        setup = LoopSetup(
+            self.loop, self.mode, self.models_by_agent(arm), self.goal_only, self.programs
+        )
         return LoopRun(setup, task, arm, sandbox, session).run()

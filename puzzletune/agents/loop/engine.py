@@ -5,12 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from puzzletune.agents.command.agent import CommandAgent
 from puzzletune.agents.loop import verdicts
 from puzzletune.agents.loop.adapters import Adapter, ModelAdapter, Request, run_command
 from puzzletune.agents.loop.excerpts import last_steps
 from puzzletune.agents.loop.graph import Graph, Layers, NodeInstance
-from puzzletune.agents.loop.loopfile import Loopfile
+from puzzletune.agents.loop.guards import Guards
+from puzzletune.agents.loop.loopfile import Loopfile, Policy
 from puzzletune.agents.loop.mock import MockAdapter
+from puzzletune.agents.loop.programs import ProgramAdapter
 from puzzletune.agents.loop.record import DETAILS_KEY, LoopRecord, Mode, Turn, Verdict
 from puzzletune.agents.loop.state import LOCAL_ROOM, ROOM, LoopState
 from puzzletune.agents.trajectory import exit_fields, trajectory_of
@@ -35,6 +38,8 @@ class LoopSetup:
     models: Mapping[str, ModelSpec]
     """By the name of each agent that has a real model."""
     goal_only: bool
+    programs: Mapping[str, CommandAgent]
+    """By the name of each of those that is a command-line agent."""
 
 
 class _Halt(Exception):
@@ -63,20 +68,31 @@ class LoopRun:
             for name, entry in self._loop.used_agents.items()
             if name not in models
         }
+        self._programs = setup.programs
         self._adapters: Mapping[str, Adapter] = {
-            name: ModelAdapter(replace(arm, model=model), sandbox, session)
+            name: self._real_adapter(name, replace(arm, model=model))
             for name, model in models.items()
         } | self._mocks
         local = any(model.is_local for model in models.values())
         # A script is used up in order, and an embedded model is no faster for being asked twice.
-        self._at_once = 1 if self._mocks or local else self._loop.concurrency
+        # Programs share the sandbox.
+        self._at_once = 1 if self._mocks or local or self._programs else self._loop.concurrency
         self._graph = Graph(self._loop)
         room = LOCAL_ROOM if local else ROOM
-        self._state = LoopState(self._loop, self._graph, task, arm, sandbox, room, setup.goal_only)
+        self._state = LoopState(
+            self._loop, self._graph, task, arm, sandbox, room, setup.goal_only, self._programs
+        )
         self._cache: dict[tuple[str, str], _Outcome] = {}
         self._turns: list[Turn] = []
         self._messages: list[Message] = []
-        self._iteration = self._replans = self._replies = 0
+        self._iteration = self._replans = self._replies = self._executions = 0
+
+    def _real_adapter(self, name: str, arm: Arm) -> Adapter:
+        if program := self._programs.get(name):
+            return ProgramAdapter(
+                program, arm, self._sandbox, self._session, lambda: self._budget - self._spent
+            )
+        return ModelAdapter(arm, self._sandbox, self._session)
 
     def run(self) -> AgentRun:
         ending: Ending = "submitted"
@@ -101,7 +117,7 @@ class LoopRun:
         return AgentRun(ending, self._replies, self._trajectory(record, ending), details)
 
     def _until_verified(self) -> None:
-        rails = self._loop.rails
+        rails, guards = self._loop.rails, Guards(self._loop, self._sandbox)
         self._plan()
         last_failures, repeats = None, 0
         while True:
@@ -109,11 +125,14 @@ class LoopRun:
             self._iteration += 1
             cast = self._run_layers(self._graph.working)
             votes = [(verdict.passed, instance.node.weight) for instance, verdict in cast.items()]
-            if verdicts.satisfied(self._loop.verdict.policy, votes):
+            broken = self._broken(guards)
+            if verdicts.satisfied(self._loop.verdict.policy, votes) and not broken:
                 return
+            if again := [guard.id for guard in broken if guard in self._state.failures]:
+                raise _Halt(f"the guard {again[0]} is broken twice in a row", "step_limit")
             if self._iteration == rails.max_iterations:
                 raise _Halt("max_iterations is reached", "step_limit")
-            self._state.failures = _failed(cast)
+            self._state.failures = _failed(cast) | broken
             failures = _fingerprint(self._state.failures, with_evidence=not rails.stall_after)
             last_failures, repeats = failures, repeats + 1 if failures == last_failures else 1
             if repeats == (rails.stall_after or _SAME_FAILURES_IN_A_ROW):
@@ -121,6 +140,13 @@ class LoopRun:
                     raise _Halt(f"stalled: the same failures {repeats} times", "step_limit")
                 self._replans, repeats = self._replans + 1, 0
                 self._plan()
+
+    def _broken(self, guards: Guards) -> dict[NodeInstance, Verdict]:
+        """A guard is no vote: no policy can outweigh it."""
+        checked = guards.check()
+        for guard, verdict in checked.items():
+            self._note(guard, _Outcome(verdict.evidence, 0.0, verdict=verdict))
+        return _failed(checked)
 
     def _plan(self) -> None:
         """A plan that is still rejected after the last round goes ahead, with the objections."""
@@ -144,14 +170,37 @@ class LoopRun:
             requests = [
                 self._state.request(instance) for instance in layer if instance not in outcomes
             ]
-            for start in range(0, len(requests), self._at_once):
-                self._check_rails()
-                outcomes |= self._ask_together(requests[start : start + self._at_once])
+            first = [request for request in requests if not self._probe_of(request.instance)]
+            outcomes |= self._ask_all(first)
+            rest = []
+            for request in requests:
+                if probe := self._probe_of(request.instance):
+                    verdict = outcomes[probe].verdict
+                    if verdict and not verdict.passed:  # What it said of older work must go.
+                        self._state.outputs.pop(request.instance, None)
+                    else:
+                        rest.append(request)
+            outcomes |= self._ask_all(rest)
         return {
             instance: outcome.verdict for instance, outcome in outcomes.items() if outcome.verdict
         }
 
+    def _probe_of(self, instance: NodeInstance) -> NodeInstance | None:
+        """The member of its panel that is asked first, since one failure settles all-pass."""
+        first = self._graph.instances[instance.name][0]
+        probes = instance.node.probe and self._loop.verdict.policy == Policy()
+        return first if probes and first is not instance else None
+
+    def _ask_all(self, requests: Sequence[Request]) -> dict[NodeInstance, _Outcome]:
+        outcomes: dict[NodeInstance, _Outcome] = {}
+        for start in range(0, len(requests), self._at_once):
+            self._check_rails()
+            outcomes |= self._ask_together(requests[start : start + self._at_once])
+        return outcomes
+
     def _ask_together(self, requests: Sequence[Request]) -> dict[NodeInstance, _Outcome]:
+        if self._programs:  # One at a time, and in the thread that owns the sandbox.
+            return {r.instance: self._note(r.instance, self._ask(r)) for r in requests}
         with ThreadPoolExecutor(len(requests), "node") as pool:
             calls = {request.instance: pool.submit(self._ask, request) for request in requests}
         # If one call fails, the others are still paid for, and belong in the record.
@@ -163,6 +212,8 @@ class LoopRun:
     def _ask(self, request: Request) -> _Outcome:
         instance = request.instance
         key = instance.id, request.text
+        if instance.agent in self._programs:  # It reads files, of which the request shows a part.
+            key = instance.id, f"{self._executions} {request.text}"
         if key in self._cache:
             return _again(self._cache[key])
         costs, messages, verdict = [], [], None
@@ -170,7 +221,7 @@ class LoopRun:
             answer = self._adapters[instance.agent].answer(asked)
             costs.append(answer.cost_usd)
             said = f"({instance.node.role} `{instance.id}`, which answers in words)\n{answer.text}"
-            messages += [*asked.messages, {"role": "assistant", "content": said}]
+            messages += [*asked.messages, *answer.steps, {"role": "assistant", "content": said}]
             if not request.wants_verdict:
                 break
             if verdict := verdicts.parse_verdict(answer.text, instance.node.threshold):
@@ -186,6 +237,7 @@ class LoopRun:
         key = instance.id, request.text
         if key in self._cache and not self._state.failures_for(instance):
             return _again(replace(self._cache[key], output=self._state.outputs[instance]))
+        self._executions += 1
         work = self._adapters[instance.agent].work(request, self._budget - self._spent)
         output = last_steps(steps_of({"messages": work.messages}), self._state.room)
         self._cache[key] = _Outcome(output, work.cost_usd, work.messages)
@@ -204,7 +256,10 @@ class LoopRun:
 
     def _note(self, instance: NodeInstance, outcome: _Outcome) -> _Outcome:
         role = instance.node.role
+        assert role != "gate"
         self._state.outputs[instance] = outcome.output
+        if instance.agent in self._programs:
+            self._state.workspace_touched()
         self._turns.append(
             Turn(
                 iteration=self._iteration,

@@ -33,8 +33,8 @@ class Graph:
         self.working = self._layers([name for name in needs if not loop.plans(name)])
 
     def follows(self, later: NodeInstance, earlier: NodeInstance) -> bool:
-        """Whether `later` waits for `earlier`, directly or not."""
-        return earlier.name in self._upstream[later.name]
+        """Whether `later` waits for `earlier`, directly or not. A guard waits for none."""
+        return earlier.name in self._upstream.get(later.name, ())
 
     def with_role(self, role: str) -> list[NodeInstance]:
         return [

@@ -4,12 +4,29 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from puzzletune.agents.loop.loopfile import Loopfile, Node
+from puzzletune.agents.loop.loopfile import COMMAND_LINES, Loopfile, Node, Policy
 from puzzletune.agents.loop.prompts import prompt_name
 from puzzletune.core.text import suggestion
 
-_WARNINGS = ("L003", "L004", "P001")
+_WARNINGS = ("L003", "L004", "P001", "P002")
 _MOST_ITERATIONS = 10_000
+_SPEAKING = ("planner", "executor", "critic", "judge", "synthesizer")
+_ROLES_BY_KEY = {
+    "run": ("tester",),
+    "timeout_ms": ("tester",),
+    "prompt": _SPEAKING,
+    "rubric": _SPEAKING,
+    "blind": ("critic", "judge"),
+    "probe": ("critic", "judge"),
+    "context": ("executor",),
+    "adjudicate": ("synthesizer",),
+}
+_ADAPTERS_BY_KEY = {
+    "permissions": ((), "the sandbox is what limits an agent"),
+    "fallback": ((), "a failing provider leaves the rollout unscored, to be resumed"),
+    "agent_path": (COMMAND_LINES, "only a command-line adapter runs a program"),
+    "agent_command": (COMMAND_LINES, "only a command-line adapter runs a program"),
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +54,7 @@ def lint(loop: Loopfile, models: Mapping[str, str]) -> list[Finding]:
         "L007": _bad_concurrency(loop),
         "L008": _quorum_out_of_reach(loop),
         "P001": _without_effect(loop),
+        "P002": _unattended_gates(loop),
     }
     return [Finding(code, message) for code, messages in checks.items() for message in messages]
 
@@ -91,11 +109,11 @@ def _broken_graph(loop: Loopfile) -> Iterator[str]:
                 yield f"`{name}` names `{need}`, which is no node.{suggestion(need, loop.graph)}"
         if node.of in loop.graph and loop.graph[node.of].panel:
             yield f"`{name}`: `of` cannot name the panel `{node.of}`. Use `after`."
-        if node.role == "tester":
-            if not (node.run or "").strip():
-                yield f"The tester `{name}` has no command. Add `run`."
-            continue
-        for agent in dict.fromkeys(node.members):
+        if node.of in loop.graph and loop.graph[node.of].role == "gate":
+            yield f"`{name}`: `of` cannot name the gate `{node.of}`. Use `after`."
+        if node.role == "tester" and not (node.run or "").strip():
+            yield f"The tester `{name}` has no command. Add `run`."
+        for agent in dict.fromkeys(node.members if node.has_agent else ()):
             if agent is None:
                 yield f"`{name}` has no agent. Add `agent`, or a list of them as `panel`."
             elif agent not in loop.agents:
@@ -126,9 +144,26 @@ def _quorum_out_of_reach(loop: Loopfile) -> Iterator[str]:
 
 def _without_effect(loop: Loopfile) -> Iterator[str]:
     for name, node in loop.graph.items():
-        for key in ("run", "timeout_ms") if node.role != "tester" else ("prompt", "rubric"):
-            if getattr(node, key):
+        for key, roles in _ROLES_BY_KEY.items():
+            if getattr(node, key) and node.role not in roles:
                 yield f"`{key}` has no effect on the {node.role} `{name}`."
+        if node.probe and (not node.panel or loop.verdict.policy != Policy()):
+            yield f"`probe` has no effect on `{name}`. It needs a panel, and the policy all-pass."
         for need in node.needs:
             if loop.plans(name) and need in loop.graph and not loop.plans(need):
                 yield f"`{name}` cannot wait for `{need}`: planning comes before all other nodes."
+    if loop.ledger:
+        yield "`ledger` has no effect: every verdict is stored in the rollout's grade.json."
+    for key, (adapters, why) in _ADAPTERS_BY_KEY.items():
+        agents = loop.used_agents.items()
+        if names := [n for n, a in agents if getattr(a, key) and a.adapter not in adapters]:
+            yield f"`{key}` has no effect on `{'`, `'.join(names)}`: {why}."
+
+
+def _unattended_gates(loop: Loopfile) -> Iterator[str]:
+    for name, node in loop.graph.items():
+        if node.role == "gate":
+            yield (
+                f"Nobody attends the gate `{name}`, so it opens at once and casts no vote. "
+                "Make it a critic to have a model decide."
+            )

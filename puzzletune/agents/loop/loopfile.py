@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import PydanticCustomError
@@ -16,7 +17,17 @@ from puzzletune.core.text import plain_key, suggestion
 from puzzletune.core.yaml_files import read_yaml
 
 MOCK = "mock"
-ADAPTERS = (MOCK, "litellm")
+LITELLM = "litellm"
+CLAUDE_CODE = "claude-code"
+COMMAND_LINES = (
+    *(CLAUDE_CODE, "command", "codex", "copilot-cli", "gemini"),
+    *("aider", "opencode", "antigravity", "ollama"),
+)
+ADAPTERS = (MOCK, LITELLM, *COMMAND_LINES)
+TEST_GLOBS = (
+    *("test/**", "tests/**", "**/*.test.*", "**/*.spec.*", "**/test_*.py", "**/*_test.*"),
+    *("**/conftest.py", "pytest.ini", "jest.config.*", "vitest.config.*"),
+)
 LARGEST_PANEL = 50
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -30,11 +41,20 @@ def _refusal(reason: str) -> PydanticCustomError:
 
 def _one_of(what: str, known: tuple[str, ...]) -> BeforeValidator:
     def check(value: object) -> str:
-        if (name := plain_key(value)) not in known:
+        if (name := plain_key(value).replace("_", "-")) not in known:
             raise _refusal(f"The {what} `{value}` is not supported. Use one of: {', '.join(known)}")
         return name
 
     return BeforeValidator(check)
+
+
+def _unsupported(reason: str) -> AfterValidator:
+    def check(value: object) -> object:
+        if value:
+            raise _refusal(f"That is not supported: {reason}")
+        return value
+
+    return AfterValidator(check)
 
 
 def _plain_keys(values: Mapping[Any, Any]) -> dict[str, Any]:
@@ -53,8 +73,8 @@ class _Section(Strict):
         if not isinstance(values, dict):
             return values
         values = _plain_keys(values)
-        # An unsupported adapter or role brings keys of its own, and is the thing to name.
-        if plain_key(values.get("adapter", MOCK)) in ADAPTERS and values.get("role") != "gate":
+        # An unsupported adapter brings keys of its own, and is the thing to name.
+        if plain_key(values.get("adapter", MOCK)) in map(plain_key, ADAPTERS):
             for key in values:
                 if key not in cls.model_fields:
                     hint = suggestion(key, cls.model_fields)
@@ -85,6 +105,10 @@ class AgentEntry(_Section):
     temperature: Annotated[float, Field(ge=0)] | None = None
     max_tokens: Count | None = None
     script: list[MockStep] = []
+    agent_path: Path | None = None
+    agent_command: str | None = None
+    permissions: Any = None
+    fallback: str | None = None
 
 
 def _check_panel(panel: object) -> object:
@@ -101,7 +125,7 @@ def _check_expect(expect: str) -> str:
 
 
 class Node(_Section):
-    role: Annotated[Role, _one_of("role", get_args(Role))]
+    role: Annotated[Role | Literal["gate"], _one_of("role", (*get_args(Role), "gate"))]
     agent: str | None = None
     after: Names = []
     of: str | None = None
@@ -114,6 +138,17 @@ class Node(_Section):
     run: Annotated[str, _Command] | None = None
     expect: Annotated[str, AfterValidator(_check_expect)] = "exit 0"
     timeout_ms: Annotated[int, Field(gt=0)] | None = None
+    blind: bool = False
+    probe: bool = False
+    context: Annotated[str, _one_of("context", ("fresh",))] | None = None
+    adjudicate: bool = False
+    generates: Annotated[
+        str | None, _unsupported("the graph is fixed before the run. Write its nodes out")
+    ] = None
+
+    @property
+    def has_agent(self) -> bool:
+        return self.role not in ("tester", "gate")
 
     @property
     def members(self) -> list[str | None]:
@@ -135,6 +170,7 @@ class Rails(_Section):
     stall_after: int | None = None
     replan_limit: int = 1
     max_wall_minutes: float | None = None
+    gate_timeout: Annotated[float | None, Field(exclude=True)] = None
 
 
 class Policy(_Section):
@@ -156,6 +192,10 @@ class VerdictSection(_Section):
     policy: Annotated[Policy, BeforeValidator(_read_policy)] = Policy()
 
 
+def _read_protect(globs: object) -> object:
+    return list(TEST_GLOBS) if plain_key(globs) == "tests" and isinstance(globs, str) else globs
+
+
 class Loopfile(Strict):
     name: str
     goal: Annotated[str, Field(min_length=1)]
@@ -166,10 +206,40 @@ class Loopfile(Strict):
     concurrency: int = 4
     prompts: Path | None = None
     """A `best_prompt.md`, whose sections replace the prompts of the nodes."""
+    protect: Annotated[Names, BeforeValidator(_read_protect)] = []
+    scope: Names = []
+    no_weaker_tests: bool = False
+    verify_deps: Annotated[bool, _unsupported("it needs a network. Drop it")] = False
+    ledger: bool | str = False
+
+    @property
+    def guards(self) -> dict[str, object]:
+        """The rules on files that are set."""
+        keys = ("protect", "scope", "no_weaker_tests")
+        return {key: getattr(self, key) for key in keys if getattr(self, key)}
+
+    def without_gates(self) -> "Loopfile":
+        """Nobody attends a rollout, so a node that waits for a gate waits for what that does."""
+        waits_for: dict[str, list[str]] = {}
+        needs = {name: node.needs for name, node in self.graph.items()}
+
+        def through(names: list[str]) -> list[str]:
+            return list(dict.fromkeys(each for name in names for each in waits_for[name]))
+
+        for name in TopologicalSorter(needs).static_order():
+            waits_for[name] = through(needs[name]) if self.graph[name].role == "gate" else [name]
+        graph = {
+            name: node.model_copy(update={"after": through(node.after)})
+            if any(self.graph[need].role == "gate" for need in node.after)
+            else node
+            for name, node in self.graph.items()
+            if node.role != "gate"
+        }
+        return self.model_copy(update={"graph": graph})
 
     @property
     def used_agents(self) -> dict[str, AgentEntry]:
-        nodes = [node for node in self.graph.values() if node.role != "tester"]
+        nodes = [node for node in self.graph.values() if node.has_agent]
         used = {member for node in nodes for member in node.members}
         return {name: entry for name, entry in self.agents.items() if name in used}
 
@@ -196,6 +266,8 @@ def read_loopfile(path: Path) -> Loopfile:
         if isinstance(agent.get("script"), str):
             source = path.parent / agent["script"]
             agent["script"] = validated(Script, _plain_keys(read_yaml(source)), str(source)).steps
+        if isinstance(agent.get("agent_path"), str):
+            agent["agent_path"] = path.parent / Path(agent["agent_path"]).expanduser()
     for node in _entries(values.get("graph")):
         if re.fullmatch(r"\S{1,200}\.(md|txt)", str(node.get("rubric"))):
             node["rubric"] = read_text(path.parent / node["rubric"], 1 << 20)

@@ -30,7 +30,7 @@ def role_prompts(loop: Loopfile, executor_default: str | None) -> dict[str, str]
         prompt_name(name): clean_prompt(node.prompt or "")
         or (_PLAN_CRITIC if node.role == "critic" and loop.plans(name) else defaults[node.role])
         for name, node in loop.graph.items()
-        if node.role != "tester"
+        if node.has_agent
     }
     return prompts | (_read_evolved(loop.prompts, list(prompts)) if loop.prompts else {})
 

@@ -1,0 +1,108 @@
+"""Command-line agents as a loop's agents. They take turns in the sandbox, behind one relay."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from pydantic import BaseModel
+
+from puzzletune.agents.command.agent import CommandAgent
+from puzzletune.agents.command.relay import Relay, RelayServer
+from puzzletune.agents.loop.adapters import Answer, Request, Work
+from puzzletune.core.arm import Arm
+from puzzletune.core.digest import digest
+from puzzletune.core.model import Message, Session
+from puzzletune.core.sandbox import Sandbox
+from puzzletune.models.client import MeteredSession
+
+_LEAST_BUDGET = 1e-9
+"""A limit of zero would be no limit."""
+_servers: dict[Session, RelayServer] = {}
+"""By rollout. The socket must be there before the sandbox is, and so before any adapter."""
+
+
+@runtime_checkable
+class _TakesTurns(Protocol):
+    def turn(self, work: Callable[[Sandbox, MeteredSession], str], *, continues: bool) -> str: ...
+
+
+class _Turn(BaseModel):
+    messages: list[Message]
+    reply: str
+    cost_usd: float | None
+
+
+@contextmanager
+def relay_for(
+    programs: Mapping[str, CommandAgent], arm: Arm, session: Session
+) -> Iterator[dict[str, Path]]:
+    """Gives the sandbox's mounts. Between turns the relay is closed, so a tester has no model."""
+    assert isinstance(session, MeteredSession)
+    idle = Relay(arm, session.part())
+    idle.closed.set()
+    with idle.listening() as server:
+        _servers[session] = server
+        try:
+            yield {
+                inside: source
+                for program in programs.values()
+                for inside, source in program.mounts(server.path).items()
+            }
+        finally:
+            del _servers[session]
+
+
+class ProgramAdapter:
+    def __init__(
+        self,
+        program: CommandAgent,
+        arm: Arm,
+        sandbox: Sandbox,
+        session: Session,
+        dollars_left: Callable[[], float],
+    ) -> None:
+        assert isinstance(sandbox, _TakesTurns)
+        self._program, self._arm, self._sandbox = program, arm, sandbox
+        self._server, self._dollars_left = _servers[session], dollars_left
+        self._turns = 0
+
+    def answer(self, request: Request) -> Answer:
+        turn = self._take_turn(request, self._dollars_left())
+        steps = [message for message in turn.messages[1:] if message["role"] != "exit"]
+        return Answer(turn.reply, turn.cost_usd, steps)
+
+    def work(self, request: Request, dollars_left: float) -> Work:
+        turn = self._take_turn(request, dollars_left)
+        # Its last words are what a reviewer most needs, and the loop goes on after them.
+        messages = [m | {"role": "assistant"} if m["role"] == "exit" else m for m in turn.messages]
+        return Work(messages, turn.cost_usd)
+
+    def _take_turn(self, request: Request, dollars_left: float) -> _Turn:
+        self._turns += 1
+        draw = int(digest(f"{request.instance.id} {self._turns}"), 16)
+        arm = replace(self._arm, rollout_cost_limit=max(dollars_left, _LEAST_BUDGET))
+
+        def work(sandbox: Sandbox, session: MeteredSession) -> str:
+            relay = self._server.relay = Relay(arm, session, draw)
+            usual = self._program.environment(arm, relay.upstream.model)
+            variables = {name: value for name, value in usual.items() if name not in arm.env}
+            program = replace(self._program, variables=variables)
+            try:
+                if not session.spend.calls:  # Else it goes on with a turn that was stopped.
+                    program.forget(sandbox)
+                prompt = f"{request.prompt}\n\n{request.text}\n"
+                run = program.run_prompt(prompt, arm, sandbox, session)
+            finally:
+                relay.closed.set()
+            turn = _Turn(
+                messages=run.trajectory["messages"],
+                reply=program.reply(program.printed(sandbox)),
+                cost_usd=session.spend.cost_usd,
+            )
+            return json.dumps(dict(turn))
+
+        continues = self._program.resumes_by == "continuing"
+        return _Turn(**json.loads(self._sandbox.turn(work, continues=continues)))
