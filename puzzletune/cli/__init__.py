@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from puzzletune.cli import bench, doctor, grade, jobs, milestones, puzzles, reports
+from puzzletune.cli import bench, doctor, export, grade, jobs, milestones, puzzles, reports
 from puzzletune.cli.exits import exit_codes
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
 app.command()(jobs.demo)
 app.command()(jobs.run)
 app.command()(jobs.optimize)
-for module in (reports, bench, grade, puzzles, milestones, doctor):
+for module in (reports, export, bench, grade, puzzles, milestones, doctor):
     app.add_typer(module.commands)
 
 

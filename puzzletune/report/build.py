@@ -50,10 +50,10 @@ class _EarlierReport(Stored):
 
 
 def _redacts(asked: bool | None, *folders: Path) -> bool:
-    return any(map(_was_redacted, set(folders))) if asked is None else asked
+    return any(map(was_redacted, set(folders))) if asked is None else asked
 
 
-def _was_redacted(folder: Path) -> bool:
+def was_redacted(folder: Path) -> bool:
     """The first release left no mark, so there only the report itself says so."""
     with suppress(InputError):
         return is_marked_redacted(folder) or read_record(folder / _JSON, _EarlierReport).redacted
