@@ -96,7 +96,8 @@ def generate(
         list[str] | None, typer.Option(metavar="NAME", help="Repeat for more. [all]")
     ] = None,
     difficulty: Annotated[
-        list[str] | None, typer.Option(metavar="easy|medium|hard", help="Repeat for more. [all]")
+        list[str] | None,
+        typer.Option(metavar="easy|medium|hard|expert", help="Repeat for more. [all but expert]"),
     ] = None,
     count: Annotated[
         int | None,

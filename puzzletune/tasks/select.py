@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from puzzletune.core.bundled import bundled
 from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError, Unsupported
 from puzzletune.core.task import Task
@@ -32,6 +33,9 @@ def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list
     else:
         tasks = _from_folders(root, names, settings)
 
+    if not (names or settings.family or settings.difficulty or settings.include_unsuitable):
+        tasks = _without_bundled_experts(tasks, root)
+
     idle = list(_idle_filters(tasks, settings))
     tasks = [task for task in tasks if _matches(task, settings)]
     if not tasks:
@@ -45,6 +49,13 @@ def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list
         chosen = random.Random(settings.seed).sample(range(len(tasks)), settings.sample)
         tasks = [tasks[index] for index in sorted(chosen)]
     return tasks
+
+
+def _without_bundled_experts(tasks: list[Task], root: Path) -> list[Task]:
+    """They run only on request, so that a stored job or a seeded sample keeps its tasks."""
+    if root.resolve() != bundled("puzzles").resolve():
+        return tasks
+    return [task for task in tasks if task.difficulty != "expert"]
 
 
 def named_among(tasks: Mapping[str, Task], names: Sequence[str], source: Path) -> list[Task]:

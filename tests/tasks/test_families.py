@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from itertools import islice, product
+from itertools import islice
 
 import pytest
 from PIL import Image
@@ -12,7 +12,7 @@ from puzzletune.answers.value_matching import appears
 from puzzletune.core.bundled import bundled
 from puzzletune.core.errors import InputError
 from puzzletune.tasks.families import fresh
-from puzzletune.tasks.families.base import LEVELS
+from puzzletune.tasks.families.base import EXPERT, LEVELS
 from puzzletune.tasks.families.catalogue import FAMILIES
 from puzzletune.tasks.families.fresh import easier_relatives
 from puzzletune.tasks.families.instances import instances
@@ -20,6 +20,11 @@ from puzzletune.tasks.listing import describe
 from puzzletune.tasks.puzzle.task import load_puzzle
 
 ROOT = bundled("puzzles")
+BUNDLED = [
+    (name, level)
+    for name, family in FAMILIES.items()
+    for level in ([EXPERT] if EXPERT in family.levels else LEVELS)
+]
 
 
 def first(family, level, seed, count):
@@ -32,11 +37,11 @@ def committed(pattern):
 
 def content(puzzle):
     """With pixels in place of PNG bytes, which depend on the compressor."""
-    pixels = {path: Image.open(io.BytesIO(png)).tobytes() for path, png in puzzle.assets.items()}
-    return puzzle.statement, puzzle.instructions, puzzle.meta, pixels
+    pixels = {path: Image.open(io.BytesIO(puzzle.assets[path])).tobytes() for path in puzzle.images}
+    return puzzle.statement, puzzle.instructions, puzzle.meta, dict(puzzle.assets) | pixels
 
 
-@pytest.mark.parametrize(("family", "level"), list(product(FAMILIES, LEVELS)))
+@pytest.mark.parametrize(("family", "level"), BUNDLED)
 def test_the_bundled_instances_are_the_first_two_of_seed_one(family, level):
     made = {puzzle.name: content(puzzle) for puzzle in first(family, level, 1, 2)}
     assert {p.name: content(p) for p in committed(f"{family}-{level}-*")} == made
@@ -44,7 +49,7 @@ def test_the_bundled_instances_are_the_first_two_of_seed_one(family, level):
 
 def test_every_instance_has_a_worked_solution_and_telling_milestones():
     puzzles = [puzzle for puzzle in committed("*") if puzzle.family != "warmup"]
-    assert len(puzzles) == 2 * len(FAMILIES) * len(LEVELS)
+    assert len(puzzles) == 2 * len(BUNDLED)
     for puzzle in puzzles:
         assert puzzle.meta.answer in puzzle.explanation
         assert 2 <= len(puzzle.meta.milestones) <= 4

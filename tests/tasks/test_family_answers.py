@@ -218,7 +218,7 @@ def agrees(key, value, family):
 
 
 WITHIN_REACH = [
-    *((family, "easy") for family in FAMILIES),
+    *((family, "easy") for family in FAMILIES if "hard" in FAMILIES[family].levels),
     *((family, "medium") for family in ("spliced-rope", "smugglers-coves", "vowel-drift")),
     ("vowel-drift", "hard"),
     ("spliced-rope", "hard"),

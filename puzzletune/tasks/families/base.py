@@ -7,7 +7,9 @@ from random import Random
 from typing import ClassVar, Self
 
 LEVELS = ("easy", "medium", "hard")
+EXPERT = "expert"
 WHOLE_NUMBER = "a whole number, with all of its digits"
+TEN_PLACES = "a decimal number, rounded to ten places"
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,15 @@ class Posed:
     significant: int | None = None
     accept: tuple[str, ...] = ()
     assets: Mapping[str, bytes] = field(default_factory=dict)
+    wrong_answers: Mapping[str, object] = field(default_factory=dict)
+    """What a solver has missed, to the answer that it then gets."""
 
 
 class Family(ABC):
     """A subclass is a family, and an object of it holds the parameters of one instance."""
 
     name: ClassVar[str]
+    levels: ClassVar[tuple[str, ...]] = LEVELS
 
     @classmethod
     @abstractmethod
@@ -40,6 +45,12 @@ class Family(ABC):
     @abstractmethod
     def pose(self) -> Posed | None:
         """Solve the instance and word it. None if it makes a poor puzzle: another is drawn."""
+
+
+class ExpertFamily(Family):
+    """Its easy instances have the same rules, at a size where a direct program shows the idea."""
+
+    levels = (LEVELS[0], EXPERT)
 
 
 def between(rng: Random, level: str, *ranges: tuple[int, int]) -> int:

@@ -1,6 +1,8 @@
 """Every family, by name."""
 
 from puzzletune.tasks.families.base import Family
+from puzzletune.tasks.families.expert.favours import Favours
+from puzzletune.tasks.families.expert.lever_maze import LeverMaze
 from puzzletune.tasks.families.lamplighter import Lamplighter
 from puzzletune.tasks.families.mirror_floor import MirrorFloor
 from puzzletune.tasks.families.mule_train import MuleTrain
@@ -27,5 +29,7 @@ _ALL: tuple[type[Family], ...] = (
     TurningTray,
     VowelDrift,
     ZeroTail,
+    Favours,
+    LeverMaze,
 )
 FAMILIES = {family.name: family for family in _ALL}

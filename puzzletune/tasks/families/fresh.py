@@ -8,7 +8,7 @@ from puzzletune.core.bundled import bundled
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_text
 from puzzletune.core.task import Task
-from puzzletune.tasks.families.base import LEVELS
+from puzzletune.tasks.families.base import EXPERT, LEVELS
 from puzzletune.tasks.families.catalogue import FAMILIES
 from puzzletune.tasks.families.instances import instances
 from puzzletune.tasks.puzzle.task import Puzzle
@@ -18,7 +18,7 @@ _MOST_REPEATS = 2000
 
 def easier_relatives(tasks: Sequence[Task], count: int, seed: int) -> list[Puzzle]:
     """New easy instances, in memory, of the families in which `tasks` has a harder puzzle."""
-    harder = [task for task in tasks if (task.difficulty or "").lower() in LEVELS[1:]]
+    harder = [task for task in tasks if (task.difficulty or "").lower() in (*LEVELS[1:], EXPERT)]
     families = sorted({(task.family or "").lower() for task in harder} & FAMILIES.keys())
     taken = [task.statement for task in tasks]
     return list(islice(fresh_puzzles(families, LEVELS[:1], seed, taken), count))
@@ -34,6 +34,7 @@ def fresh_puzzles(
         for turn in range(len(levels))
         for place, family in enumerate(families)
     ]
+    rungs = [(family, level) for family, level in rungs if level in FAMILIES[family].levels]
     streams = {rung: instances(*rung, seed) for rung in rungs}
     for family, level in cycle(rungs):
         for _, puzzle in islice(streams[family, level], _MOST_REPEATS):

@@ -37,6 +37,8 @@ def _as_puzzle(posed: Posed, family: str, level: str, seed: int) -> Puzzle | Non
             descriptions.setdefault(text, description)
     if len(descriptions) < 2 or appears(answer, given):
         return None
+    mistakes = {str(value): missed for missed, value in reversed([*posed.wrong_answers.items()])}
+    mistakes.pop(answer, None)
     fields: dict[str, Any] = {
         "answer": answer,
         "accept": list(posed.accept),
@@ -47,6 +49,7 @@ def _as_puzzle(posed: Posed, family: str, level: str, seed: int) -> Puzzle | Non
         "seed": str(seed),
         "explanation": reflowed(posed.explanation),
         "milestones": [{"description": d, "value": value} for value, d in descriptions.items()],
+        "wrong_answers": [{"value": v, "description": reflowed(d)} for v, d in mistakes.items()],
     }
     fields = {key: value for key, value in fields.items() if value}
     name = f"{family}-{level}-{digest(statement)[:8]}"

@@ -30,3 +30,9 @@ def listed(values: Iterable[object]) -> str:
 def table(header: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> str:
     lines = [header, ("---",) * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def csv_file(header: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> bytes:
+    """Sorted, so that the order in which the rows were made shows nothing. No cell has a comma."""
+    lines = sorted(",".join(map(str, row)) for row in rows)
+    return "".join(f"{line}\n" for line in [",".join(header), *lines]).encode()

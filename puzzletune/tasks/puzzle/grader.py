@@ -29,17 +29,27 @@ def grade_attempt(meta: Meta, given: str, attempt: Attempt) -> Grade:
 
 def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt: Attempt) -> Grade:
     diagnosis = diagnose(meta, given, check, submitted, attempt.steps, attempt.ended)
+    missed = _missed(meta, submitted) if check.status == "wrong" else None
     return Grade(
         correct=check.correct,
         score=float(check.correct),
         status=check.status,
-        feedback=check.reason,
+        feedback=f"{check.reason} A known mistake: {missed}" if missed else check.reason,
         answer=check.answer and check.answer[:LONGEST_ANSWER],
         expected=meta.answer,
-        failure=diagnosis.failure,
+        failure="ignored_constraint" if missed else diagnosis.failure,
         credit=diagnosis.credit,
         milestones=diagnosis.milestones,
     )
+
+
+def _missed(meta: Meta, submitted: str) -> str | None:
+    """What the solver overlooked, if it gave one of the puzzle's known wrong answers."""
+    digits = {"decimals": meta.decimals, "significant": meta.significant}
+    for wrong in meta.wrong_answers:
+        if check_answer(wrong.value, submitted, **digits).correct:
+            return wrong.description
+    return None
 
 
 def check_against(meta: Meta, submitted: str) -> AnswerCheck:

@@ -45,6 +45,12 @@ class Milestone(Stored):
     value: str | None = None
 
 
+class WrongAnswer(Stored):
+    value: str
+    description: str
+    """What a solver who gives this answer has missed."""
+
+
 class Meta(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True)
 
@@ -54,6 +60,7 @@ class Meta(BaseModel):
     accept: tuple[Answer, ...] = ()
     explanation: str = ""
     milestones: tuple[Milestone, ...] = ()
+    wrong_answers: tuple[WrongAnswer, ...] = ()
     family: str | None = None
     difficulty: str | None = None
 
@@ -70,9 +77,10 @@ def read_meta(path: Path) -> Meta:
     if _accept_is_ambiguous(text, values):
         problems.append("the commas in `accept` are ambiguous. Put quotes around each answer.")
     values["accept"] = _listed(values.get("accept", []))
-    values["milestones"] = list(map(_milestone, _listed(values.get("milestones", []))))
-    for milestone in values["milestones"]:
-        problems += _misspelt(milestone, Milestone.model_fields)
+    for key in ("milestones", "wrong_answers"):
+        values[key] = list(map(_described_value, _listed(values.get(key, []))))
+        for entry in values[key]:
+            problems += _misspelt(entry, Milestone.model_fields)
     problems = [f"{path}: {problem}" for problem in problems]
     try:
         meta = validated(Meta, {"answer": "", **values}, str(path))
@@ -88,7 +96,7 @@ def _filled(values: dict[str, Any]) -> dict[str, Any]:
     return {plain_key(key): value for key, value in values.items() if _as_typed(value) != ""}
 
 
-def _milestone(entry: Any) -> dict[str, Any]:
+def _described_value(entry: Any) -> dict[str, Any]:
     values = _filled(entry) if isinstance(entry, dict) else {"description": entry}
     return {key: _as_typed(value) for key, value in values.items()}
 
@@ -109,7 +117,7 @@ def _accept_is_ambiguous(text: str, values: dict[str, Any]) -> bool:
 
 
 def _check_keys(meta: Meta, path: Path) -> None:
-    for key in (meta.answer, *meta.accept):
+    for key in (meta.answer, *meta.accept, *(wrong.value for wrong in meta.wrong_answers)):
         if problem := key_problem(key, decimals=meta.decimals, significant=meta.significant):
             message = f"{path}: the answer `{key[:60]}` may be graded wrongly: {problem}"
             try:

@@ -21,6 +21,9 @@ answer:
 # milestones:
 #   - description: The number of cases before symmetry
 #     value: 40320
+# wrong_answers:
+#   - description: Mirror images were counted twice.
+#     value: 5040
 """
 
 

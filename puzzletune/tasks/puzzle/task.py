@@ -71,6 +71,7 @@ class Puzzle(Task):
     @derived
     def secrets(self) -> Sequence[str]:
         values = [milestone.value for milestone in self.meta.milestones if milestone.value]
+        values += [wrong.value for wrong in self.meta.wrong_answers]
         return [self.meta.answer, *self.meta.accept, *values]
 
     @property

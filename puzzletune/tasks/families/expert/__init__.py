@@ -1,0 +1,1 @@
+"""Families in which the natural method gives a steady, plausible and wrong answer."""
