@@ -8,6 +8,7 @@ from itertools import islice
 import mpmath
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 from scipy.sparse.csgraph import connected_components
 
 from puzzletune.core.bundled import bundled
@@ -114,6 +115,90 @@ def favours(puzzle):
             if turn > 200 and total < 1e-20 and total > 1.01 * before:
                 chance |= {rank: chance[rank] / total * 1e-20 for rank in part}
     return float(chance[stated(r"You ask a clerk of rank (\d+)", puzzle)])
+
+
+def amounts(text):
+    return {name: int(number) for number, name in re.findall(r"(\d+) ([a-z]+)", text)}
+
+
+def zero_waste(puzzle):
+    """Drops recipes until those left have a balanced plan, a first batch and a last batch."""
+    recipes = [tuple(map(amounts, row)) for row in rows_of(puzzle)]
+    stock = amounts(stated(r"starts with (.*?), and nothing", puzzle))
+    poisons = stated(r"poisons: (.*?)\.", puzzle).split(", ")
+    names = sorted({name for recipe in recipes for side in recipe for name in side})
+    poison, held = np.isin(names, poisons), np.array([stock.get(name, 0) for name in names])
+
+    def reachable(have, needs):
+        have, found = set(have), []
+        while new := [r for r in recipes if r not in found and r[needs].keys() <= have]:
+            found += new
+            have.update(*(recipe[1 - needs] for recipe in new))
+        return found
+
+    while True:
+        net = np.array([[o.get(n, 0) - i.get(n, 0) for i, o in recipes] for n in names])
+        # Small plans never run out of a starting material or of anything that a clean recipe
+        # makes from such materials. Leaving those rows out spares the solver the tiny amounts.
+        ample = set(stock)
+        clean = [r for r in recipes if not set(poisons) & {*r[0], *r[1]}]
+        while new := {n for i, o in clean if i.keys() <= ample for n in o} - ample:
+            ample |= new
+        scarce, count = ~np.isin(names, list(ample)) & ~poison, len(recipes)
+        plan = linprog(  # Each recipe's use, then a mark of up to one that it is used.
+            np.repeat([0, -1], count),
+            np.block([[-net[scarce], 0 * net[scarce]], [-np.eye(count), np.eye(count)]]),
+            np.zeros(scarce.sum() + count),
+            np.hstack([net[poison], 0 * net[poison]]),
+            np.zeros(poison.sum()),
+            [(0, None)] * count + [(0, 1)] * count,
+        )
+        first, last = reachable(stock, 0), reachable(set(names) - set(poisons), 1)
+        marked = zip(recipes, plan.x[count:], strict=True)
+        kept = [r for r, mark in marked if mark > 0.5 and r in first and r in last]
+        if kept == recipes:
+            gold = net[names.index("gold")]
+            return -linprog(-gold, -net[~poison], held[~poison], net[poison], held[poison]).fun
+        recipes = kept
+
+
+def night_watch(puzzle):
+    """Iterates, and lifts every square from which a better one is reached all but surely."""
+    town = {square: places for square, *places in rows_of(puzzle)}
+    value = dict.fromkeys(town, 0.0) | {"FREE": 1.0, "CAUGHT": 0.0}
+
+    def game(square):
+        a, b, c, d = (value[place] for place in town[square])
+        crossing = (d - c) / (a - b - c + d) if a - b - c + d else 0
+        mixes = (0, 1, min(1, max(0, crossing)))
+        return max(min(p * a + (1 - p) * c, p * b + (1 - p) * d) for p in mixes)
+
+    def progresses(square, safe, nearer):
+        """Each of his choices is met by one of hers whose risks are already outweighed."""
+        rows, met = (town[square][:2], town[square][2:]), set()
+        for _ in rows:
+            usable = [r for r in rows if all(r[his] in safe or his in met for his in (0, 1))]
+            met |= {his for row in usable for his in (0, 1) if row[his] in nearer}
+        return len(met) == 2
+
+    def all_but_surely(part, goal):
+        safe = goal | set(part)
+        while True:
+            nearer = set(goal)
+            while new := {s for s in safe - nearer if progresses(s, safe, nearer)}:
+                nearer |= new
+            if nearer == safe:
+                return safe - goal
+            safe = nearer
+
+    for part in sinks_first(town):
+        outside = {place for square in part for place in town[square]} - set(part)
+        for level in sorted(value[place] for place in outside):
+            goal = {place for place in outside if value[place] >= level}
+            value |= dict.fromkeys(all_but_surely(part, goal), level)
+        for _ in range(400):
+            value |= {square: max(value[square], game(square)) for square in part}
+    return value[stated(r"starts in square (\d+)", puzzle)]
 
 
 def assert_solved(puzzle):

@@ -3,6 +3,8 @@
 from puzzletune.tasks.families.base import Family
 from puzzletune.tasks.families.expert.favours import Favours
 from puzzletune.tasks.families.expert.lever_maze import LeverMaze
+from puzzletune.tasks.families.expert.night_watch import NightWatch
+from puzzletune.tasks.families.expert.zero_waste import ZeroWaste
 from puzzletune.tasks.families.lamplighter import Lamplighter
 from puzzletune.tasks.families.mirror_floor import MirrorFloor
 from puzzletune.tasks.families.mule_train import MuleTrain
@@ -31,5 +33,7 @@ _ALL: tuple[type[Family], ...] = (
     ZeroTail,
     Favours,
     LeverMaze,
+    NightWatch,
+    ZeroWaste,
 )
 FAMILIES = {family.name: family for family in _ALL}

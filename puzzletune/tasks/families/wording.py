@@ -1,8 +1,10 @@
 """Turns exact values and indented prose into the text of a puzzle."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
+from itertools import product
+from random import Random
 
 
 def reflowed(text: str) -> str:
@@ -36,3 +38,13 @@ def csv_file(header: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> byt
     """Sorted, so that the order in which the rows were made shows nothing. No cell has a comma."""
     lines = sorted(",".join(map(str, row)) for row in rows)
     return "".join(f"{line}\n" for line in [",".join(header), *lines]).encode()
+
+
+def summed(amounts: Mapping[str, int]) -> str:
+    return " + ".join(f"{amounts[name]} {name}" for name in sorted(amounts))
+
+
+def invented_names(rng: Random) -> Iterator[str]:
+    """Names such as `bakor`, all different."""
+    names = ["".join(name) for name in product("bdfglmtvz", "aeiou", "dklmv", "aou", "lrx")]
+    return iter(rng.sample(names, len(names)))
