@@ -34,7 +34,7 @@ def test_list_selects_by_images(cli):
     ("flags", "code", "message"),
     [
         ("--difficulty meduim", 2, "difficulty `meduim`. Did you mean `medium`?"),
-        ("--family qqq", 2, "family `qqq`. Choose from: lamplighter, "),
+        ("--family qqq", 2, "family `qqq`. Choose from: favours, lamplighter, "),
         ("--family no-echo --family pond-prak", 0, "Did you mean `pond-park`?"),
         ("--config repo", 2, "Did you mean `repos`?"),
         ("--puzzles .", 2, "Pass --puzzles mine"),

@@ -2,7 +2,9 @@
 
 import csv
 import re
+from collections import defaultdict
 from fractions import Fraction
+from functools import partial
 from itertools import islice
 
 import mpmath
@@ -12,16 +14,19 @@ from scipy.optimize import linprog
 from scipy.sparse.csgraph import connected_components
 
 from puzzletune.core.bundled import bundled
+from puzzletune.core.task import Attempt
 from puzzletune.tasks.families.base import EXPERT
 from puzzletune.tasks.families.catalogue import FAMILIES
+from puzzletune.tasks.families.fresh import easier_relatives
 from puzzletune.tasks.families.instances import instances
+from puzzletune.tasks.puzzle.grader import grade_attempt
 from puzzletune.tasks.puzzle.task import load_puzzle
 
 EXPERTS = [name for name, family in FAMILIES.items() if EXPERT in family.levels]
 
 
-def rows_of(puzzle):
-    [data] = puzzle.assets.values()
+def rows_of(puzzle, name=""):
+    [data] = (data for path, data in puzzle.assets.items() if name in path)
     return list(csv.reader(data.decode().splitlines()))[1:]
 
 
@@ -201,6 +206,104 @@ def night_watch(puzzle):
     return value[stated(r"starts in square (\d+)", puzzle)]
 
 
+def two_vows(puzzle, *, unlimited=True, top=200):
+    """Raises each purse until, from it, a safe path leads to a place where she can settle."""
+    rows = sorted(rows_of(puzzle))
+    index = {town: at for at, town in enumerate(sorted({row[0] for row in rows}))}
+    legs = [[(index[row[at]], int(row[at + 1])) for at in (2, 4)] for row in rows]
+    to, gain = np.array(legs).reshape(len(index), -1, 2, 2).T
+    honest = np.array([row[1] == "honest" for row in rows]).reshape(len(index), -1).T
+
+    def settled(step, values):
+        while ((new := step(values)) != values).any():
+            values = new
+        return values
+
+    def needs(purses):
+        return np.maximum(0, (purses[to] - gain).max(axis=0))
+
+    def possible(purses):
+        return np.where(purses > top / 2, np.inf, purses)
+
+    def profitable(hopeful):
+        """Where honest trips among the hopeful towns gain on average, in long whole numbers."""
+        usable = honest & hopeful & hopeful[to].all(axis=0)
+        profit = np.where(usable, gain.sum(axis=0), -(10**6)).astype(object) << 120
+        earned = np.zeros(len(index), dtype=object)
+        for _ in range(1500):
+            # Half of the days are rests, so that the daily gain settles instead of cycling.
+            daily = ((earned[to].sum(axis=0) + profit).max(axis=0) - 2 * earned) >> 2
+            earned += daily
+        return daily > 1 << 40
+
+    nothing = np.zeros(len(index))
+    riskless = settled(lambda p: possible(np.where(honest, needs(p), np.inf).min(axis=0)), nothing)
+
+    def raised(rich, purses):
+        safe = needs(purses)
+
+        def luckily(start):
+            return np.minimum(start, np.maximum(safe, (start[to] - gain).min(axis=0)).min(axis=0))
+
+        return np.maximum(purses, possible(settled(luckily, np.minimum(riskless, rich))))
+
+    def pruned(purses):
+        rich = np.where(profitable(purses < np.inf) & unlimited, top, np.inf)
+        return settled(partial(raised, rich), purses)
+
+    purses = settled(pruned, nothing)
+    return int(purses[purses < np.inf].sum())
+
+
+def red_tape(puzzle, *, endless=True):
+    """For each minister and sum, a game: the others propose a path, and she may leave it."""
+    ministers = stated(r"ministers \((.*?)\)", puzzle).split(", ")
+    desks = {desk: (ministers.index(who), to) for desk, who, *to in rows_of(puzzle, "desks")}
+    pay = {verdict: list(map(int, sums)) for verdict, *sums in rows_of(puzzle, "verdicts")}
+    pay[None] = [0] * len(ministers)
+    demand = dict.fromkeys(desks, -99)
+    sources = defaultdict(list)
+    for desk, (_, (one, other)) in desks.items():
+        sources[one].append((desk, other))
+        sources[other].append((desk, one))
+
+    def starts(end, minister=None, covered=()):
+        """Of paths that meet all demands, and that she can leave only for a covered place."""
+
+        def passes(desk, refused):
+            owner = desks[desk][0]
+            return pay[end][owner] >= demand[desk] and (owner != minister or refused in covered)
+
+        def before(places):
+            return {d for place in places for d, other in sources[place] if passes(d, other)}
+
+        found, new = set(desks) if end is None else set(), {end}
+        while end is None and (fewer := before(found)) != found:
+            found = fewer
+        while new := before(new) - found:
+            found |= new
+        return found
+
+    def held(minister, most):
+        ends = {end for end in pay if pay[end][minister] <= most}
+        # She gets zero by leaving path after path, which the others can allow only if it is enough.
+        covered = ends if most < 0 and endless else ends | set(desks)
+        while (new := ends.union(*(starts(end, minister, covered) for end in ends))) != covered:
+            covered = new
+        return covered
+
+    while True:
+        earlier = dict(demand)
+        for minister in range(len(ministers)):
+            for most in sorted({sums[minister] for sums in pay.values()}):
+                for desk in desks.keys() - held(minister, most):
+                    if desks[desk][0] == minister:
+                        demand[desk] = max(demand[desk], most + 1)
+        if demand == earlier:
+            assert set().union(*map(starts, pay)) == set(desks), "A subgame has no equilibrium."
+            return sum(len(starts(end)) for end in pay if end)
+
+
 def assert_solved(puzzle):
     found = globals()[puzzle.family.replace("-", "_")](puzzle)
     slack = 0.6 * 10**-puzzle.meta.decimals if puzzle.meta.decimals else 0
@@ -218,3 +321,51 @@ def test_a_second_solver_agrees_on_the_bundled_instances(family):
 def test_a_second_solver_agrees_on_easy_relatives(family):
     for _, puzzle in islice(instances(family, "easy", 7), 2):
         assert_solved(puzzle)
+
+
+@pytest.mark.parametrize(
+    ("family", "shortcut", "rule"),
+    [("two-vows", {"unlimited": False}, "no limit"), ("red-tape", {"endless": False}, "whole")],
+)
+def test_the_natural_shortcut_gives_the_wrong_answer_that_names_it(family, shortcut, rule):
+    puzzle = load_puzzle(min(bundled("puzzles").glob(f"{family}-expert-*")))
+    [known] = (wrong for wrong in puzzle.meta.wrong_answers if rule in wrong.description)
+    assert globals()[family.replace("-", "_")](puzzle, **shortcut) == int(known.value)
+
+
+@pytest.mark.parametrize("family", EXPERTS)
+def test_a_known_wrong_answer_is_told_the_rule_that_it_missed(family, tmp_path):
+    puzzle = load_puzzle(min(bundled("puzzles").glob(f"{family}-expert-*")))
+    attempt = Attempt(tmp_path, [], "submitted")
+    attempt.workspace.mkdir()
+
+    def graded(answer):
+        (attempt.workspace / "SOLUTION.md").write_text(f"The answer is {answer}.")
+        return grade_attempt(puzzle.meta, puzzle.given, attempt)
+
+    assert puzzle.meta.wrong_answers
+    for wrong in puzzle.meta.wrong_answers:
+        grade = graded(wrong.value)
+        assert (grade.correct, grade.failure) == (False, "ignored_constraint")
+        assert wrong.description in grade.feedback
+    assert graded(puzzle.meta.answer).correct
+    assert "known mistake" not in graded(77).feedback
+
+
+@pytest.mark.parametrize("family", EXPERTS)
+def test_an_expert_puzzle_has_easy_relatives(family):
+    puzzle = load_puzzle(min(bundled("puzzles").glob(f"{family}-expert-*")))
+    [relative] = easier_relatives([puzzle], 1, seed=1)
+    assert (relative.family, relative.difficulty) == (family, "easy")
+
+
+def test_expert_puzzles_are_listed_and_generated_only_on_request(cli):
+    assert "-expert-" not in cli("puzzles", "list").stdout
+    assert len(cli("puzzles", "list", difficulty="expert").stdout.split()) == 2 * len(EXPERTS)
+    made = cli("puzzles", "generate", difficulty="easy", seed=5).stdout
+    assert "zero-tail-easy" in made
+    assert not any(family in made for family in EXPERTS)
+    made = cli("puzzles", "generate", family="red-tape", seed=5).stdout
+    assert re.findall(r"red-tape-([a-z]+)", made) == ["easy", "expert"]
+    refused = cli("puzzles", "generate", family="red-tape", difficulty="hard")
+    assert (refused.code, "Its levels are easy, expert" in refused.stderr) == (2, True)

@@ -4,6 +4,8 @@ from puzzletune.tasks.families.base import Family
 from puzzletune.tasks.families.expert.favours import Favours
 from puzzletune.tasks.families.expert.lever_maze import LeverMaze
 from puzzletune.tasks.families.expert.night_watch import NightWatch
+from puzzletune.tasks.families.expert.red_tape import RedTape
+from puzzletune.tasks.families.expert.two_vows import TwoVows
 from puzzletune.tasks.families.expert.zero_waste import ZeroWaste
 from puzzletune.tasks.families.lamplighter import Lamplighter
 from puzzletune.tasks.families.mirror_floor import MirrorFloor
@@ -34,6 +36,8 @@ _ALL: tuple[type[Family], ...] = (
     Favours,
     LeverMaze,
     NightWatch,
+    RedTape,
+    TwoVows,
     ZeroWaste,
 )
 FAMILIES = {family.name: family for family in _ALL}

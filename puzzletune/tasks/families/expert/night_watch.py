@@ -6,7 +6,7 @@ from random import Random
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from puzzletune.tasks.families.base import EXPERT, TEN_PLACES, ExpertFamily, Posed
 from puzzletune.tasks.families.wording import csv_file
@@ -34,7 +34,7 @@ class NightWatch(ExpertFamily):
 
     @classmethod
     def draw(cls, rng: Random, level: str) -> Self:
-        districts, gauntlet = (rng.randint(30, 36), rng.randint(11, 14))
+        districts, gauntlet = (rng.randint(18, 22), rng.randint(11, 14))
         if level != EXPERT:
             districts, gauntlet = 2, 1
         squares: list[Square] = []
@@ -50,7 +50,7 @@ class NightWatch(ExpertFamily):
             end = rng.choice((_CAUGHT, _FREE))
             add(end, first, second, end if rng.random() < 0.7 else third)
 
-        for district in range(districts):
+        while (district := len(squares) // _DISTRICT) < districts:
             own = range(len(squares), len(squares) + _DISTRICT)
             for square in own:
                 if square < 2:
@@ -60,35 +60,33 @@ class NightWatch(ExpertFamily):
                     add(square ^ 1, _FREE, square ^ 1, rng.randrange(square))
                 else:
                     ordinary(range(square), range(own.stop))
+            # Only the gauntlet may be slow to settle.
+            if (found := _values(squares, 0.0)) is None:
+                del squares[own.start :]
+            else:
+                values = found
         town = range(len(squares))
-        beyond, retreat = rng.sample(town, 2)
+        by_value = np.argsort(values.round(6), kind="stable").tolist()
+        middle = len(town) // 2
+        beyond, retreat = rng.choice(by_value[middle:]), rng.choice(by_value[:middle])
         fork, onward = len(squares) + gauntlet, beyond
         for _ in range(gauntlet):
             add(onward, fork, _CAUGHT, onward)
             onward = len(squares) - 1
         add(onward, onward, retreat, rng.choice(town))
         for _ in range(3 * _DISTRICT if level == EXPERT else 2):
-            ordinary(range(max(fork, len(squares) - 12), len(squares)), range(fork, len(squares) + 1))
+            ordinary(
+                range(max(fork, len(squares) - 12), len(squares)), range(fork, len(squares) + 1)
+            )
         labels = tuple(rng.sample(range(1000, 10_000), len(squares)))
         return cls(tuple(squares), labels, fork, gauntlet, beyond)
 
     def _iterated(self, guess: float, *, through: bool) -> NDArray[np.float64] | None:
-        """Value iteration, or None if unsettled. With `through`, the gauntlet is free of risk."""
-        table, values = np.array(self.squares).T, np.array([guess] * len(self.squares) + [0, 1])
+        """With `through`, the gauntlet is free of risk."""
+        squares = np.array(self.squares)
         if through:
-            table[:, self.fork - self.gauntlet : self.fork] = self.beyond
-        for _ in range(400):
-            before = values.copy()
-            a, b, c, d = before[table]
-            low = np.maximum(np.minimum(a, b), np.minimum(c, d))
-            high = np.minimum(np.maximum(a, c), np.maximum(b, d))
-            mixed = high > low
-            # Measured from the lower bound, so that nearly equal entries lose no digits.
-            gain = (a - low) * (d - low) - (b - low) * (c - low)
-            values[:_CAUGHT] = low + mixed * gain / np.where(mixed, a + d - b - c, 1)
-            if abs(values - before).max() < 1e-15:
-                return values[:_CAUGHT]
-        return None
+            squares[self.fork - self.gauntlet : self.fork] = self.beyond
+        return _values(squares, guess)
 
     def pose(self) -> Posed | None:
         right = self._iterated(0.0, through=True)
@@ -99,6 +97,9 @@ class NightWatch(ExpertFamily):
             return None
         hasty, endless = self._iterated(0.0, through=False), self._iterated(1.0, through=True)
         if self.gauntlet > 1 and (hasty is None or hasty[-1] > right[-1] - 0.001):
+            return None
+        # A short decimal could be guessed.
+        if self.gauntlet > 1 and abs(right[-1] - round(right[-1], 6)) < 1e-9:
             return None
         mistakes = {
             """Value iteration stalled. Where a failed try costs nothing, the thief can take a
@@ -147,3 +148,21 @@ class NightWatch(ExpertFamily):
 
     def _retreats(self) -> list[int]:
         return [square for square in self.squares[self.fork] if square != self.fork - 1]
+
+
+def _values(squares: ArrayLike, guess: float) -> NDArray[np.float64] | None:
+    """Value iteration from the same guess in every square, or None if it does not settle."""
+    table = np.array(squares).T
+    values = np.array([guess] * table.shape[1] + [0, 1])
+    for _ in range(400):
+        before = values.copy()
+        a, b, c, d = before[table]
+        low = np.maximum(np.minimum(a, b), np.minimum(c, d))
+        high = np.minimum(np.maximum(a, c), np.maximum(b, d))
+        mixed = high > low
+        # Measured from the lower bound, so that nearly equal entries lose no digits.
+        gain = (a - low) * (d - low) - (b - low) * (c - low)
+        values[:_CAUGHT] = low + mixed * gain / np.where(mixed, a + d - b - c, 1)
+        if abs(values - before).max() < 1e-15:
+            return values[:_CAUGHT]
+    return None

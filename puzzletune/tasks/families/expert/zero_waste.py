@@ -111,10 +111,16 @@ class ZeroWaste(ExpertFamily):
         """The linear program over the total use of each recipe of these kinds."""
         recipes = [recipe for recipe in self.recipes if recipe.kind in kinds]
         names = sorted({name for r in recipes for name in (*r.inputs, *r.outputs)})
-        used = np.array([[r.inputs.get(n, 0) - r.outputs.get(n, 0) for r in recipes] for n in names])
-        stock, poison = np.array([self.stock.get(n, 0) for n in names]), np.isin(names, self.poisons)
+        used = np.array(
+            [[r.inputs.get(n, 0) - r.outputs.get(n, 0) for r in recipes] for n in names]
+        )
+        stock, poison = (
+            np.array([self.stock.get(n, 0) for n in names]),
+            np.isin(names, self.poisons),
+        )
         cost = used[names.index(_GOLD)]
-        return -float(linprog(cost, used[~poison], stock[~poison], used[poison], stock[poison]).fun)
+        plan = linprog(cost, used[~poison], stock[~poison], used[poison], stock[poison])
+        return -float(np.dot(cost, np.asarray(plan.x)))
 
     def pose(self) -> Posed | None:
         extras = ((), ("depends",), ("depends", "last"), ("depends", "last", "first"))
