@@ -1,12 +1,14 @@
 """Finds the files that `--instructions` and `--evolve` name."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
+from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
 from puzzletune.core.instructions import Delivery, files_under, text_paths
 from puzzletune.core.text import suggestion
@@ -19,6 +21,7 @@ LARGEST_FILE = 100_000
 LARGEST_QUOTED_FOLDER = 30_000
 """A larger one is only listed in a prompt, since every step pays for the prompt."""
 _CLUTTER = {".git", ".venv", "node_modules", "__pycache__", ".DS_Store", "Thumbs.db"}
+_IMPORT = re.compile(r"(?m)^\ufeff?@(\S{1,200})\s*$")
 
 
 def with_instructions(arm: Arm, names: Sequence[str], sources: Mapping[str, Path]) -> Arm:
@@ -39,6 +42,7 @@ def with_evolving_files(arm: Arm, settings: Settings) -> Arm:
         arm, "--evolve", settings.search.evolve, own.get("files", settings.arm.files)
     )
     arm = replace(arm, evolving=roots)
+    _warn_of_imports(arm)
     size = sum(len(text.encode()) for text in arm.texts.values())
     if len(arm.texts) > MOST_FILES or size > MOST_TEXT_BYTES:
         raise InputError(
@@ -46,6 +50,18 @@ def with_evolving_files(arm: Arm, settings: Settings) -> Arm:
             f"{MOST_FILES} and {MOST_TEXT_BYTES:,}. Name fewer, such as the folder of one skill."
         )
     return arm
+
+
+def _warn_of_imports(arm: Arm) -> None:
+    """Many a CLAUDE.md is only the line `@AGENTS.md`."""
+    for path, text in arm.texts.items():
+        for name in _IMPORT.findall(text):
+            target = os.path.normpath(Path(path).parent / name)
+            if target not in arm.files and os.path.isfile(target):
+                warn(
+                    f"{path} imports {target}, which the agent gets only if a task has it. "
+                    f"Add --evolve {target}, or --instructions {target} to give it unchanged."
+                )
 
 
 def _following(

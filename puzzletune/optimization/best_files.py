@@ -25,8 +25,15 @@ def write_best_files(out: Path, baseline: Arm, best: Arm) -> None:
 def _diff(path: str, old: str, new: str) -> Iterator[str]:
     """For `git apply` and `patch -p1`, to which only a line feed ends a line."""
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
+    path = _behind_links(path)
     for line in difflib.unified_diff(before, after, _name(f"a/{path}"), _name(f"b/{path}")):
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+
+def _behind_links(path: str) -> str:
+    """CLAUDE.md is often a link to AGENTS.md, and git patches nothing through a link."""
+    real, here = Path(path).resolve(), Path.cwd().resolve()
+    return real.relative_to(here).as_posix() if real.is_relative_to(here) else path
 
 
 def _name(path: str) -> str:

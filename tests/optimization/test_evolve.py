@@ -93,6 +93,23 @@ def test_a_folder_is_evolved_for_a_command_line_agent(cli, search, server, tmp_p
     assert {path: (best / path).read_text() for path in files} == wanted
 
 
+def test_a_linked_file_is_patched_where_it_really_is(cli, search, tmp_path):
+    (tmp_path / "CLAUDE.md").symlink_to("AGENTS.md")
+    assert cli("optimize", **search | {"evolve": "CLAUDE.md", "test_fraction": 0}).code == 0
+    subprocess.run(["git", "apply", search["out"] / "best.patch"], cwd=tmp_path, check=True)
+    assert (tmp_path / "CLAUDE.md").is_symlink()
+    assert (tmp_path / "AGENTS.md").read_bytes() == (search["out"] / "best/CLAUDE.md").read_bytes()
+    assert HABIT in (tmp_path / "AGENTS.md").read_text()
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_an_import_that_the_agent_may_lack_is_named(cli, search, tmp_path, given):
+    (tmp_path / "CLAUDE.md").write_text("@AGENTS.md\r\n@property\r\n")
+    settings = {"evolve": "CLAUDE.md"} | ({"instructions": "AGENTS.md"} if given else {})
+    done = cli("optimize", "--dry-run", **search | settings)
+    assert (done.code, done.stderr.count("CLAUDE.md imports")) == (0, int(not given))
+
+
 def test_a_line_of_the_hidden_checks_is_rejected(cli, search, server, tmp_path):
     task = shutil.copytree(bundled("configs") / "bench/tasks/room-agenda", tmp_path / "task")
     (task / "workspace/AGENTS.md").write_text("The task's own copy.")
