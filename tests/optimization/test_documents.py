@@ -17,7 +17,7 @@ from puzzletune.optimization.gepa_search.document import (
 
 FRONT_MATTER = "---\nname: notes\ntags:\n  - one\n---"
 HEADINGS = ["# Title  ", "## Café ##", "Underlined\n======"]
-FIXED = [*HEADINGS, "<!-- a\n# comment -->", "***", "<details>"]
+FIXED = [*HEADINGS, "<!-- a\n# comment -->", "***", "<details>", "##\xa0Typed"]
 ADVICE = [
     "A sentence.",
     "- first\n  - nested\n- second",

@@ -10,7 +10,7 @@ _FENCE = re.compile(r"[ \t]*(?:(?:[-*+]|\d{1,9}[.)]) +)?(`{3,}(?!.*`)|~{3,})")
 _ITEM = re.compile(r"([ \t]*)(?:[-*+]|(\d{1,9})([.)]))[ \t]+")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ \t|:-]+")
-_HEADING = re.compile(rf" {{0,3}}#{{1,6}}(?:[ \t].*)?|.*\n{_UNDERLINE.pattern}")
+_HEADING = re.compile(rf" {{0,3}}#{{1,6}}(?:[ \t\xa0].*)?|.*\n{_UNDERLINE.pattern}")
 _STRUCTURE = re.compile(
     rf"\s*|{_HEADING.pattern}|.*\n{_TABLE_RULE.pattern}"
     r"|[ \t]*([-=*_])(?:[ \t]*\1){2,}[ \t]*"  # A horizontal rule.
@@ -204,4 +204,4 @@ def _indent(text: str) -> int:
 
 
 def _title(heading: str) -> str:
-    return heading.partition("\n")[0].strip("# \t").lower()
+    return heading.partition("\n")[0].strip("# \t\xa0").lower()
