@@ -4,8 +4,14 @@
 
 # --- Which tasks. ---
 
-# A folder of task folders, or a plug-in as module:Class. Unset: the bundled puzzles.
+# A folder of tasks, a table's file, or a plug-in as module:Class. Unset: the bundled ones.
 puzzles: null
+# A table's columns, where their names are unusual.
+columns: null
+# How to grade a table or puzzles. Unset: by the final answer, or the choice.
+scorer: null
+# For --scorer judge: what to grade by.
+rubric: null
 # Only this task, suitable or not; repeat for more.
 task: []
 # Only the tasks named in this file, one a line.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from puzzletune.answers.answer import check_answer
-    from puzzletune.api import compare, evaluate, load_tasks, optimize
+    from puzzletune.api import compare, evaluate, grade, load_tasks, optimize
     from puzzletune.core.arm import Agent, AgentRun, Arm
     from puzzletune.core.errors import InputError, JobStopped, RolloutFault, SandboxFault
     from puzzletune.core.model import Session
@@ -44,6 +44,7 @@ __all__ = [
     "compare",
     "evaluate",
     "examples",
+    "grade",
     "load_tasks",
     "metric",
     "optimize",
@@ -53,7 +54,7 @@ __all__ = [
 # DSPy and LiteLLM take seconds to import, so each name is loaded on first use.
 _HOMES = {
     "answers.answer": ("check_answer",),
-    "api": ("compare", "evaluate", "load_tasks", "optimize"),
+    "api": ("compare", "evaluate", "grade", "load_tasks", "optimize"),
     "core.arm": ("Agent", "AgentRun", "Arm"),
     "core.errors": ("InputError", "JobStopped", "RolloutFault", "SandboxFault"),
     "core.model": ("Session",),

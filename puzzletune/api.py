@@ -1,5 +1,6 @@
 """The commands as functions. `**settings` are the keys of `configs/default.yaml`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from puzzletune.store.batch import new_out_folder
 from puzzletune.tasks.select import select_tasks
 
 if TYPE_CHECKING:
+    from puzzletune.commands.regrade import Regrading
     from puzzletune.report.findings import Report
     from puzzletune.report.result import OptimizeResult
     from puzzletune.report.summary import Summary
@@ -18,8 +20,8 @@ if TYPE_CHECKING:
 Place = Path | str | None
 
 
-def load_tasks(puzzles: Place = None, **settings: Any) -> list[Task]:
-    """The tasks that `run` would take from a folder; by default, from the bundled puzzles."""
+def load_tasks(puzzles: Place | Iterable[Any] = None, **settings: Any) -> list[Task]:
+    """The tasks that `run` would take from a folder, a table or rows; else the bundled puzzles."""
     return select_tasks(load_settings(puzzles=puzzles, **settings).selection)
 
 
@@ -61,3 +63,10 @@ def compare(
     return compare_two(
         Path(baseline), Path(challenger), folder, settings, redact=redact, verbose=verbose
     )
+
+
+def grade(folder: Path | str, **settings: Any) -> "Regrading":
+    """`puzzletune grade`: scores stored rollouts again. No agent runs."""
+    from puzzletune.commands.regrade import regrade, settings_for
+
+    return regrade(Path(folder), settings_for(Path(folder), settings))

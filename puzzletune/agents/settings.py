@@ -19,7 +19,9 @@ class AgentSettings(Strict):
         flag="FILE",
     )
     agent: Annotated[str, BeforeValidator(plugin_name)] = setting(
-        "mini-swe-agent", "The agent.", flag="mini-swe-agent|claude-code|command|module:Class"
+        "mini-swe-agent",
+        "The agent.",
+        flag="mini-swe-agent|direct|claude-code|command|module:Class",
     )
     actions: Annotated[Literal["auto", "tools", "text", "python"], Lower] = setting(
         "auto",

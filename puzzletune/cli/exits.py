@@ -21,14 +21,17 @@ STOPPED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _ECHO_SECONDS = 0.2
 """A signal this soon after another is the same one, passed on by a wrapper such as `timeout`."""
 
+_HANG_UP = getattr(signal, "SIGHUP", None)
+"""Windows has none."""
+
 _resume_advice: list[str] = []
 
 
 @contextmanager
 def exit_codes() -> Iterator[None]:
     kinds = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` asks for the job to go on.
-        kinds.append(signal.SIGHUP)
+    if _HANG_UP and signal.getsignal(_HANG_UP) != signal.SIG_IGN:  # `nohup` lets the job go on.
+        kinds.append(_HANG_UP)
     interrupt = _Interrupt()
     handlers = {kind: signal.signal(kind, interrupt) for kind in kinds}
     try:
@@ -79,7 +82,7 @@ class _Interrupt:
 
     def __call__(self, kind: int, frame: FrameType | None) -> None:
         # A closing terminal and its shell each send SIGHUP, and neither is asking to hurry.
-        if self._last and (kind == signal.SIGHUP or time.monotonic() < self._last + _ECHO_SECONDS):
+        if self._last and (kind == _HANG_UP or time.monotonic() < self._last + _ECHO_SECONDS):
             return
         # Libraries that are being imported swallow KeyboardInterrupt, or turn it into a crash.
         files = [each.f_code.co_filename for each, _ in traceback.walk_stack(frame)]

@@ -7,6 +7,7 @@ import typer
 
 from puzzletune.cli import flags
 from puzzletune.core.console import say, show
+from puzzletune.core.errors import JobStopped
 from puzzletune.core.job_settings import GradingSettings
 from puzzletune.models.settings import JudgeSettings
 
@@ -14,7 +15,8 @@ commands = typer.Typer()
 
 _FLAGS = [
     *flags.CONFIG,
-    flags.flag("puzzles", Path, "DIR", "Folder of task folders. [where the run found them]"),
+    flags.flag("puzzles", Path, "PATH", "The tasks' folder or table. [where the run found them]"),
+    *flags.named("columns", "scorer", "rubric"),
     *flags.SANDBOX,
     *flags.of(GradingSettings, JudgeSettings),
     *flags.named("max_cost"),
@@ -29,26 +31,29 @@ def grade(
     as_json: flags.Json = False,
     **settings: Any,
 ) -> None:
-    """Grade stored rollouts again, after a key is corrected. No agent runs."""
+    """Grade stored rollouts again, after a key or a scorer is corrected. No agent runs."""
     from puzzletune.store.batch import no_results
 
     if not folder.is_dir():  # Before the slow imports.
         raise no_results(folder)
     from puzzletune.commands.regrade import regrade, settings_for
-    from puzzletune.core.text import count
+    from puzzletune.core.text import count, first_problems
 
     result = regrade(folder, settings_for(folder, settings))
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
     else:
         if result.keys_changed:
-            show(f"New keys: {', '.join(result.keys_changed)}")
-        for change in result.changes:
-            grades = (f"{each.status} ({each.score:.3g})" for each in (change.before, change.after))
-            show(f"{change.rollout}: {' -> '.join(grades)}")
+            show(f"New keys: {', '.join(first_problems(result.keys_changed, str))}")
+        for line in first_problems(result.changes, lambda change: change.sentence):
+            show(line)
         show(f"Graded {count(result.graded, 'rollout')} again; {len(result.changes)} changed.")
     if result.kind == "optimize":
         say(
             "Only the held-out test was graded; the search keeps its grades. "
             "To refresh result.json, run the same `optimize` command again."
+        )
+    if result.unscored:
+        raise JobStopped(
+            f"{count(len(result.unscored), 'rollout')} got no score. {result.unscored[0]}"
         )

@@ -42,17 +42,20 @@ def list_puzzles(
         typer.echo(json.dumps([{"name": task.name} | describe(task) for task in tasks], indent=2))
         return
     width = max(len(task.name) for task in tasks)
+    lines = []
     for task in tasks:
         facts = filter(None, (task.family, task.difficulty, "image" if task.images else None))
         # The details are a comment, so the long form is a name list too.
         line = f"{task.name:{width}}  # {', '.join(facts) or task.kind}" if long else task.name
-        typer.echo(printable(line))
+        lines.append(printable(line))
+    typer.echo("\n".join(lines))
 
 
 @group.command()
 @flags.with_flags(
     *flags.CONFIG,
-    *flags.named("puzzles", "task", "allow_network", "allow_env", "grading_network", "image"),
+    *flags.named("puzzles", "columns", "scorer", "rubric"),
+    *flags.named("task", "allow_network", "allow_env", "grading_network", "image"),
 )
 def check(**settings: Any) -> None:
     """Check every task, suitable or not.
@@ -61,12 +64,15 @@ def check(**settings: Any) -> None:
     its own solution and 0 with none.
     """
     from puzzletune.config.settings import load_settings
-    from puzzletune.tasks.check import check_tasks, try_tasks
+    from puzzletune.tasks.check import check_table, check_tasks, try_tasks
     from puzzletune.tasks.harbor.permissions import Permissions
 
     chosen = load_settings(**settings)
     selection = chosen.selection
-    findings = check_tasks(selection.root, Permissions.of(selection), selection.task)
+    if selection.is_table:
+        findings = check_table(selection)
+    else:
+        findings = check_tasks(selection.root, Permissions.of(selection), selection.task)
     if findings.to_try:
         from puzzletune.sandbox.standalone import Containers
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from puzzletune.agents.direct import DIRECT
 from puzzletune.config.arms import load_arms
 from puzzletune.config.schema import Settings
 from puzzletune.core.console import show
@@ -53,7 +54,8 @@ class Checkup(Stored):
 
 def examine(settings: Settings) -> Checkup:
     models = _models(settings)  # Bad input comes before any slow check.
-    checks = list(_sandbox_checks(settings.sandboxes))
+    agents = {arm.get("agent", settings.arm.agent) for arm in settings.conditions.arms or [{}]}
+    checks = [] if agents == {DIRECT} else list(_sandbox_checks(settings.sandboxes))
     for spec, needs_tools in models:
         with tempfile.TemporaryDirectory() as folder:
             found = _model_checks(spec, needs_tools, Path(folder))

@@ -8,12 +8,13 @@ from puzzletune.runner.job import Job
 
 
 def open_job(settings: Settings, out: Path, *, verbose: bool = False) -> Job:
+    root, judged = settings.selection.root, settings.judging.judge or settings.selection.is_judged
     return Job(
         out,
         settings.job,
         settings.sandboxes,
         settings.grading,
-        judge=lambda: judge_of(settings) if settings.judging.judge else None,
-        tasks_root=settings.selection.root,
+        judge=lambda: judge_of(settings) if judged else None,
+        tasks_root=root.parent if root.is_file() else root,
         verbose=verbose,
     )

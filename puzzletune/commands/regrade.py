@@ -1,17 +1,16 @@
 """Grades stored rollouts again, with the keys as they are now: the whole of `puzzletune grade`."""
 
-import glob
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from puzzletune.commands.jobs import open_job
+from puzzletune.commands.stored_tasks import reading_settings, stored_tasks
 from puzzletune.config.schema import Settings
 from puzzletune.config.settings import load_settings
 from puzzletune.core.console import warn
-from puzzletune.core.errors import InputError
+from puzzletune.core.errors import InputError, ScorerFault
 from puzzletune.core.files import read_if_intact, read_record, write_json
-from puzzletune.core.plugins import is_reference
 from puzzletune.core.records import FORMAT_VERSION, Grade, Stored
 from puzzletune.core.task import WORKSPACE_COPY, Attempt, Task
 from puzzletune.report.build import write_reports
@@ -20,9 +19,6 @@ from puzzletune.runner.context import RolloutContext
 from puzzletune.store.batch import Batch, TaskEntry
 from puzzletune.store.rollout import GRADE, Rollout, read_steps
 from puzzletune.store.search import RESULT, SEARCH_BATCH, TEST_BATCH, holds_search
-from puzzletune.tasks.kinds import load_task
-from puzzletune.tasks.plugin import names_plugin, plugin_tasks
-from puzzletune.tasks.settings import SelectionSettings
 
 _KEPT_KEYS = (
     "grading_image",
@@ -42,6 +38,14 @@ class Change(Stored):
     before: Grade
     after: Grade
 
+    @property
+    def sentence(self) -> str:
+        grades = (
+            each.status if each.score is None else f"{each.status} ({each.score:.3g})"
+            for each in (self.before, self.after)
+        )
+        return f"{self.rollout}: {' -> '.join(grades)}"
+
 
 class Regrading(Stored):
     format_version: Literal[1] = FORMAT_VERSION
@@ -50,6 +54,8 @@ class Regrading(Stored):
     changes: tuple[Change, ...]
     """The rollouts whose status or score changed."""
     keys_changed: tuple[str, ...]
+    unscored: tuple[str, ...] = ()
+    """Why the scorer failed, for each rollout on which it did."""
 
 
 class _WithSettings(Stored):
@@ -58,12 +64,9 @@ class _WithSettings(Stored):
 
 def regrade(folder: Path, settings: Settings) -> Regrading:
     """A search keeps its grades: it resumes by replaying the decisions that it took on them."""
-    if folder.resolve().name in (SEARCH_BATCH, TEST_BATCH) and holds_search(
-        folder.resolve().parent
-    ):
-        folder = folder.resolve().parent
-    places = [folder / TEST_BATCH, folder / SEARCH_BATCH] if holds_search(folder) else [folder]
-    tasks = _load_tasks(list(map(Batch.read, places)), settings.selection)
+    folder = _job_folder(folder)
+    places = _batch_folders(folder)
+    tasks = stored_tasks(_entries(folder), settings.selection)
     source = next((task.source for task in tasks.values()), None)
     if source and not settings.selection.puzzles:  # The sandbox hides this folder.
         settings = settings.replace(puzzles=source.parent)
@@ -73,11 +76,13 @@ def regrade(folder: Path, settings: Settings) -> Regrading:
 
     with open_job(settings, folder) as job:
         batches = list(map(Batch.read, places))  # Again, now that nobody else can write to them.
-        rollouts = [each for each in _scored(batches[0]) if each[1] in tasks]
+        rollouts = [each for each in _gradable(batches[0]) if each[1] in tasks]
         rollouts = _with_workspaces(rollouts, tasks, batches[0])
-        changes = []
+        changes, unscored = [], []
         for place, name, rollout in rollouts:
             before, after = _grade_again(place, rollout, tasks[name], job.context)
+            if after.score is None:
+                unscored.append(after.feedback)
             if (before.status, before.score) != (after.status, after.score):
                 where = place.relative_to(folder).as_posix()
                 changes.append(Change(rollout=where, before=before, after=after))
@@ -92,17 +97,35 @@ def regrade(folder: Path, settings: Settings) -> Regrading:
         graded=len(rollouts),
         changes=tuple(changes),
         keys_changed=tuple(sorted(set(keys_changed))),
+        unscored=tuple(unscored),
     )
 
 
 def settings_for(folder: Path, given: dict[str, Any]) -> Settings:
     """The run's own limits and images, so that a score changes only if a key or a test did."""
     stored = _stored_settings(folder)
-    settings = load_settings(earlier={k: stored[k] for k in _KEPT_KEYS if k in stored}, **given)
+    earlier = {key: stored[key] for key in _KEPT_KEYS if key in stored}
+    earlier |= reading_settings(_entries(_job_folder(folder)), given)
+    settings = load_settings(earlier=earlier, **given)
     # Not taken over in silence: the folder may be someone else's.
     if stored.get("grading_network") and not settings.grading.grading_network:
         raise InputError(f"{folder} was graded with the network on. Pass --grading-network.")
     return settings
+
+
+def _job_folder(folder: Path) -> Path:
+    real = folder.resolve()
+    inner = real.name in (SEARCH_BATCH, TEST_BATCH) and holds_search(real.parent)
+    return real.parent if inner else folder
+
+
+def _batch_folders(folder: Path) -> list[Path]:
+    return [folder / TEST_BATCH, folder / SEARCH_BATCH] if holds_search(folder) else [folder]
+
+
+def _entries(folder: Path) -> dict[str, TaskEntry]:
+    batches = map(Batch.read, _batch_folders(folder))
+    return {name: entry for batch in batches for name, entry in batch.manifest.tasks.items()}
 
 
 def _stored_settings(folder: Path) -> dict[str, Any]:
@@ -112,47 +135,14 @@ def _stored_settings(folder: Path) -> dict[str, Any]:
     return read_record(record, _WithSettings, remedy).settings if record else {}
 
 
-def _load_tasks(batches: Sequence[Batch], settings: SelectionSettings) -> dict[str, Task]:
-    entries = {name: entry for batch in batches for name, entry in batch.manifest.tasks.items()}
-    provided = plugin_tasks(str(settings.root)) if names_plugin(settings.root) else {}
-    tasks, problems = {}, []
-    for name, entry in entries.items():
-        if is_reference(entry.source) and name not in provided:
-            # Not imported unasked: the folder may be someone else's, and importing runs code.
-            raise InputError(f"`{name}` comes from a plug-in. Pass --puzzles {entry.source}")
-        if name not in provided and not Path(entry.source).is_absolute():
-            continue  # Made by the job itself, so it has no key to correct.
-        try:
-            tasks[name] = provided.get(name) or load_task(_task_folder(name, entry, settings))
-            if TaskEntry.of(tasks[name]).files_digest != entry.files_digest:
-                raise InputError(
-                    f"The statement or files of {tasks[name].source or name} are not those that "
-                    "the agent was given. Restore them, or name the right ones with --puzzles."
-                )
-        except InputError as error:
-            problems.append(str(error))
-    if problems:
-        raise InputError("\n".join(problems))
-    return tasks
-
-
-def _task_folder(name: str, entry: TaskEntry, settings: SelectionSettings) -> Path:
-    root, source = settings.root, Path(entry.source)
-    choices = [root / name, root / source.parent.name / name, root.resolve()]
-    for choice in choices if settings.puzzles else [source, *choices]:
-        if choice.name == name and choice.is_dir():
-            return choice
-    where = settings.puzzles or source.parent
-    raise InputError(f"`{name}` is not in {where}. Name the folder that holds it with --puzzles.")
-
-
-def _scored(batch: Batch) -> Iterator[tuple[Path, str, Rollout]]:
+def _gradable(batch: Batch) -> Iterator[tuple[Path, str, Rollout]]:
     """Also those of a former best prompt, to which a longer search may come back."""
     arm = "*/" if any(arm.folder for arm in batch.manifest.arms.values()) else ""
-    for name in batch.manifest.tasks:
-        for path in sorted(batch.folder.glob(f"{arm}{glob.escape(name)}/run-*/{GRADE}")):
-            if (rollout := read_if_intact(path, Rollout)) and rollout.correct is not None:
-                yield path.parent, name, rollout
+    for path in sorted(batch.folder.glob(f"{arm}*/run-*/{GRADE}")):
+        name = path.parent.parent.name
+        rollout = read_if_intact(path, Rollout) if name in batch.manifest.tasks else None
+        if rollout and (rollout.correct is not None or rollout.status == ScorerFault.status):
+            yield path.parent, name, rollout
 
 
 def _with_workspaces(
@@ -182,7 +172,10 @@ def _grade_again(
 ) -> tuple[Grade, Grade]:
     attempt = Attempt(place, read_steps(place), rollout.ended or "submitted", rollout.not_kept)
     before = Grade(**{field: getattr(rollout, field) for field in Grade.model_fields})
-    after = context.grade(task, attempt, rollout.unchanged_files)
+    try:
+        after = context.grade(task, attempt, rollout.unchanged_files)
+    except ScorerFault as fault:
+        after = Grade(correct=None, score=None, status=fault.status, feedback=str(fault))
     if after != before:
         update = dict(after, earlier_grades=(*rollout.earlier_grades, before))
         write_json(place / GRADE, rollout.model_copy(update=update))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from puzzletune.agents.command.agent import CommandAgent
 from puzzletune.agents.command.claude_code import ClaudeCode
+from puzzletune.agents.direct import DIRECT, DirectAgent
 from puzzletune.agents.mini.agent import MiniAgent
 from puzzletune.agents.settings import AgentSettings
 from puzzletune.core.arm import Agent
@@ -11,6 +12,7 @@ from puzzletune.core.plugins import load_plugin
 
 _AGENTS: dict[str, Callable[[AgentSettings], Agent]] = {
     "mini-swe-agent": lambda settings: MiniAgent(),
+    DIRECT: lambda settings: DirectAgent(),
     "claude-code": ClaudeCode.of,
     "command": CommandAgent.of,
 }

@@ -16,11 +16,12 @@ from puzzletune.core.settings import validated
 from puzzletune.core.text import plain_key, suggestion
 from puzzletune.core.yaml_files import read_yaml
 from puzzletune.tasks.layout import default_prompt
+from puzzletune.tasks.settings import JUDGE
 
 _PATH_KEYS = {
     key
     for key, field in FlatSettings.model_fields.items()
-    if field.annotation in (Path, Path | None)
+    if field.annotation in (Path, Path | None) or key == "puzzles"
 }
 _LEVELS = ("easy", "medium", "hard")
 SHORT_NAMES = {"from": "from_result"}
@@ -57,9 +58,16 @@ def load_settings(
         map(str.lower, settings.conditions.condition)
     ):
         implied["puzzles"] = bundled("configs") / "repositories"
-    root = implied.get("puzzles", selection.puzzles)
-    if "prompt" not in own | given and root and (prompt := default_prompt(root)):
-        implied["prompt"] = prompt
+    root = implied.get("puzzles", selection.puzzles and selection.root)
+    if "prompt" not in own | given and root:
+        table = bundled("configs") / "prompts" / "table.md"
+        if prompt := table if selection.is_table else default_prompt(root):
+            implied["prompt"] = prompt
+    if selection.is_judged:  # The model is part of the scorer's name, so that a change is noticed.
+        named = str(selection.scorer).partition(":")[2]
+        if not (judge := settings.judging.judge_model or named or settings.arm.model):
+            raise InputError("--scorer judge needs a model. Pass --judge-model.")
+        implied |= {"scorer": f"{JUDGE}:{judge}", "judge_model": judge}
     return replace(settings, given=frozenset(own | given)).replace(**implied)
 
 
@@ -129,6 +137,8 @@ def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     if "puzzles" in paths and not (folder / (name := str(result["puzzles"]))).exists():
         paths -= {"puzzles"} if is_plugin("tasks", name) else set()
     result |= {key: anchor(result[key]) for key in paths}
+    if ".py:" in str(result.get("scorer")).lower():
+        result["scorer"] = str(anchor(result["scorer"]))
     if isinstance(result.get("files"), dict):
         result["files"] = {inside: anchor(source) for inside, source in result["files"].items()}
     return result

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from puzzletune.core.digest import digest
 from puzzletune.core.instructions import Delivery, briefing, files_under, text_paths
@@ -106,6 +106,9 @@ class Agent(ABC):
     One agent serves many rollouts at once, so it must keep no state of any of them.
     """
 
+    needs_sandbox: ClassVar[bool] = True
+    """If not, `run` gets an empty sandbox that only holds files, and no machine is started."""
+
     @abstractmethod
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
         """Work in `sandbox`, which holds the task's files, and call models through `session`."""
@@ -127,6 +130,9 @@ class Agent(ABC):
     def delivery_of(self, path: str) -> Delivery:
         """What its prompt must give of a file or folder of instructions, for it to follow them."""
         return "text"
+
+    def check(self, task: Task) -> None:  # noqa: B027 - most agents can try any task
+        """Called before anything is spent. Raise InputError if it cannot do such a task."""
 
     def models(self, arm: Arm) -> Sequence[ModelSpec]:
         """The models to check before anything is spent."""

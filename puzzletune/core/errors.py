@@ -51,6 +51,12 @@ class SandboxFault(RolloutFault):
     status = "sandbox_error"
 
 
+class ScorerFault(RolloutFault):
+    """The scorer raised, or gave no score. The agent's work is kept, to be scored again."""
+
+    status = "scorer_error"
+
+
 class Carried(JobStopped):
     """Takes an ordinary exception through DSPy and GEPA. Closing the job raises the original."""
 

@@ -80,7 +80,7 @@ class Task(ABC):
     kind: ClassVar[str] = "plugin"
     """A label for listings."""
     source: Path | None = None
-    """The folder that it was read from, if any."""
+    """The folder or table that it was read from, if any."""
     rules: str = ""
     """How to submit. The agent is told it, and no search may change it."""
     files: Mapping[str, bytes] = MappingProxyType({})
@@ -108,6 +108,11 @@ class Task(ABC):
     hidden_texts: Sequence[str] = ()
     """Its solution's and its tests' files, from which no evolved text may copy a line."""
 
+    label: str | None = None
+    """Its answer, if that is one of a few that many tasks share. A prompt may show such a task."""
+    read_with: Mapping[str, str] = MappingProxyType({})
+    """The settings that it takes to load this task again from its `source`."""
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"  # DSPy logs it, so it holds no answer.
 
@@ -128,6 +133,10 @@ class Task(ABC):
     @abstractmethod
     def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
         """Raise RolloutFault if grading itself fails: the rollout then gets no score."""
+
+
+def submission_rule(file: str) -> str:
+    return f"Write only your final answer to {file}."
 
 
 def derived(compute: Callable[[Any], Value]) -> Value:

@@ -56,6 +56,10 @@ class LazyFiles(Mapping[str, bytes]):
             entries.update(part._entries if isinstance(part, LazyFiles) else part)
         return cls(entries)
 
+    @classmethod
+    def of_file(cls, path: Path) -> "LazyFiles":
+        return cls({path.name: _ListedFile.of(path)})
+
     def under(self, folder: str) -> "LazyFiles":
         return LazyFiles({f"{folder}/{path}": entry for path, entry in self._entries.items()})
 

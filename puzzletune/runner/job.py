@@ -2,6 +2,7 @@
 
 import errno
 import importlib.util
+import itertools
 import math
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -24,6 +25,7 @@ from puzzletune.core.errors import (
     ProviderFault,
     ProviderRefusal,
     SandboxFault,
+    ScorerFault,
 )
 from puzzletune.core.job_settings import GradingSettings, JobSettings
 from puzzletune.core.model import ModelSpec
@@ -42,7 +44,6 @@ from puzzletune.runner.progress import Progress
 from puzzletune.runner.refusals import WIDE, Refusals
 from puzzletune.runner.rollout import run_rollout
 from puzzletune.sandbox.backend import Backend
-from puzzletune.sandbox.choose import choose_backend
 from puzzletune.sandbox.settings import BUILT_IN, SandboxSettings
 from puzzletune.store.batch import Batch, Slot, keep_statement
 from puzzletune.store.ledger import Ledger
@@ -153,6 +154,8 @@ class Job:
     @cached_property
     def backend(self) -> Backend:
         """Made when first needed, so that a finished job resumes without a sandbox."""
+        from puzzletune.sandbox.choose import choose_backend  # It needs Linux.
+
         sandboxes = self._sandboxes
         check_machine(self.settings.parallel, sandboxes)
         if sandboxes.ray:
@@ -167,7 +170,8 @@ class Job:
         """The free checks. Call it on the main thread, where Ctrl-C can end an image build."""
         for model in arm.agent.models(arm):
             self.models.check(model)
-        self.backend  # noqa: B018
+        if arm.agent.needs_sandbox:
+            self.backend  # noqa: B018
 
     def prepare(self, tasks: Iterable[Task]) -> None:
         """Builds what the tasks need, and names all that cannot run. Also for the main thread."""
@@ -285,7 +289,8 @@ class Job:
         elif rollout.status == ProviderRefusal.status:
             first_time = not earlier or earlier.status != rollout.status
             self.refusals.note_refusal(rollout, first_time=first_time, limit=limit)
-        else:
+        elif not (earlier and earlier.status == rollout.status == ScorerFault.status):
+            # A scorer that fails again on stored work has cost nothing.
             self._faults_in_a_row += 1
             if (count := self._faults_in_a_row) >= limit:
                 self.refusals.note_outage()
@@ -298,6 +303,8 @@ def usable_tasks(tasks: Sequence[Task], arms: Iterable[Arm]) -> list[Task]:
     """Without those that some arm cannot see, so that all arms get the same tasks."""
     arms = list(arms)
     check_time_limits(tasks, arms)
+    for arm, task in itertools.product(arms, tasks):
+        arm.agent.check(task)
     specs = [model for arm in arms for model in arm.agent.models(arm)]
     blind = [spec.name for spec in specs if not Provider(spec).sees_images]
     left_out = [task.name for task in tasks if task.images and blind]

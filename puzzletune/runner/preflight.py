@@ -1,7 +1,6 @@
 """The checks of the machine and the sandbox that come before any spending."""
 
 import os
-import resource
 import shlex
 from collections.abc import Sequence
 
@@ -30,6 +29,8 @@ for _, name in socket.if_nameindex():
 
 def check_machine(parallel: int, settings: SandboxSettings) -> None:
     """Makes room for the files that --parallel keeps open, and warns if it crowds the cores."""
+    import resource  # Windows lacks it, and needs it for no job that it can run.
+
     needed = _FILES_BESIDES + _FILES_PER_ROLLOUT * parallel
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < needed:  # No limit is -1.

@@ -20,6 +20,7 @@ from puzzletune.core.trace import steps_of
 from puzzletune.models.client import MeteredSession
 from puzzletune.runner.context import RolloutContext
 from puzzletune.runner.resume import ContinuedSandbox, ReplayedSandbox, ResumedSandbox
+from puzzletune.sandbox.files_only import FilesOnly
 from puzzletune.store.batch import Slot
 from puzzletune.store.checkpoint import CHECKPOINT, COMMANDS, JOURNAL, read_entries
 from puzzletune.store.rollout import (
@@ -52,7 +53,11 @@ def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
         live_grade = None
         if not facts:
             _clear(slot.folder)
-            facts, live_grade = _run_agent(slot, setup, context, session)
+            slot.task.check(context)
+            if slot.arm.agent.needs_sandbox:
+                facts, live_grade = _run_agent(slot, setup, context, session)
+            else:
+                facts = _run_without_sandbox(slot, session)
             if not live_grade:
                 keep_work(slot.folder, setup, facts)
         attempt = Attempt(slot.folder, read_steps(slot.folder), facts["ended"], facts["not_kept"])
@@ -80,7 +85,6 @@ def _run_agent(
 ) -> tuple[dict[str, Any], Grade | None]:
     """The facts of the run; and its grade, if the task is verified in the agent's own sandbox."""
     task, arm, folder, models = slot.task, slot.arm, slot.folder, context.models
-    task.check(context)
     grade = None
     stop = DelayedStop(models.stop, waits_anyway=lambda: models.calls_in_flight > 0)
     with (
@@ -128,6 +132,15 @@ def _run_agent(
         "resumes": [resume.model_dump() for resume in resumes],
     }
     return usage | facts, grade
+
+
+def _run_without_sandbox(slot: Slot, session: MeteredSession) -> dict[str, Any]:
+    files = FilesOnly()
+    run = _run_to_its_end(slot.task, slot.arm, files, session)
+    files.collect(slot.folder / WORKSPACE_COPY, slot.task.deliverables)
+    write_json(slot.folder / TRAJECTORY, run.trajectory)
+    facts = {"ended": run.ended, "steps": run.steps, "agent_details": run.details, "not_kept": {}}
+    return _usage(session) | facts
 
 
 def _resumed(real: Sandbox, slot: Slot, setup: str, session: MeteredSession) -> ResumedSandbox:

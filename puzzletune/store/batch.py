@@ -17,6 +17,7 @@ from puzzletune.core.files import read_if_intact, read_record, write_atomically,
 from puzzletune.core.plugins import reference_to
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.task import Task
+from puzzletune.core.text import first_problems
 from puzzletune.store.ledger import LEDGER
 from puzzletune.store.rollout import GRADE, Rollout
 from puzzletune.store.workspace import seed_digests
@@ -32,11 +33,12 @@ FolderName = Annotated[str, Field(pattern=r"^([^/.][^/]*)?$")]
 class TaskEntry(Stored):
     kind: str
     source: str
-    """Its folder, or its class as `module:Class`."""
+    """Its folder or table, or its class as `module:Class`."""
     family: str | None
     difficulty: str | None
     files_digest: str
     key_digest: str
+    read_with: dict[str, str] = Field({}, exclude_if=lambda settings: not settings)
 
     @classmethod
     def of(cls, task: Task) -> "TaskEntry":
@@ -50,6 +52,7 @@ class TaskEntry(Stored):
             difficulty=task.difficulty,
             files_digest=digest(files),
             key_digest=task.key_digest,
+            read_with=dict(task.read_with),
         )
 
 
@@ -190,8 +193,11 @@ class Batch:
                     yield f"its arm is not named {name}"
         for name, task in tasks.items():
             earlier = self.manifest.tasks.get(name, task)
+            scorer = earlier.read_with.get("scorer") or task.read_with.get("scorer")
             if earlier.files_digest != task.files_digest:
                 yield f"the statement or files of {name} changed"
+            elif earlier.key_digest != task.key_digest and scorer:
+                yield "the scorer or a row changed (`puzzletune grade` scores the rollouts again)"
             elif earlier.key_digest != task.key_digest:
                 yield f"the key of {name} changed (`puzzletune grade` applies a corrected key)"
 
@@ -206,8 +212,11 @@ class Batch:
 
     def rollouts(self) -> Iterator[Rollout]:
         """Every stored rollout, scored or not. Safe while a job is writing to the folder."""
-        for arm in self.manifest.arms:
+        for arm, entry in self.manifest.arms.items():
+            begun = {path.name for path in (self.folder / entry.folder).glob("*")}
             for task in self.manifest.tasks:
+                if task not in begun:  # A search tries each arm on a few of many tasks.
+                    continue
                 paths = self.task_folder(arm, task).glob(f"run-*/{GRADE}")
                 for path in sorted(paths, key=lambda path: (len(str(path)), path)):
                     if rollout := read_if_intact(path, Rollout):
@@ -239,7 +248,7 @@ def keep_statement(slot: Slot) -> None:
 def changed(folder: Path, changes: Sequence[str]) -> InputError:
     return InputError(
         f"{folder} holds rollouts of something else:\n"
-        + "".join(f"- {change}\n" for change in changes)
+        + "".join(f"- {change}\n" for change in first_problems([*dict.fromkeys(changes)], str))
         + "Undo the change to resume, or choose a new --out."
     )
 

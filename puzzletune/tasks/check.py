@@ -9,7 +9,7 @@ from puzzletune.answers.answer import key_problem
 from puzzletune.answers.value_matching import appears, as_number, chance_of_match
 from puzzletune.core.console import say
 from puzzletune.core.errors import InputError, Unsupported
-from puzzletune.core.text import MOST_PROBLEMS, suggestion
+from puzzletune.core.text import MOST_PROBLEMS, first_problems, suggestion
 from puzzletune.tasks.harbor.check import trial_problems
 from puzzletune.tasks.harbor.containers import OpenSandbox
 from puzzletune.tasks.harbor.permissions import Permissions
@@ -18,7 +18,10 @@ from puzzletune.tasks.kinds import load_task
 from puzzletune.tasks.plugin import names_plugin, plugin_tasks
 from puzzletune.tasks.puzzle.task import Puzzle
 from puzzletune.tasks.select import as_spelt, existing_task_folders
+from puzzletune.tasks.settings import SelectionSettings
 from puzzletune.tasks.suitability import SUITABILITY, read_suitability
+from puzzletune.tasks.table.load import load_table
+from puzzletune.tasks.table.task import Row
 
 _LUCK = 0.02
 """A text that is likelier than this to hold the answer by chance does not count as a leak."""
@@ -37,6 +40,21 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
     to_try: list[HarborTask] = field(default_factory=list)
     """The tasks whose check goes on in a sandbox."""
+
+
+def check_table(settings: SelectionSettings) -> Findings:
+    """Loading finds the bad rows. This finds the rows that disagree, and keys that cannot pass."""
+    rows = load_table(settings).values()
+    findings, first = Findings(len(rows)), dict[str, Row]()
+    for row in rows:
+        twin = first.setdefault(row.statement, row)
+        if twin.answer != row.answer and not row.assets:
+            findings.warnings.append(f"{twin.name} and {row.name} differ only in their answers.")
+        by_answer = settings.scorer in (None, "answer") and not (row.choices or row.table.labels)
+        if by_answer and (problem := key_problem(row.answer)):
+            findings.warnings.append(f"{row.name}: the key `{row.answer:.80}`: {problem}")
+    findings.warnings = first_problems(findings.warnings, str)
+    return findings
 
 
 def check_tasks(

@@ -15,8 +15,9 @@ from puzzletune.tasks.kinds import load_task
 from puzzletune.tasks.layout import is_repository, task_folders
 from puzzletune.tasks.names import read_names
 from puzzletune.tasks.plugin import names_plugin, plugin_tasks
-from puzzletune.tasks.settings import SelectionSettings
+from puzzletune.tasks.settings import TABLE_SUFFIXES, SelectionSettings
 from puzzletune.tasks.suitability import SUITABILITY, read_suitability
+from puzzletune.tasks.table.load import load_table, with_scorer
 
 _SMOKE_TASK = "graphneuralnetwork"  # JaRVIS-Bench's choice.
 
@@ -28,13 +29,18 @@ def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list
         *settings.task,
         *(read_names(settings.tasks_from) if settings.tasks_from else []),
     ]
-    if names_plugin(root):
+    if settings.is_table:
+        tasks = named_among(load_table(settings), names, root)
+    elif names_plugin(root):
         tasks = named_among(plugin_tasks(str(root)), names, root)
     else:
         tasks = _from_folders(root, names, settings)
-
-    if not (names or settings.family or settings.difficulty or settings.include_unsuitable):
-        tasks = _without_bundled_experts(tasks, root)
+        if not (names or settings.family or settings.difficulty or settings.include_unsuitable):
+            tasks = _without_bundled_experts(tasks, root)
+    if settings.columns and not settings.is_table:
+        raise InputError(f"--columns is for a table, and {root} is none. Drop it.")
+    if (settings.scorer or settings.rubric) and not settings.is_table:
+        tasks = with_scorer(tasks, settings)
 
     idle = list(_idle_filters(tasks, settings))
     tasks = [task for task in tasks if _matches(task, settings)]
@@ -102,6 +108,9 @@ def _from_folders(root: Path, names: list[str], settings: SelectionSettings) -> 
 
 
 def existing_task_folders(root: Path) -> dict[str, Path]:
+    if root.is_file():
+        kinds = ", ".join(TABLE_SUFFIXES)
+        raise InputError(f"{root} is no folder, and no table that can be read. Save it as {kinds}")
     if not root.is_dir():
         raise InputError(f"There is no folder {root}. Check --puzzles.")
     return task_folders(root)
@@ -109,6 +118,8 @@ def existing_task_folders(root: Path) -> dict[str, Path]:
 
 def as_spelt(names: Sequence[str], known: Collection[str]) -> list[str]:
     """Each in the folder's own spelling, if only letter case differs and only one folder fits."""
+    if not names:
+        return []
     fitting = Counter(name.casefold() for name in known)
     spelling = {name.casefold(): name for name in known if fitting[name.casefold()] == 1}
     return [spelling.get(name.casefold(), name) for name in names]

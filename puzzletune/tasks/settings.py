@@ -1,19 +1,80 @@
 """The settings that say which tasks a job takes."""
 
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, PlainSerializer, PlainValidator
 
 from puzzletune.core.bundled import bundled
 from puzzletune.core.settings import Count, Names, Strict, setting
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
+JUDGE = "judge"
+FROM_PYTHON = "(given in Python)"
+"""What is stored in place of rows or a scorer that were passed as objects."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A table in memory."""
+
+    items: Sequence[Any]
+
+
+def _place_or_rows(value: Any) -> Path | Rows | None:
+    if isinstance(value, str | os.PathLike):
+        return Path(value)
+    if value is None or isinstance(value, Rows):
+        return value
+    if hasattr(value, "itertuples"):  # A pandas DataFrame iterates over its columns.
+        return Rows(value.to_dict("records"))
+    if isinstance(value, Iterable) and not isinstance(value, Mapping):
+        return Rows(list(value))
+    raise ValueError("name a folder or a table's file, or pass a list of rows")
+
+
+def _scorer(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return value.strip() if ":" in value else value.strip().lower()
+
+
+def _columns(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return ",".join(f"{role}={column or ''}" for role, column in value.items())
+    return value
+
+
+def _stored(value: Any) -> str | None:
+    return value and (str(value) if isinstance(value, str | Path) else FROM_PYTHON)
+
+
+Source = Annotated[Path | Rows | None, PlainValidator(_place_or_rows), PlainSerializer(_stored)]
+ScorerSetting = Annotated[
+    str | Callable[..., Any] | None, BeforeValidator(_scorer), PlainSerializer(_stored)
+]
 
 
 class SelectionSettings(Strict):
     """Which tasks."""
 
-    puzzles: Path | None = setting(
+    puzzles: Source = setting(
         None,
-        "A folder of task folders, or a plug-in as module:Class. Unset: the bundled puzzles.",
-        flag="DIR",
+        "A folder of tasks, a table's file, or a plug-in as module:Class. Unset: the bundled ones.",
+        flag="PATH",
     )
+    columns: Annotated[str | None, BeforeValidator(_columns)] = setting(
+        None, "A table's columns, where their names are unusual.", flag="statement=COL,answer=COL"
+    )
+    scorer: ScorerSetting = setting(
+        None,
+        "How to grade a table or puzzles. Unset: by the final answer, or the choice.",
+        flag="answer|exact|choice|judge|FILE.py:FUNCTION",
+    )
+    rubric: Path | None = setting(None, "For --scorer judge: what to grade by.", flag="FILE")
     task: Names = setting([], "Only this task, suitable or not; repeat for more.", flag="NAME")
     tasks_from: Path | None = setting(
         None, "Only the tasks named in this file, one a line.", flag="FILE"
@@ -37,4 +98,27 @@ class SelectionSettings(Strict):
 
     @property
     def root(self) -> Path:
-        return self.puzzles or bundled("puzzles")
+        return self.puzzles if isinstance(self.puzzles, Path) else bundled("puzzles")
+
+    @property
+    def rows(self) -> Rows | None:
+        return self.puzzles if isinstance(self.puzzles, Rows) else None
+
+    @property
+    def is_table(self) -> bool:
+        named_so = self.root.suffix.lower() in TABLE_SUFFIXES and not self.root.is_dir()
+        return named_so or self.rows is not None
+
+    @property
+    def is_judged(self) -> bool:
+        return isinstance(self.scorer, str) and self.scorer.partition(":")[0] == JUDGE
+
+    @property
+    def read_with(self) -> dict[str, str]:
+        """What a results folder keeps of these settings, with paths that hold from anywhere."""
+        scorer = _stored(self.scorer)
+        if scorer and ".py:" in scorer.lower():
+            scorer = str(Path(scorer).expanduser().resolve())
+        rubric = self.rubric and str(self.rubric.resolve())
+        values = {"columns": self.columns, "scorer": scorer, "rubric": rubric}
+        return {key: value for key, value in values.items() if value}

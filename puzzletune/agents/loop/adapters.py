@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
+from puzzletune.agents.brief import with_images
 from puzzletune.agents.loop import verdicts
 from puzzletune.agents.loop.graph import NodeInstance
 from puzzletune.agents.mini.loop import run_mini
-from puzzletune.agents.mini.model import observation, with_images
+from puzzletune.agents.mini.model import observation
 from puzzletune.agents.trajectory import action
 from puzzletune.core.arm import Arm
 from puzzletune.core.digest import digest

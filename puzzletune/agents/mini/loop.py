@@ -5,8 +5,9 @@ from typing import Any
 from minisweagent.agents.default import DefaultAgent
 from minisweagent.exceptions import InterruptAgentFlow
 
+from puzzletune.agents.brief import Brief
 from puzzletune.agents.mini.actions import SUBMIT
-from puzzletune.agents.mini.model import Brief, MiniModel
+from puzzletune.agents.mini.model import MiniModel
 from puzzletune.core.arm import AgentRun, Arm
 from puzzletune.core.errors import ContextFull, OutOfTime
 from puzzletune.core.model import Message, Session

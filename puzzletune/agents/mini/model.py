@@ -1,53 +1,19 @@
 """The model as mini-swe-agent sees it: turns replies into actions, and results into messages."""
 
-import base64
-import mimetypes
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Any, Protocol
+from typing import Any
 
 from minisweagent.exceptions import FormatError
 from minisweagent.models.utils.actions_toolcall import BASH_TOOL, parse_toolcall_actions
 
+from puzzletune.agents.brief import LOCAL_REPLY_TOKENS, Brief, with_images
 from puzzletune.agents.mini.actions import action_format
 from puzzletune.core.arm import Arm
 from puzzletune.core.model import Message, Reply, Session
 from puzzletune.core.thinking import reasoning_fields
 from puzzletune.core.unicode import well_formed
-
-_LOCAL_REPLY_TOKENS = 512
-
-
-class Brief(Protocol):
-    """The part of a task that the agent is told. Every Task is one."""
-
-    @property
-    def statement(self) -> str: ...
-
-    @property
-    def rules(self) -> str: ...
-
-    @property
-    def files(self) -> Mapping[str, bytes]: ...
-
-    @property
-    def images(self) -> Sequence[str]: ...
-
-
-def with_images(text: str, task: Brief) -> str | list[dict[str, Any]]:
-    """The content of a message that shows the task's images, if it has any."""
-    if not task.images:
-        return text
-    parts: list[dict[str, Any]] = [{"type": "text", "text": text}]
-    for path in task.images:
-        data = base64.b64encode(task.files[path]).decode()
-        url = f"data:{mimetypes.guess_type(path)[0] or 'image/webp'};base64,{data}"
-        parts += [
-            {"type": "text", "text": f"{path}:"},
-            {"type": "image_url", "image_url": {"url": url}},
-        ]
-    return parts
 
 
 def observation(result: Mapping[str, Any]) -> Message:
@@ -76,7 +42,7 @@ class MiniModel:
         if self.actions.name == "tools":
             self._options["tools"] = [BASH_TOOL]
         if arm.model.is_local:
-            self._options["max_tokens"] = arm.model.max_tokens or _LOCAL_REPLY_TOKENS
+            self._options["max_tokens"] = arm.model.max_tokens or LOCAL_REPLY_TOKENS
             if self.actions.grammar:
                 self._options["extra_body"] = {"grammar": self.actions.grammar}
         elif "claude" in provider.route and not arm.model.api_base:

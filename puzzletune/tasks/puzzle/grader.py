@@ -13,18 +13,22 @@ _LARGEST_SOLUTION = 1 << 20
 
 def grade_attempt(meta: Meta, given: str, attempt: Attempt) -> Grade:
     """`given` is all that the agent was told."""
-    path, submitted = attempt.workspace / SOLUTION, ""
+    submitted, missing = read_submission(attempt)
+    if not missing:
+        write_atomically(attempt.folder / "grade" / SOLUTION, submitted)
+    return grade_of(meta, given, missing or check_against(meta, submitted), submitted, attempt)
+
+
+def read_submission(attempt: Attempt) -> tuple[str, AnswerCheck | None]:
+    """The text of SOLUTION.md, or else why there is none."""
+    path = attempt.workspace / SOLUTION
     if path.is_symlink() or not path.is_file():
         why = attempt.not_kept.get(SOLUTION)
         problem = f"could not be read: {why}" if why else "was not written"
-        check = AnswerCheck("no_answer", f"{SOLUTION} {problem}.")
-    elif path.stat().st_size > _LARGEST_SOLUTION:
-        check = AnswerCheck("no_answer", f"{SOLUTION} is over {_LARGEST_SOLUTION >> 20} MB.")
-    else:
-        submitted = path.read_text(encoding="utf-8", errors="replace")
-        write_atomically(attempt.folder / "grade" / SOLUTION, submitted)
-        check = check_against(meta, submitted)
-    return grade_of(meta, given, check, submitted, attempt)
+        return "", AnswerCheck("no_answer", f"{SOLUTION} {problem}.")
+    if path.stat().st_size > _LARGEST_SOLUTION:
+        return "", AnswerCheck("no_answer", f"{SOLUTION} is over {_LARGEST_SOLUTION >> 20} MB.")
+    return path.read_text(encoding="utf-8", errors="replace"), None
 
 
 def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt: Attempt) -> Grade:

@@ -9,14 +9,14 @@ from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_text, write_atomically
 from puzzletune.core.records import Grade
-from puzzletune.core.task import Attempt, GradingContext, Task, derived
+from puzzletune.core.task import Attempt, GradingContext, Task, derived, submission_rule
 from puzzletune.core.tree import LazyFiles, check_link, list_tree
 from puzzletune.tasks.puzzle.grader import SOLUTION, grade_attempt
 from puzzletune.tasks.puzzle.meta import Meta, read_meta
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 PLACEHOLDER = "Replace this line with the puzzle's statement."
-DEFAULT_RULES = f"Write only your final answer to {SOLUTION}."
+DEFAULT_RULES = submission_rule(SOLUTION)
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 Read = TypeVar("Read")

@@ -1,0 +1,66 @@
+"""The agent that is one model call. Its reply is the submission."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from puzzletune.agents.brief import LOCAL_REPLY_TOKENS, with_images
+from puzzletune.agents.trajectory import trajectory_of
+from puzzletune.core.arm import Agent, AgentRun, Arm
+from puzzletune.core.errors import InputError
+from puzzletune.core.model import Message, Session
+from puzzletune.core.prompts import PROMPT
+from puzzletune.core.records import Ending
+from puzzletune.core.sandbox import Sandbox
+from puzzletune.core.task import Task, submission_rule
+
+DIRECT = "direct"
+
+
+@dataclass(frozen=True)
+class DirectAgent(Agent):
+    needs_sandbox = False
+
+    def describe(self) -> dict[str, Any]:
+        return {"agent": DIRECT}
+
+    def check(self, task: Task) -> None:
+        if task.verification != "files" or len(task.deliverables) != 1:
+            raise InputError(
+                f"--agent direct can only reply, and `{task.name}` takes work in a sandbox. "
+                "Choose another --agent."
+            )
+
+    def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
+        system = "\n\n".join([arm.prompts[PROMPT], *_as_text(arm.files)])
+        messages: list[Message] = [
+            {"role": "system", "content": system},
+            {"role": "user", "content": with_images(_question(task), task)},
+        ]
+        limit = {"max_tokens": arm.model.max_tokens or LOCAL_REPLY_TOKENS}
+        options: dict[str, Any] = limit if arm.model.is_local else {}
+        reply = session.complete("agent", arm.model, messages, **options)
+        sandbox.put({task.deliverables[0]: reply.text.encode(errors="replace")})
+        ended: Ending = "context_limit" if reply.finish_reason == "length" else "submitted"
+        said = [*messages, {"role": "assistant", **reply.message}]
+        return AgentRun(
+            ended, 1, trajectory_of(said, ended, arm.model.name, reply.cost_usd or 0, 1)
+        )
+
+
+def _question(task: Task) -> str:
+    """The statement, with the files that an agent in a sandbox could have read."""
+    [file] = task.deliverables
+    rules = task.rules.removesuffix(submission_rule(file)).strip()
+    if file in rules:
+        rules += f"\n\nYou cannot write files: your reply is taken as {file}."
+    told = {f"{text}\n".encode() for text in (task.statement, task.rules)}
+    files = {path: task.files[path] for path in task.files if path not in task.images}
+    others = {path: content for path, content in files.items() if content not in told}
+    return "\n\n".join(filter(None, [task.statement, *_as_text(others), rules]))
+
+
+def _as_text(files: Mapping[str, bytes]) -> list[str]:
+    if binary := [path for path, content in files.items() if b"\0" in content]:
+        raise InputError(f"--agent direct cannot read {binary[0]}. Choose another --agent.")
+    return [f"{path}:\n{content.decode(errors='replace')}" for path, content in files.items()]

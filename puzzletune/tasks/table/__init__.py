@@ -1,0 +1,1 @@
+"""Tasks that are the rows of a table."""

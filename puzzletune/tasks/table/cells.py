@@ -1,0 +1,101 @@
+"""Turns the cells of a row into a statement, a key, choices and a name."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from puzzletune.core.digest import digest
+from puzzletune.core.unicode import well_formed
+from puzzletune.tasks.table.columns import plain
+from puzzletune.tasks.table.formats import Numeral
+
+_MARKED_ANSWER = re.compile(r"\n#### *(\S.*)\Z")
+_SAFE_NAME = re.compile(
+    r"(?i)(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z\d](?:[\w.+-]{0,78}\w)?", re.A
+)
+_OUR_FILES = re.compile(r"(?i).*\.(?:jsonl?|html|md|csv)")
+
+
+class Cells(dict[str, Any]):
+    """A row as a scorer gets it. `row["answer"]` finds a column named `Answer` too."""
+
+    def __missing__(self, key: str) -> Any:
+        for name, value in self.items():
+            if plain(name) == plain(key):
+                return value
+        raise KeyError(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        with suppress(KeyError):
+            return self[key]
+        return default
+
+
+def as_text(value: Any) -> str:
+    """Empty for a cell that holds nothing."""
+    if isinstance(value, str):
+        text = value if value.isascii() else well_formed(str(value))
+        return text.replace("\r\n", "\n").strip()
+    if value is None or (isinstance(value, float) and value != value):
+        return ""
+    if isinstance(value, list | tuple):
+        if value and all(isinstance(each, Mapping) and "content" in each for each in value):
+            return "\n\n".join(as_text(message["content"]) for message in value)
+        return f"[{', '.join(map(as_text, value))}]"
+    if isinstance(value, Mapping):
+        return json.dumps(as_typed(dict(value)), ensure_ascii=False, default=str)
+    return str(value)
+
+
+def as_typed(value: Any) -> Any:
+    """With JSON's numbers as numbers again."""
+    if isinstance(value, Numeral):
+        with suppress(ValueError):  # Python refuses to read thousands of digits.
+            return json.loads(value)
+    if isinstance(value, dict):
+        return {key: as_typed(each) for key, each in value.items()}
+    return list(map(as_typed, value)) if isinstance(value, list) else value
+
+
+def as_list(value: Any) -> list[str]:
+    """A list, also as a spreadsheet's cell holds one: in JSON, or one item a line."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value, parse_int=str, parse_float=str)
+    if isinstance(value, Mapping):
+        value = value.get("text") or list(value.values())
+    if not isinstance(value, list | tuple):
+        text = as_text(value)
+        value = text.split(next((mark for mark in "\n|;" if mark in text), "\n"))
+    return list(filter(None, map(as_text, value)))
+
+
+def statement_of(fields: Mapping[str, Any], columns: Sequence[str]) -> str:
+    if len(columns) == 1:
+        return as_text(fields.get(columns[0]))
+    parts = {column: as_text(fields.get(column)) for column in columns}
+    return "\n\n".join(f"{column}: {text}" for column, text in parts.items() if text)
+
+
+def key_in(answer: str) -> str:
+    """A worked solution ends in `#### 42`, as in GSM8K, or boxes its result, as in MATH."""
+    if marked := _MARKED_ANSWER.search(answer):
+        return marked[1]
+    depth, inside = 1, answer.rpartition("\\boxed{")[2] if "\\boxed{" in answer else ""
+    for brace in re.finditer(r"\\.|[{}]", inside):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if not depth:
+            return inside[: brace.start()].strip() or answer
+    return answer
+
+
+def name_of(given: str, statement: str) -> str:
+    """A folder's name on any system, which does not depend on the row's place."""
+    if not given:
+        return f"row-{digest(statement)}"
+    if _SAFE_NAME.fullmatch(given) and not _OUR_FILES.fullmatch(given):
+        return given
+    readable = re.sub(r"[^a-zA-Z\d]+", "-", given).strip("-")[:60] or "row"
+    return f"{readable}-{digest(given)[:6]}"

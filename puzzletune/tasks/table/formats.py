@@ -1,0 +1,163 @@
+"""Reads the records of a CSV, TSV, JSON, JSON Lines or Parquet file."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from puzzletune.core.errors import InputError
+from puzzletune.core.files import read_bytes
+
+LARGEST_TABLE = 1 << 30
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 30
+"""So many rows may come before the column names, such as a title and empty rows."""
+_NEXT_VALUE = re.compile(r"\S")
+
+
+class Record(NamedTuple):
+    number: int
+    """As the user would count it: the spreadsheet's row, the line, or the place in the list."""
+    fields: dict[str, Any]
+    problem: str = ""
+
+
+class Numeral(str):
+    """A number of a JSON file, as it was typed."""
+
+    __slots__ = ()
+
+
+def read_records(path: Path, is_known: Callable[[str], bool]) -> Iterator[Record]:
+    """`is_known` tells a column's name, by which the header is found below any title."""
+    content, suffix = read_bytes(path, LARGEST_TABLE), path.suffix.lower()
+    if suffix == ".parquet":
+        return _from_parquet(path, content)
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        raise InputError(
+            f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").'
+        ) from None
+    if suffix in (".csv", ".tsv"):
+        return _from_csv(path, text, is_known)
+    return _from_json(path, text)
+
+
+def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterator[Record]:
+    csv.field_size_limit(LARGEST_TABLE)
+    separator, skipped, header = _header(text, is_known)
+    named = [name for name in header if name]
+    if twice := [name for name in named if is_known(name) and named.count(name) > 1]:
+        raise InputError(f"{path} has two columns named `{twice[0]}`. Rename one.")
+    rows, number = _rows(text, separator, strict=True), 0
+    try:
+        for number, cells in enumerate(rows, 1):
+            if number <= skipped or not any(map(str.strip, cells)):
+                continue
+            fields = dict(zip_longest(header, cells[: len(header)], fillvalue=""))
+            fields.pop("", None)
+            if any(map(str.strip, cells[len(header) :])):
+                problem = f"it has more cells than columns. Put quotes around a `{separator}`."
+                yield Record(number, fields, problem)
+            elif list(map(str.strip, cells)) != header:  # Joined files repeat their header.
+                yield Record(number, fields)
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {number + 1}: its quotes do not pair up ({error}). "
+            "Put the whole cell in quotes, and double each quote inside it."
+        ) from None
+
+
+def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+    lines = io.StringIO(text, newline=None)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _header(text: str, is_known: Callable[[str], bool]) -> tuple[str, int, list[str]]:
+    """The separator, the row's number and its cells: those that give the most known names."""
+    choices = [
+        (separator, number, [cell.strip() for cell in cells])
+        for separator in _SEPARATORS
+        for number, cells in enumerate(islice(_rows(text[: 1 << 20], separator), _HEADER_WITHIN), 1)
+    ]
+
+    def merit(choice: tuple[str, int, list[str]]) -> tuple[int, bool, int]:
+        _, number, cells = choice
+        return sum(map(is_known, set(cells))), sum(map(bool, cells)) > 1, -number
+
+    return max(choices, key=merit, default=(",", 0, []))
+
+
+def _from_json(path: Path, text: str) -> Iterator[Record]:
+    """One value after another, so that it does not matter which of the two suffixes it has."""
+    decoder = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral, strict=False)
+    values, start, end, line = [], 0, 0, 1
+    while found := _NEXT_VALUE.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            where = error.lineno if path.suffix.lower() == ".json" else line
+            raise InputError(
+                f"{path}, line {where} is not JSON: {error.msg}. Correct it."
+            ) from None
+        except RecursionError:
+            raise InputError(f"{path}, line {line} is nested too deeply. Flatten it.") from None
+        values.append((line, value))
+    if len(values) == 1 and (path.suffix.lower() == ".json" or isinstance(values[0][1], list)):
+        return records_of(_items(values[0][1]))
+    return (_record(line, value) for line, value in values)
+
+
+def _items(document: Any) -> Sequence[Any]:
+    """A list of rows, bare or under one key; or columns, as pandas and Hugging Face write them."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(lists) == 1:
+        return lists[0]
+    with suppress(TypeError, ValueError):
+        if all(isinstance(column, list) or _is_indexed(column) for column in document.values()):
+            columns = [c.values() if isinstance(c, dict) else c for c in document.values()]
+            return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+    if all(isinstance(row, dict) for row in document.values()):
+        return [{"id": name} | row for name, row in document.items()]
+    return [document]
+
+
+def _is_indexed(column: Any) -> bool:
+    return isinstance(column, dict) and all(map(str.isdigit, column))
+
+
+def _from_parquet(path: Path, content: bytes) -> Iterator[Record]:
+    import pyarrow
+    import pyarrow.parquet  # Slow to import.
+
+    try:
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        if sum(group.total_byte_size for group in groups) > LARGEST_TABLE:
+            raise InputError(f"{path} unpacks to over {LARGEST_TABLE >> 20} MB. Make it smaller.")
+        rows = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
+        yield from (_record(number, row) for number, row in enumerate(rows, 1))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a Parquet file ({error}). Write it again.") from None
+
+
+def records_of(rows: Sequence[Any]) -> Iterator[Record]:
+    """Of dicts, or of anything with `items`, such as a dspy.Example."""
+    return (_record(number, row) for number, row in enumerate(rows, 1))
+
+
+def _record(number: int, row: Any) -> Record:
+    if type(row) is dict:
+        return Record(number, row)
+    if isinstance(row, Mapping) or hasattr(row, "items"):
+        return Record(number, dict(row.items()))
+    return Record(number, {}, "it has no named fields. Write it as an object with a question.")

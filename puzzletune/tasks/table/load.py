@@ -1,0 +1,224 @@
+"""Makes a task of each row of a table, and names all the rows that are wrong at once."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+from puzzletune.core.digest import digest
+from puzzletune.core.errors import InputError
+from puzzletune.core.task import Task
+from puzzletune.core.text import first_problems
+from puzzletune.core.tree import LazyFiles, list_tree
+from puzzletune.tasks.puzzle.task import Puzzle
+from puzzletune.tasks.settings import SelectionSettings
+from puzzletune.tasks.table.cells import as_list, as_text, key_in, name_of, statement_of
+from puzzletune.tasks.table.columns import Columns, find_columns, parse_columns, plain, usual_role
+from puzzletune.tasks.table.formats import Record, read_records, records_of
+from puzzletune.tasks.table.scorers import needs_answer, scorer_of
+from puzzletune.tasks.table.task import Row, Table
+
+MOST_ROWS = 2_000_000
+_MOST_LABELS = 200
+_ROWS_PER_LABEL = 3
+
+
+def load_table(settings: SelectionSettings) -> dict[str, Row]:
+    """By name, in an order that does not depend on the order of the rows."""
+    asked = parse_columns(settings.columns)
+    path, where = (None, "The rows") if settings.rows else (settings.root, str(settings.root))
+    if settings.rows:
+        stream, asked = records_of(settings.rows.items), _dspy_roles(settings.rows.items) | asked
+    else:
+        named = {plain(part) for text in asked.values() for part in (text, *text.split("+"))}
+        stream = read_records(
+            settings.root, lambda c: bool(usual_role(c)) or plain(c) in named - {""}
+        )
+    records = list(islice(stream, MOST_ROWS + 1))
+    if not records or len(records) > MOST_ROWS:
+        problem = f"over {MOST_ROWS:,} rows. Split it" if records else "no rows. Add some"
+        raise InputError(f"{where}: there are {problem}.")
+    present = list(dict.fromkeys(name for record in records for name in record.fields))
+    keyed = needs_answer(settings)
+    columns = find_columns(where, list(map(str, present)), asked, needs_answer=keyed)
+    answer_column = columns.get("answer", [None])[0]
+    table = Table(path and path.resolve(), scorer_of(settings), settings.read_with, answer_column)
+
+    rows: dict[int, Row] = {}
+    problems: list[tuple[int, str]] = []
+    for record in records:
+        try:
+            if row := _row(table, record, columns, needs_answer=keyed):
+                rows[record.number] = row
+        except InputError as error:
+            problems.append((record.number, str(error)))
+    if "choices" in columns and answer_column:
+        problems += _letter_the_answers(rows)
+    problems += _name_apart(rows, given="name" in columns)
+    if problems:
+        lines = first_problems(sorted(problems), lambda each: f"{where}, row {each[0]}: {each[1]}")
+        raise InputError("\n".join(lines))
+    table.labels = _labels([row.answer for row in rows.values()])
+    ordered = sorted(rows.values(), key=lambda row: (len(row.name), row.name))
+    return {row.name: row for row in ordered}
+
+
+def with_scorer(tasks: Sequence[Task], settings: SelectionSettings) -> list[Task]:
+    """Puzzles as rows whose cells are their meta.yaml, so that a scorer can grade them."""
+    scorer, rows = scorer_of(settings), list[Task]()
+    for task in tasks:
+        if not isinstance(task, Puzzle):
+            raise InputError(f"--scorer grades tables and puzzles, and `{task.name}` is neither.")
+        fields = task.meta.model_dump() | {"name": task.name, "statement": task.statement}
+        rows.append(
+            Row(
+                Table(task.source, scorer, settings.read_with),
+                task.name,
+                task.statement,
+                task.meta.answer,
+                fields,
+                assets=task.assets,
+                explanation=task.explanation,
+                family=task.family,
+                difficulty=task.difficulty,
+                rules=task.rules,
+            )
+        )
+    return rows
+
+
+def _dspy_roles(rows: Sequence[Any]) -> dict[str, str]:
+    """A dspy.Example knows which of its fields are inputs."""
+    if not (rows and getattr(rows[0], "_input_keys", None)):
+        return {}
+    inputs, others = rows[0].inputs().keys(), rows[0].labels().keys()
+    inputs = [name for name in inputs if usual_role(name) not in ("choices", "assets")]
+    only_label = len(others) == 1 and not usual_role(others[0])
+    return {"statement": "+".join(inputs)} | ({"answer": others[0]} if only_label else {})
+
+
+def _row(table: Table, record: Record, columns: Columns, *, needs_answer: bool) -> Row | None:
+    fields = record.fields
+
+    def cell(role: str) -> str:
+        return as_text(fields.get(columns[role][0])) if role in columns else ""
+
+    if record.problem:
+        raise InputError(record.problem)
+    statement, answer = statement_of(fields, columns["statement"]), cell("answer")
+    if not any(map(as_text, fields.values())):
+        return None
+    for role, text in (("statement", statement), ("answer", answer or not needs_answer)):
+        if not text:
+            raise InputError(f"`{columns[role][0]}` is empty. Fill it in, or delete the row.")
+    choices = _choices(fields, columns.get("choices", ()))
+    if choices:
+        lettered = map("{}. {}".format, ascii_uppercase, choices)
+        statement = "\n".join([statement, "", *lettered])
+    key = key_in(answer)
+    row = Row(
+        table,
+        name_of(cell("name"), statement),
+        statement,
+        key,
+        fields,
+        choices,
+        explanation=cell("explanation") or (answer if key != answer else ""),
+        family=cell("family") or None,
+        difficulty=cell("difficulty") or None,
+    )
+    if cell("assets"):
+        row.assets = _assets(table.path, as_list(fields[columns["assets"][0]]))
+    return row
+
+
+def _choices(fields: Mapping[str, Any], columns: Sequence[str]) -> Sequence[str]:
+    cells = [fields.get(column) for column in columns]
+    choices = as_list(cells[0] if len(cells) == 1 else cells) if cells else ()
+    if len(choices) > len(ascii_uppercase):
+        raise InputError("it has over 26 choices. Write them in the statement.")
+    return choices
+
+
+def _assets(table: Path | None, names: Sequence[str]) -> Mapping[str, bytes]:
+    """A table may be someone else's, so it can name only files beside or below itself."""
+    folder = table.parent if table else Path.cwd()
+    parts = []
+    for name in names:
+        path = folder / name.replace("\\", "/")
+        if len(name) > 255 or "\0" in name or not path.exists():
+            raise InputError(
+                f"there is no file `{name:.80}` in {folder}. Correct it, or pass "
+                "`--columns assets=` if that column names no files."
+            )
+        real = path.resolve()
+        if not real.is_relative_to(folder) or (table and table.is_relative_to(real)):
+            raise InputError(f"`{name}` is outside {folder}, or holds the table. Move the asset.")
+        files = list_tree(real, within=folder) if real.is_dir() else LazyFiles.of_file(real)
+        parts.append(files.under(f"assets/{real.name}" if real.is_dir() else "assets"))
+    merged = LazyFiles.merged(*parts)
+    if len(merged) < sum(map(len, parts)):
+        raise InputError("two of its assets have the same name. Rename one.")
+    return merged
+
+
+def _letter_the_answers(rows: Mapping[int, Row]) -> list[tuple[int, str]]:
+    """The keys name a choice by its letter, its text or its place: all in the same way."""
+    asked = {number: row for number, row in rows.items() if row.choices and row.answer}
+
+    def places(row: Row, way: str) -> list[str]:
+        count = len(row.choices)
+        if way == "text":
+            return [choice.casefold() for choice in row.choices]
+        if way == "letter":
+            return list(ascii_uppercase[:count].lower())
+        return [str(place + (way == "from 1")) for place in range(count)]
+
+    def letter(row: Row, way: str) -> str:
+        key = row.answer.casefold() if way == "text" else row.answer.lower().strip("(). ")
+        return ascii_uppercase[found.index(key)] if key in (found := places(row, way)) else ""
+
+    ways = ("letter", "text", "from 0", "from 1")
+    fits = {way: sum(bool(letter(row, way)) for row in asked.values()) for way in ways}
+    way = max(ways, key=fits.__getitem__)
+    if asked and way == "from 0" and fits[way] == fits["from 1"]:
+        return [(min(asked), "the answers may count the choices from 0 or from 1. Use letters.")]
+    problems = []
+    for number, row in asked.items():
+        if not (found := letter(row, way)):
+            problems.append((number, f"`{row.answer:.80}` is none of its choices. Correct it."))
+        row.answer = found
+    return problems
+
+
+def _name_apart(rows: Mapping[int, Row], *, given: bool) -> list[tuple[int, str]]:
+    """Rows with one statement and no id are told apart by their other cells."""
+    counts = Counter(row.name.lower() for row in rows.values())
+    first: dict[str, int] = {}
+    copies, problems = Counter[str](), []
+    for number, row in rows.items():
+        if counts[name := row.name.lower()] == 1:
+            continue
+        if given and not name.startswith("row-"):
+            if first.setdefault(name, number) != number:
+                remedy = "Change one, or pass `--columns name=` to ignore the ids."
+                problems.append(
+                    (number, f"row {first[name]} has the id `{row.name}` too. {remedy}")
+                )
+            continue
+        cells = {plain(column): as_text(value) for column, value in row.fields.items()}
+        row.name += f"-{digest(cells)[:6]}"
+        copies[row.name] += 1
+        row.name += f"-{copies[row.name]}" if copies[row.name] > 1 else ""
+    return problems
+
+
+def _labels(answers: Sequence[str]) -> Sequence[str]:
+    """A number of several digits is a result and no label, however often it occurs."""
+    distinct = set(answers)
+    if not 2 <= len(distinct) <= min(_MOST_LABELS, len(answers) / _ROWS_PER_LABEL):
+        return ()
+    words = all(len(each) == 1 or (each[:1].isalpha() and len(each) <= 60) for each in distinct)
+    return sorted(distinct) if words else ()

@@ -1,0 +1,98 @@
+"""One row of a table as a task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from puzzletune.core.digest import digest
+from puzzletune.core.records import Grade
+from puzzletune.core.task import Attempt, GradingContext, Task, derived, submission_rule
+from puzzletune.core.tree import LazyFiles
+from puzzletune.tasks.puzzle.grader import SOLUTION
+from puzzletune.tasks.puzzle.task import IMAGE_SUFFIXES
+from puzzletune.tasks.table.cells import Cells, as_text, as_typed
+
+
+class Scorer(Protocol):
+    @property
+    def version(self) -> str:
+        """Any text that changes when its scores would."""
+
+    def grade(self, row: "Row", attempt: Attempt, context: GradingContext) -> Grade: ...
+
+
+@dataclass
+class Table:
+    """What the rows of one table share."""
+
+    path: Path | None
+    scorer: Scorer
+    read_with: Mapping[str, str]
+    answer_column: str | None = None
+    labels: Sequence[str] = ()
+    """The answers, if there are only a few and each is that of many rows."""
+
+
+@dataclass(eq=False, repr=False)
+class Row(Task):
+    kind = "row"
+    deliverables = (SOLUTION,)
+
+    table: Table
+    name: str
+    statement: str
+    answer: str
+    fields: Mapping[str, Any]
+    choices: Sequence[str] = ()
+    """They are part of the statement, and `answer` is then a letter."""
+    assets: Mapping[str, bytes] = field(default_factory=dict)
+    explanation: str = ""
+    family: str | None = None
+    difficulty: str | None = None
+    rules: str = submission_rule(SOLUTION)
+
+    @derived
+    def source(self) -> Path | None:
+        return self.table.path
+
+    @derived
+    def read_with(self) -> Mapping[str, str]:
+        return self.table.read_with
+
+    @derived
+    def files(self) -> Mapping[str, bytes]:
+        texts = {"PUZZLE.md": self.statement, "TASK.md": self.rules}
+        pages = {name: f"{text}\n".encode() for name, text in texts.items()}
+        return LazyFiles.merged(pages, self.assets)
+
+    @derived
+    def images(self) -> Sequence[str]:
+        return [path for path in self.assets if path.lower().endswith(IMAGE_SUFFIXES)]
+
+    @derived
+    def key_digest(self) -> str:
+        # A scorer of the user's may read any column.
+        cells = {str(name): as_text(value) for name, value in self.fields.items()}
+        graded_by = cells if "scorer" in self.read_with else {}
+        return digest({"answer": self.answer, "scorer": self.table.scorer.version, **graded_by})
+
+    @derived
+    def label(self) -> str | None:
+        return self.answer if self.table.labels and not self.choices else None
+
+    @derived
+    def secrets(self) -> Sequence[str]:
+        """A prompt has to be able to name the labels."""
+        return [self.answer] if self.answer and not (self.table.labels or self.choices) else []
+
+    @property
+    def cells(self) -> Cells:
+        """A fresh copy for a scorer. The answer is text, as it was typed."""
+        cells = Cells(as_typed(dict(self.fields)))
+        if (column := self.table.answer_column) and isinstance(self.fields.get(column), str):
+            cells[column] = as_text(self.fields[column])
+        return cells
+
+    def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
+        return self.table.scorer.grade(self, attempt, context)
