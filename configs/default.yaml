@@ -155,9 +155,9 @@ tune: {}
 
 # --- The held-out test of `optimize`. ---
 
-# Rollouts per test task and prompt.
+# Rollouts per test task and prompt. Unset, 100 or more rows of a table get one.
 test_runs: 3
-# The share of the tasks to hold out.
+# The share of the tasks to hold out. Unset, a table holds out 500 rows at most.
 test_fraction: 0.4
 # Names of the training tasks, in place of a random split.
 train: null

@@ -25,6 +25,7 @@ from puzzletune.tasks.checked.task import load_checked
 from puzzletune.tasks.layout import is_checked
 from puzzletune.tasks.names import read_names
 from puzzletune.tasks.select import named_among, select_tasks
+from puzzletune.tasks.settings import TABLE_SUFFIXES
 
 _SUFFIX = ".bench.yaml"
 _MOST_REPEATS = 10_000
@@ -149,7 +150,7 @@ def _load_configs(path: Path, entries: Sequence[dict[str, Any]], settings: Setti
 
 
 def _named_tasks(path: Path, entries: Sequence[str], settings: Settings) -> list[Task]:
-    """An entry is a task's folder, a folder of them, or a name among the puzzles."""
+    """An entry is a task's folder, a folder of them, a table, or a name among the puzzles."""
     unnamed = settings.selection.model_copy(update={"task": [], "tasks_from": None})
     found: list[Task] = []
     names = []
@@ -157,7 +158,7 @@ def _named_tasks(path: Path, entries: Sequence[str], settings: Settings) -> list
         folder = path.parent / Path(entry).expanduser()
         if is_checked(folder):
             found.append(load_checked(folder))
-        elif folder.is_dir():
+        elif folder.is_dir() or folder.suffix.lower() in TABLE_SUFFIXES:
             found += select_tasks(unnamed.model_copy(update={"puzzles": folder}))
         elif "/" in entry:
             raise InputError(f"{path}: `tasks` names {folder}, which is no folder. Check the path.")

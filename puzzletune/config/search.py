@@ -43,10 +43,14 @@ class SplitSettings(Strict):
     """The held-out test of `optimize`."""
 
     test_runs: Annotated[int, Field(ge=1, le=10_000)] = setting(
-        3, "Rollouts per test task and prompt.", flag="N"
+        3,
+        "Rollouts per test task and prompt. Unset, 100 or more rows of a table get one.",
+        flag="N",
     )
     test_fraction: Annotated[float, Field(ge=0, lt=1)] = setting(
-        0.4, "The share of the tasks to hold out.", flag="F"
+        0.4,
+        "The share of the tasks to hold out. Unset, a table holds out 500 rows at most.",
+        flag="F",
     )
     train: Path | None = setting(
         None, "Names of the training tasks, in place of a random split.", flag="FILE"

@@ -110,6 +110,8 @@ class Task(ABC):
 
     label: str | None = None
     """Its answer, if that is one of a few that many tasks share. A prompt may show such a task."""
+    duplicate_key: str | None = None
+    """Tasks that share it ask the same thing, so a split keeps them on one side."""
     read_with: Mapping[str, str] = MappingProxyType({})
     """The settings that it takes to load this task again from its `source`."""
 

@@ -57,6 +57,14 @@ def outcome_of(task: Task, trial: Trial, solution_chars: int = 1200) -> str:
 
 def lesson(task: Task, rollout: Rollout, steps: Sequence[Step]) -> str:
     """What went wrong, in one sentence that holds nothing particular to the task."""
+    only_replied = len(steps) == 1 and steps[0].command is None and rollout.ended != "format_errors"
+    if only_replied and task.kind == "row":
+        if rollout.ended == "context_limit" and rollout.status != "wrong":
+            return "The reply was cut off before it gave an answer."
+        if rollout.failure == "format":
+            return "The reply did not give one clear answer."
+        if task.label and rollout.answer:
+            return f"The reply said {excerpt(rollout.answer, 60)} where {task.label} is right."
     if rollout.expected and rollout.status == "no_answer" and rollout.failure == "format":
         file = task.deliverables[0]
         if "not written" not in rollout.feedback:

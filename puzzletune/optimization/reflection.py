@@ -13,7 +13,7 @@ from puzzletune.optimization.feedback import excerpt
 from puzzletune.optimization.search import Search
 
 _REWRITE = """\
-You are improving the instructions of an agent that solves tasks on a computer with no network. \
+You are improving the instructions of {agent}. \
 The new instructions will be judged on other tasks, which you will never see.{role}
 
 The current instructions:
@@ -29,8 +29,7 @@ Work out which general habit would have prevented these failures, the commonest 
 the new instructions: keep what is there word for word, unless it did harm, and add or sharpen \
 only what the failures call for, one rule a line. Do not mention any answer, any intermediate \
 value or any one task, and do not copy from a worked solution: such a proposal is thrown away. \
-The submission rules and the format of actions are given to the agent separately. Stay under \
-{longest} characters.
+{told} Stay under {longest} characters.
 
 End your reply with the whole of the new instructions in one block, fenced with four \
 backticks."""
@@ -40,9 +39,30 @@ An assistant solves puzzles by writing Python code. Its attempts failed for thes
 {lessons}
 
 Write one short rule that tells the assistant what its code must do to avoid this."""
+_DIRECT_RULE = """\
+An assistant has these instructions:
+{prompt}
+
+It failed on this task: {statement}
+{outcome}
+
+Write one short, general rule that tells the assistant how to avoid such a mistake."""
 _RULE_OPENING = "Rule: Always"
 _ATTEMPTS_CHARS = 48_000
 _REFUSAL = re.compile(r"(?:I\W?m |I am )?sorry\b|I (?:can\W?t|cannot|won\W?t)\b", re.IGNORECASE)
+
+
+def about_the_agent(search: Search) -> dict[str, str]:
+    """The parts of a request that say what is being instructed."""
+    if search.direct:
+        return {
+            "agent": "a model that answers each task in one reply, with no tools",
+            "told": "The model is told nothing but these instructions and the task.",
+        }
+    return {
+        "agent": "an agent that solves tasks on a computer with no network",
+        "told": "The submission rules and the format of actions are given to the agent separately.",
+    }
 
 
 @dataclass(frozen=True)
@@ -89,6 +109,7 @@ def rewrite(
             ),
             setbacks=f"\nEdits that were tried and dropped:\n{avoid}" if avoid else "",
             longest=search.settings.max_prompt_chars,
+            **about_the_agent(search),
         )
         try:
             reply = search.reflect([{"role": "user", "content": request}], draw)
@@ -105,17 +126,31 @@ def add_rule(
     search: Search, prompt: str, attempts: Sequence[ReflectionExample], *, draw: int
 ) -> Proposal:
     lessons = Counter(filter(None, (attempt.lesson for attempt in attempts))).most_common(1)
-    rule, reply = ask_for_a_rule(search.reflect, lessons[0][0] if lessons else None, draw)
+    lesson = lessons[0][0] if lessons else None
+    shown = next((attempt for attempt in attempts if attempt.lesson == lesson), None)
+    request = rule_request(search, prompt, lesson, shown)
+    rule, reply = ask_for_a_rule(search.reflect, request, draw)
     text = f"{prompt}\n{rule}" if rule else ""
     return Proposal(clean_prompt(text), reply.text, reply.finish_reason == "length")
 
 
-def ask_for_a_rule(
-    reflect: Callable[..., Reply], lesson: str | None, draw: int
-) -> tuple[str, Reply]:
-    """For a small model, which is lost in whole traces: one lesson in, and one rule back."""
+def rule_request(
+    search: Search, prompt: str, lesson: str | None, failure: ReflectionExample | None
+) -> str:
+    """A small model is lost in whole traces, so it gets one lesson, or one short exchange."""
+    if not (search.direct and failure):
+        return _RULE.format(lessons=f"- {lesson}" if lesson else "")
+    graded = failure.feedback.partition("\nGrader: ")[2].partition("\nThe agent took")[0]
+    return _DIRECT_RULE.format(
+        prompt=excerpt(prompt.partition("\n")[0], 400),
+        statement=excerpt(failure.statement, 400),
+        outcome=excerpt(graded, 600),
+    )
+
+
+def ask_for_a_rule(reflect: Callable[..., Reply], request: str, draw: int) -> tuple[str, Reply]:
     messages = [
-        {"role": "user", "content": _RULE.format(lessons=f"- {lesson}" if lesson else "")},
+        {"role": "user", "content": request},
         {"role": "assistant", "content": _RULE_OPENING},
     ]
     try:

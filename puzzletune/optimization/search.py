@@ -77,6 +77,8 @@ class Search:
     evolving: Sequence[str] = ()
     """The files and folders that the candidates' texts are of. Empty if they are prompts."""
     one_rule_at_a_time: bool = False
+    direct: bool = False
+    """The agent runs no commands: it only replies."""
     easier_tasks: Callable[[], Sequence[Task]] = list
     """Makes easier relatives of the training tasks, if their families are known."""
     on_change: Callable[["Search"], None] = lambda search: None

@@ -84,6 +84,7 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         ),
         one_rule_at_a_time=style == "rule"
         or (style == "auto" and source.reflection_model.is_local),
+        direct=not baseline.agent.needs_sandbox,
         easier_tasks=easier_tasks,
         interrupt=job.stop.request,
         on_change=saver.save_now_and_then,

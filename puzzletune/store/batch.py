@@ -171,9 +171,11 @@ class Batch:
             stored = _EMPTY  # Nothing to mix with: a misspelt model was corrected, say.
         # The first arm is the reports' baseline, so a command that names all arms sets the order.
         names_all = stored.arms.keys() <= arm_entries.keys()
-        return Manifest(
+        known = task_entries.items() <= stored.tasks.items()
+        # A search calls this for each rollout, so thousands of tasks are not copied or validated.
+        return Manifest.model_construct(
             arms=arm_entries if names_all else stored.arms | arm_entries,
-            tasks=stored.tasks | task_entries,
+            tasks=stored.tasks if known else stored.tasks | task_entries,
             runs=max(stored.runs, runs),
         )
 

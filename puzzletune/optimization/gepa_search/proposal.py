@@ -12,7 +12,8 @@ from puzzletune.optimization.gepa_search.edits import fenced
 from puzzletune.optimization.gepa_search.file_rules import FilesView
 from puzzletune.optimization.gepa_search.recombination import fate
 from puzzletune.optimization.gepa_search.state import Observation, SearchState
-from puzzletune.optimization.reflection import context_too_small
+from puzzletune.optimization.reflection import about_the_agent, context_too_small
+from puzzletune.optimization.search import Search
 from puzzletune.store.decisions import Diagnosis
 
 _FAILURES_CHARS = (160_000, 40_000, 10_000, 3_000)
@@ -21,7 +22,7 @@ _WHOLE_TRACES = 3
 _MOST_TRIED = 30
 _FATES = {"helps": "it helps", "harms": "it does harm", "unclear": "no clear effect yet"}
 _REQUEST = """\
-You are improving the instructions of an agent that solves tasks on a computer with no network. \
+You are improving the instructions of {agent}. \
 They will be judged on other tasks, which you will never see.{role}
 
 The current instructions, with their rules numbered:
@@ -34,8 +35,7 @@ Some attempts failed. Here they are by cause, the commonest first:
 Propose one to four edits that answer the commonest causes. Each is measured by itself, so give \
 each one piece of general advice, on one line, that the instructions lack. Do not mention any \
 answer, any intermediate value or any one task, and do not copy from a worked solution: such an \
-edit is thrown away. The submission rules and the format of actions are given to the agent \
-separately.
+edit is thrown away. {told}
 
 Reply with JSON in this shape:
 {{"edits": [{{"op": "add", "text": "...", "cause": "..."}}, \
@@ -50,6 +50,7 @@ _FILES = (
 
 
 def ask_for_edits(
+    search: Search,
     lines: Sequence[str] | FilesView,
     role: str | None,
     failures: Mapping[Diagnosis, Observation],
@@ -67,7 +68,8 @@ def ask_for_edits(
         request = _REQUEST.format(
             role=remark,
             instructions=instructions,
-            failures=_by_cause(failures, room),
+            failures=_by_cause(failures, room, with_tasks=search.direct),
+            **about_the_agent(search),
             tried=f"\nRules that were tried, and what became of them:\n{listed}\n" if tried else "",
         )
         with suppress(ContextFull):
@@ -91,7 +93,7 @@ def tried_rules(state: SearchState, prompt: str) -> list[str]:
     ]
 
 
-def _by_cause(failures: Mapping[Diagnosis, Observation], room: int) -> str:
+def _by_cause(failures: Mapping[Diagnosis, Observation], room: int, *, with_tasks: bool) -> str:
     """Each comes with the step that was blamed. Of those with none, a few come whole."""
     unlocated = [each for each in failures if not (each.step or each.refused)][:_WHOLE_TRACES]
     share = min(room, 64_000) // len(failures)
@@ -104,6 +106,8 @@ def _by_cause(failures: Mapping[Diagnosis, Observation], room: int) -> str:
         elif diagnosis in unlocated:
             shown = excerpt(trace_text(steps), room * 3 // 4 // len(unlocated))
         outcome = excerpt("\n".join(failure.feedback.splitlines()[:3]), share // 8)
+        if with_tasks:  # A bare reply says nothing without its question.
+            outcome = f"Task: {excerpt(failure.task.statement, share // 8)}\n{outcome}"
         return f"{outcome}\nDiagnosis: {diagnosis.cause}. {diagnosis.reason}\n{shown}"
 
     return "\n\n".join(

@@ -1,9 +1,10 @@
 """One iteration's reflection: diagnose some failures, ask for edits, and screen them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from puzzletune.optimization.gepa_search.examples import example_from
 from puzzletune.core.digest import digest
 from puzzletune.core.errors import ProviderRefusal
 from puzzletune.core.model import Message, Reply
@@ -14,7 +15,7 @@ from puzzletune.optimization.gepa_search.file_rules import FileRuleBook
 from puzzletune.optimization.gepa_search.proposal import ask_for_edits, tried_rules
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import Observation, SearchState
-from puzzletune.optimization.reflection import ask_for_a_rule
+from puzzletune.optimization.reflection import ReflectionExample, ask_for_a_rule, rule_request
 from puzzletune.store.decisions import Diagnosis, Reflection, Run
 from puzzletune.store.search import RejectedProposal
 
@@ -79,8 +80,9 @@ def failures_to_show(
 class Reflector:
     """Made for one iteration, whose record it fills."""
 
-    def __init__(self, state: SearchState) -> None:
-        self._state, self._search = state, state.search
+    def __init__(self, state: SearchState, planned: Collection[str]) -> None:
+        """`planned` names the tasks that the iteration's children will run."""
+        self._state, self._search, self._planned = state, state.search, planned
         self.diagnoses: dict[Run, Diagnosis] = {}
         self.reflections: list[Reflection] = []
         self.rejected: list[RejectedProposal] = []
@@ -154,7 +156,10 @@ class Reflector:
         diagnosed = self._open_causes(request, draw - len(state.reflections))
         causes = [group[0].cause for group in by_cause(diagnosed)]
         if self._search.one_rule_at_a_time:
-            rule, reply = ask_for_a_rule(self._ask, causes[0], draw)
+            first = next(seen for each, seen in diagnosed.items() if each.cause == causes[0])
+            shown = ReflectionExample(first.task.statement, first.feedback)
+            asked = rule_request(self._search, self._search.baseline.text, causes[0], shown)
+            rule, reply = ask_for_a_rule(self._ask, asked, draw)
             edits = [Edit(op="add", text=rule, cause=causes[0])] if rule else None
         else:
             parent, files = state.rule_sets[request.parent], None
@@ -164,7 +169,9 @@ class Reflector:
                 files = state.book.view(parent, request.prompt, steps)
             role = request.prompt if len(self._search.baseline.prompts) > 1 else None
             try:
-                reply = ask_for_edits(files or lines, role, diagnosed, tried, self._asker(draw))
+                reply = ask_for_edits(
+                    self._search, files or lines, role, diagnosed, tried, self._asker(draw)
+                )
             except ProviderRefusal:
                 return "", None
             rules = list(filter(is_rule, lines))
@@ -190,6 +197,8 @@ class Reflector:
             brought, taken = state.book.apply(parent, prompt, edit)
             added.add(brought)
             removed.add(taken)
+        if example := example_from(state, request.prompt, request.failures, self._planned):
+            added.add(state.book.enter(example))
         if len(state.book.rules) > known:
             self.reflections.append(Reflection(outcome="new"))
         else:

@@ -180,6 +180,16 @@ class SearchState:
         return set[int]().union(*held).difference(*(seen.rules for seen in self.observations))
 
     @property
+    def shown_as_examples(self) -> set[str]:
+        """The tasks that a rule answers, and that can therefore measure nothing."""
+        copies = {
+            self.tasks[self.task_ids[rule.example_of]].duplicate_key
+            for rule in self.book.rules
+            if rule.example_of and rule.example_of in self.task_ids
+        }
+        return {task.name for task in self.tasks if task.duplicate_key in copies} if copies else set()
+
+    @property
     def no_signal(self) -> bool:
         """Whether the scores so far are all the same, or all of rollouts that got nowhere."""
         scores = {seen.score for seen in self.observations}

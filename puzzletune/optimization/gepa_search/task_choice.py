@@ -15,6 +15,8 @@ REPEAT_PENALTY = 0.5
 """How quickly a task's weight falls with its rollouts, so that no few tasks decide everything."""
 UNTRIED = 6
 """All untried tasks together weigh as much as this many of them would."""
+_UNTRIED_SHARE = 0.1
+"""Or as this share of all tasks, so that rules are not fitted to a few rows of a large table."""
 _SUSPICIOUS_STREAK = 8
 
 
@@ -35,11 +37,12 @@ def choose_tasks(
         weights = (
             estimates.noise(estimates.lift(rules)) ** NOISE_EXPONENT / (1 + tried) ** REPEAT_PENALTY
         )
-        weights[tried == 0] *= min(1, UNTRIED / max((tried == 0).sum(), 1))
+        untried = max(UNTRIED, len(tried) * _UNTRIED_SHARE)
+        weights[tried == 0] *= min(1, untried / max((tried == 0).sum(), 1))
     if passing_streak(state) >= _SUSPICIOUS_STREAK and (rest := unconfirmed_tasks(state)):
         weights[rest] += 100 * weights.sum()
     weights += 1e-12
-    weights[[state.task_ids[name] for name in state.refused]] = 0
+    weights[[state.task_ids[name] for name in state.refused | state.shown_as_examples]] = 0
     usable, chosen = int(np.count_nonzero(weights)), list[int]()
     while usable and (size := min(count - len(chosen), usable)):
         chosen += random.choice(
@@ -58,8 +61,9 @@ def passing_streak(state: SearchState) -> int:
 def unconfirmed_tasks(state: SearchState) -> list[int]:
     """Those whose latest rollout, if they have had one, was no pass."""
     latest = {seen.task.name: seen.passed for seen in state.observations}
+    unused = state.refused | state.shown_as_examples
     return [
         index
         for name, index in state.task_ids.items()
-        if not latest.get(name) and name not in state.refused
+        if not latest.get(name) and name not in unused
     ]

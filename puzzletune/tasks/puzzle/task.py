@@ -137,13 +137,15 @@ def _read_page(folder: Path, name: str) -> str:
     return read_text(page).strip()
 
 
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _LITTER
+
+
 def _read_assets(puzzle: Path, meta_file: Path | None) -> Mapping[str, bytes]:
     folder = _entry(puzzle, "assets")
     if folder is None or not folder.is_dir():
         return {}
-    assets = list_tree(
-        folder, within=puzzle, skip=lambda name: name.startswith(".") or name.lower() in _LITTER
-    )
+    assets = list_tree(folder, within=puzzle, skip=is_litter)
     for path in assets:
         if meta_file and meta_file.exists() and (folder / path).samefile(meta_file):
             raise InputError(f"{folder / path} links to the answer. Remove it.")

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, zip_longest
@@ -56,6 +57,8 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
     if twice := [name for name in named if is_known(name) and named.count(name) > 1]:
         raise InputError(f"{path} has two columns named `{twice[0]}`. Rename one.")
     rows, number = _rows(text, separator, strict=True), 0
+    if separator == "\t" and not _quotes_pair_up(text):  # Many TSV files quote nothing.
+        rows = (line.rstrip("\n").split("\t") for line in io.StringIO(text, newline=None))
     try:
         for number, cells in enumerate(rows, 1):
             if number <= skipped or not any(map(str.strip, cells)):
@@ -72,6 +75,14 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
             f"{path}, row {number + 1}: its quotes do not pair up ({error}). "
             "Put the whole cell in quotes, and double each quote inside it."
         ) from None
+
+
+def _quotes_pair_up(tab_separated: str) -> bool:
+    try:
+        deque(_rows(tab_separated, "\t", strict=True), 0)
+    except csv.Error:
+        return False
+    return True
 
 
 def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:

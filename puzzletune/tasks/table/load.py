@@ -12,7 +12,7 @@ from puzzletune.core.errors import InputError
 from puzzletune.core.task import Task
 from puzzletune.core.text import first_problems
 from puzzletune.core.tree import LazyFiles, list_tree
-from puzzletune.tasks.puzzle.task import Puzzle
+from puzzletune.tasks.puzzle.task import Puzzle, is_litter
 from puzzletune.tasks.settings import SelectionSettings
 from puzzletune.tasks.table.cells import as_list, as_text, key_in, name_of, statement_of
 from puzzletune.tasks.table.columns import Columns, find_columns, parse_columns, plain, usual_role
@@ -156,8 +156,11 @@ def _assets(table: Path | None, names: Sequence[str]) -> Mapping[str, bytes]:
         real = path.resolve()
         if not real.is_relative_to(folder) or (table and table.is_relative_to(real)):
             raise InputError(f"`{name}` is outside {folder}, or holds the table. Move the asset.")
-        files = list_tree(real, within=folder) if real.is_dir() else LazyFiles.of_file(real)
-        parts.append(files.under(f"assets/{real.name}" if real.is_dir() else "assets"))
+        if real.is_dir():
+            files = list_tree(real, within=folder, skip=is_litter)
+            parts.append(files.under(f"assets/{real.name}"))
+        else:
+            parts.append(LazyFiles.of_file(real).under("assets"))
     merged = LazyFiles.merged(*parts)
     if len(merged) < sum(map(len, parts)):
         raise InputError("two of its assets have the same name. Rename one.")

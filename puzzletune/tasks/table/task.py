@@ -78,6 +78,13 @@ class Row(Task):
         return digest({"answer": self.answer, "scorer": self.table.scorer.version, **graded_by})
 
     @derived
+    def duplicate_key(self) -> str | None:
+        """Letter case, spacing and the order of the choices make no new question."""
+        question = self.statement.rpartition("\n\n")[0] if self.choices else self.statement
+        parts = [question, *sorted(self.choices), *sorted(map(digest, self.assets.values()))]
+        return digest("".join("\0".join(parts).casefold().split()))
+
+    @derived
     def label(self) -> str | None:
         return self.answer if self.table.labels and not self.choices else None
 

@@ -1,0 +1,53 @@
+"""Public classification tasks that prompt optimizers are usually measured on.
+
+The rows are those that Guo et al. sampled for EvoPrompt (github.com/beeevita/EvoPrompt, data/cls),
+from AG News (Zhang et al.), SST-5 (Socher et al.), TREC (Li and Roth) and Subj (Pang and Lee).
+Each file holds a text, a tab and a label's number on each line. The prompts are ours.
+"""
+
+import random
+from pathlib import Path
+from typing import NamedTuple
+
+PILOT, TRAINING, HELD_OUT = 40, 300, 150
+
+
+class Classification(NamedTuple):
+    what: str
+    labels: tuple[str, ...]
+
+    @property
+    def prompt(self):
+        *first, last = self.labels
+        return f"Classify {self.what} as {', '.join(first)} or {last}. Reply with that word only."
+
+
+TASKS = {
+    "agnews": Classification("the topic of the news item", ("World", "Sports", "Business", "Tech")),
+    "sst-5": Classification("the film review", ("terrible", "bad", "okay", "good", "great")),
+    "trec": Classification(
+        "what the question asks for",
+        ("Description", "Entity", "Expression", "Human", "Location", "Number"),
+    ),
+    "subj": Classification("the sentence", ("subjective", "objective")),
+}
+
+
+class Rows(NamedTuple):
+    pilot: list[dict]
+    """For choosing the tasks and settings."""
+    training: list[dict]
+    held_out: list[dict]
+
+
+def read_rows(data: Path, task: str, held_out_set: int = 0) -> Rows:
+    """No text is in two parts. Each `held_out_set` has rows that no other has."""
+    labels = {}
+    for file in sorted((data / task).glob("seed*/*.txt")):
+        for line in file.read_text().splitlines():
+            text, _, number = line.rpartition("\t")
+            labels[text.strip()] = TASKS[task].labels[int(number)]
+    rows = [{"question": text, "answer": labels[text]} for text in sorted(labels)]
+    random.Random(task).shuffle(rows)
+    start = PILOT + TRAINING + held_out_set * HELD_OUT
+    return Rows(rows[:PILOT], rows[PILOT : PILOT + TRAINING], rows[start : start + HELD_OUT])

@@ -1,0 +1,212 @@
+"""Our default search against stock dspy.GEPA and MIPROv2, on real local models.
+
+    python -m benchmarks.head_to_head DATA OUT [--task NAME] [--seed N] [--pilot]
+
+DATA is described in benchmarks/classification.py. OUT keeps every reply, so the same command
+resumes. It prints the tables of docs/tables.md.
+"""
+
+import argparse
+import json
+import logging
+import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from sys import stderr
+from typing import NamedTuple
+
+import dspy
+from scipy import stats
+
+import puzzletune
+from benchmarks.classification import TASKS, read_rows
+from benchmarks.search import table
+from puzzletune.answers.choice import labels_chosen
+from puzzletune.models.local import serve
+
+AGENT, REFLECTION = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B"))
+BUDGET, VALIDATION, REPLY_TOKENS, REFLECTION_TOKENS, THREADS = 100, 25, 16, 400, 4
+CHOSEN = ("agnews", "trec")
+
+
+class Program(NamedTuple):
+    instructions: str
+    demos: list[tuple[str, str]]
+    rollouts: int = 0
+
+
+def local_lm(model, **options):
+    endpoint = serve(model)
+    return dspy.LM(f"openai/{model}", api_base=endpoint.url, api_key=endpoint.key, **options)
+
+
+def reply_to(program, question):
+    """The request of `--agent direct`, with any demonstrations as earlier turns."""
+    turns = [text for demo in program.demos for text in demo] + [question]
+    messages = [{"role": "system", "content": program.instructions}] + [
+        {"role": ("user", "assistant")[turn % 2], "content": text}
+        for turn, text in enumerate(turns)
+    ]
+    return local_lm(AGENT, temperature=0, max_tokens=REPLY_TOKENS)(messages=messages)[0]
+
+
+def grade(task, reply, row):
+    """Every method gets this score and this feedback. The label may be anywhere in the reply."""
+    chosen = labels_chosen(reply or "", TASKS[task].labels)
+    said = f"The reply says {' and '.join(chosen) or 'no label'}"
+    return float(chosen == [row["answer"]]), f"{said}. The right label is {row['answer']}."
+
+
+def scores(task, program, rows):
+    with ThreadPoolExecutor(THREADS) as pool:
+        replies = pool.map(partial(reply_to, program), (row["question"] for row in rows))
+        return [grade(task, reply, row)[0] for reply, row in zip(replies, rows, strict=True)]
+
+
+class PlainAdapter(dspy.Adapter):
+    """A 360M model cannot keep to DSPy's field markers, so they would cost it its score."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __call__(self, lm, lm_kwargs, signature, demos, inputs):
+        self.calls.append(None)
+        program = Program(signature.instructions, [(d["question"], d["answer"]) for d in demos])
+        return [{"answer": reply_to(program, inputs["question"])}]
+
+
+def with_dspy(optimize, task, rows, seed, out):
+    adapter = PlainAdapter()
+
+    class Classify(dspy.Module):
+        def __init__(self):
+            self.predict = dspy.Predict(dspy.Signature("question -> answer", TASKS[task].prompt))
+
+        def forward(self, question):
+            with dspy.context(adapter=adapter):
+                return self.predict(question=question)
+
+    examples = [dspy.Example(**row).with_inputs("question") for row in rows]
+    random.Random(seed).shuffle(examples)
+    reflection = local_lm(REFLECTION, temperature=1.0, max_tokens=REFLECTION_TOKENS, seed=seed)
+    with dspy.context(lm=local_lm(AGENT), adapter=dspy.JSONAdapter()), redirect_stdout(stderr):
+        sets = {"trainset": examples[VALIDATION:], "valset": examples[:VALIDATION]}
+        best = optimize(task, Classify(), reflection, seed, sets).predict
+    demos = [(demo["question"], demo["answer"]) for demo in best.demos]
+    return Program(best.signature.instructions, demos, len(adapter.calls))
+
+
+def stock_gepa(budget, task, program, reflection, seed, sets):
+    def metric(gold, pred, trace=None, pred_name=None, pred_trace=None):
+        score, feedback = grade(task, pred.answer, gold)
+        return dspy.Prediction(score=score, feedback=feedback)
+
+    optimizer = dspy.GEPA(
+        metric, max_metric_calls=budget, reflection_lm=reflection, num_threads=THREADS, seed=seed
+    )
+    return optimizer.compile(program, **sets)
+
+
+def mipro(task, program, reflection, seed, sets):
+    """Its lightest preset, which sets its own number of rollouts."""
+    optimizer = dspy.MIPROv2(
+        lambda gold, pred, trace=None: grade(task, pred.answer, gold)[0],
+        prompt_model=reflection,
+        num_threads=THREADS,
+        seed=seed,
+    )
+    return optimizer.compile(program, **sets)
+
+
+def ours(task, rows, seed, out):
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "prompt.md").write_text(TASKS[task].prompt)
+    result = puzzletune.optimize(
+        puzzles=rows,
+        agent="direct",
+        prompt=out / "prompt.md",
+        model=f"local/{AGENT}",
+        reflection_model=f"local/{REFLECTION}",
+        temperature=0,
+        max_tokens=REPLY_TOKENS,
+        max_rollouts=BUDGET,
+        test_fraction=0,
+        seed=seed,
+        out=out / "job",
+    )
+    return Program(result.best_prompt, [], result.search_rollouts)
+
+
+METHODS = {
+    "one-line prompt": lambda task, rows, seed, out: Program(TASKS[task].prompt, []),
+    "ours": ours,
+    "stock GEPA": partial(with_dspy, partial(stock_gepa, BUDGET)),
+    "stock GEPA, 4 times": partial(with_dspy, partial(stock_gepa, 4 * BUDGET)),
+    "MIPROv2": partial(with_dspy, mipro),
+}
+
+
+def measure(options, task, method, seed):
+    """The program that a method finds, and its score on each held-out row."""
+    rows = read_rows(options.data, task, options.held_out_set)
+    folder = options.out / task / f"{method.replace(',', '').replace(' ', '-')}-{seed}"
+    if not (stored := folder / "program.json").exists():
+        program = METHODS[method](task, rows.training, seed, folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        stored.write_text(json.dumps(program._asdict(), indent=2))
+    program = Program(**json.loads(stored.read_text()))
+    by_row = scores(task, program, rows.pilot if options.pilot else rows.held_out)
+    print(f"{task}, {method}, seed {seed}: {fmean(by_row):.0%}", file=stderr, flush=True)
+    return program, by_row
+
+
+def paired(one, other):
+    """The difference in points, with its 95% interval over the rows. Seeds are averaged first."""
+    means = ([fmean(row) for row in zip(*runs, strict=True)] for runs in (one, other))
+    test = stats.ttest_rel(*means)
+    low, high = test.confidence_interval()
+    return f"{50 * (low + high):+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
+
+
+def print_table(task, results):
+    runs = {method: [by_row for _, by_row in each] for method, each in results.items()}
+    plain = runs["one-line prompt"]
+    table(
+        [task, "rollouts", "held-out score, by seed", "gain", "ours minus this"],
+        *(
+            [
+                method,
+                f"{fmean(program.rollouts for program, _ in results[method]):.0f}",
+                ", ".join(f"{fmean(by_row):.0%}" for by_row in own),
+                paired(own, plain) if own != plain else "0",
+                paired(runs["ours"], own) if own != runs.get("ours", own) else "0",
+            ]
+            for method, own in runs.items()
+        ),
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--task", action="append", choices=list(TASKS))
+    parser.add_argument("--method", action="append", choices=list(METHODS))
+    parser.add_argument("--seed", action="append", type=int)
+    parser.add_argument("--pilot", action="store_true", help="score on rows kept for trials")
+    parser.add_argument("--held-out-set", type=int, default=0, help="1 or more: fresh rows")
+    options = parser.parse_args()
+    dspy.configure_cache(disk_cache_dir=str(options.out / "replies"))
+    logging.getLogger("dspy").setLevel(logging.WARNING)
+    methods = dict.fromkeys(["one-line prompt", *(options.method or METHODS)])
+    for task in options.task or CHOSEN:
+        seeds = options.seed or range(3)
+        print_table(task, {m: [measure(options, task, m, s) for s in seeds] for m in methods})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,151 @@
+"""`--agent direct` on tables, with bundled scorers and the user's own. The model is scripted."""
+
+import subprocess
+import sys
+
+import pytest
+
+import puzzletune
+from tests.conftest import ROOT, as_flags, read
+from tests.support.server import Say
+from tests.support.tables import ADVICE, differences, subtractor, write_csv
+
+
+@pytest.fixture
+def direct(server, tmp_path):
+    server.script = subtractor
+    return {
+        "puzzles": write_csv(tmp_path / "tasks.csv", differences(4)),
+        "agent": "direct",
+        "model": "openai/scripted",
+        "api_base": server.url,
+        "out": tmp_path / "out",
+    }
+
+
+def scorer(tmp_path, body):
+    (tmp_path / "mine.py").write_text(f"def score(submission, row):\n    {body}\n")
+    return "mine.py:score"
+
+
+def test_a_run_pays_once_and_shows_the_model_no_answer(cli, direct, server):
+    runs = [cli("run", "--json", **direct) for _ in range(2)]
+
+    assert [run.json["pass_rate"] for run in runs] == [0.5, 0.5]
+    assert len(server.requests) == 4
+    assert not any("-101" in request.text for request in server.requests)
+
+
+def test_it_needs_nothing_that_only_linux_has(direct):
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(['pwd', 'grp', 'resource', 'termios', 'pty',"
+        " 'puzzletune.sandbox.choose'])); from puzzletune.cli import main; main()"
+    )
+    flags = as_flags(direct | {"max_rollouts": 12, "reflection_model": "openai/reflector"})
+    done = subprocess.run(
+        [sys.executable, "-c", code, "optimize", *flags], cwd=ROOT, capture_output=True, text=True
+    )
+
+    assert done.returncode == 0, done.stderr
+
+
+def test_from_a_csv_to_a_tested_prompt_and_on_from_there(cli, direct, server, tmp_path):
+    rows = [{"Frage": r["question"], "Antwort": r["answer"]} for r in differences(260)]
+    table = {"puzzles": write_csv(tmp_path / "de.csv", rows)}
+    search = direct | {"max_rollouts": 30, "reflection_model": "openai/reflector", "parallel": 4}
+    done = cli("optimize", **search | table, columns="statement=Frage,answer=Antwort")
+
+    assert done.code == 0, done.stderr
+    result = read(direct["out"] / "result.json")
+    assert (result["verdict"], result["best_rate"]) == ("improved", 1)
+    assert result["test_rollouts"] == 2 * 104
+    assert ADVICE in result["best_prompt"]
+    asked = [r.text for r in server.requests if "Propose one to four edits" in r.text]
+    assert "Task: What is" in asked[0]
+
+    del search["puzzles"]
+    again = cli("optimize", "--from", direct["out"], **search | {"out": tmp_path / "again"})
+    assert again.code == 0, again.stderr
+    assert read(tmp_path / "again" / "split.json") == read(direct["out"] / "split.json")
+
+
+def test_examples_become_rules_and_are_never_tried_on_their_own_row(direct, server):
+    def classifier(request):
+        if request.model == "reflector":
+            return Say('{"edits": []}')
+        system, question = (message["content"] for message in request.messages)
+        assert f'"{question}"' not in system
+        return Say("bird" if "wren" in question and "Answer: bird" in system else "fish")
+
+    server.script = classifier
+    rows = [
+        {"text": f"{animal} number {n}", "label": label}
+        for n in range(40)
+        for animal, label in (("wren", "bird"), ("cod", "fish"))
+    ]
+    result = puzzletune.optimize(
+        **direct | {"puzzles": rows}, reflection_model="openai/reflector", max_rollouts=60
+    )
+
+    assert (result.verdict, result.best_rate) == ("improved", 1)
+
+
+def test_a_scorers_feedback_reaches_reflection(direct, server):
+    def signed(submission, row):
+        return row["answer"] in submission, "Mind the minus."
+
+    settings = direct | {"puzzles": differences(8), "reflection_model": "openai/reflector"}
+    result = puzzletune.optimize(**settings, scorer=signed, max_rollouts=20, test_fraction=0)
+
+    assert ADVICE in result.best_prompt
+    assert any("Mind the minus." in r.text for r in server.requests if r.model == "reflector")
+
+
+@pytest.mark.parametrize("body", ["return 1 / 0", "return 'yes'", "return 7", "return None"])
+def test_a_broken_scorer_gives_no_score_and_is_mended_for_nothing(
+    cli, direct, server, tmp_path, body
+):
+    broken = cli("run", **direct, scorer=scorer(tmp_path, body), sample=2)
+
+    assert broken.code == 1
+    assert {read(path)["score"] for path in direct["out"].glob("*/*/grade.json")} == {None}
+    scorer(tmp_path, "return 0.25")
+    mended = cli("grade", direct["out"])
+    assert mended.code == 0, mended.stderr
+    assert {read(path)["score"] for path in direct["out"].glob("*/*/grade.json")} == {0.25}
+    assert len(server.requests) == 2
+
+
+def test_a_changed_scorer_is_noticed_on_resume(cli, direct, tmp_path):
+    assert cli("run", **direct, scorer=scorer(tmp_path, "return True")).code == 0
+    changed = cli("run", **direct, scorer=scorer(tmp_path, "return False"))
+
+    assert changed.code == 2
+    assert "the scorer or a row changed" in changed.stderr
+
+
+def test_exact_match_takes_no_sentence_for_the_answer(cli, direct):
+    assert cli("run", "--json", **direct, scorer="exact").json["pass_rate"] == 0
+
+
+def test_a_judge_grades_by_the_rubric(cli, direct, server, tmp_path):
+    def judged(request):
+        if request.model != "judge":
+            return subtractor(request)
+        return Say('{"reason": "Polite.", "score": 0.5}' if "Be polite." in request.text else "?")
+
+    server.script = judged
+    (tmp_path / "rubric.md").write_text("Be polite.")
+    done = cli("run", **direct, scorer="judge", rubric="rubric.md", judge_model="openai/judge")
+
+    assert done.code == 0, done.stderr
+    assert {read(path)["score"] for path in direct["out"].glob("*/*/grade.json")} == {0.5}
+
+
+def test_the_sandboxed_agent_takes_a_table_too(cli, job, server, tmp_path):
+    from tests.support.server import submit
+
+    server.script = lambda request: submit("-101")
+    table = write_csv(tmp_path / "tasks.csv", differences(2))
+
+    assert cli("run", "--json", **job | {"puzzles": table}).json["pass_rate"] == 0.5

@@ -1,0 +1,151 @@
+"""Tables as people save them."""
+
+import json
+
+import dspy
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import puzzletune
+from puzzletune.config.settings import load_settings
+from puzzletune.optimization.split import choose_split
+from tests.support.tables import differences, write_csv
+
+ROWS = [
+    {"question": "Which agent, Bond?", "answer": "007"},
+    {"question": 'Half,\nto "three" places', "answer": "0.500"},
+    {"question": "Café\u2019s number", "answer": "12345678901234567890"},
+]
+CLEAN = (
+    'question,answer\n"Which agent, Bond?",007\n"Half,\nto ""three"" places",0.500\n'
+    "Café\u2019s number,12345678901234567890\n"
+)
+
+
+def seen(source, **settings):
+    return [(t.name, t.statement, t.answer) for t in puzzletune.load_tasks(source, **settings)]
+
+
+def saved(tmp_path, content, name="tasks.csv"):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return tmp_path / name
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv", CLEAN),
+        ("T.CSV", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("t.csv", CLEAN.encode("utf-16")),
+        ("t.csv", "My tasks,\n,\n" + CLEAN.replace("question,answer", " Question , ANSWER") + ",\n"),
+        ("t.csv", "sep=;\n" + CLEAN.replace(",0", ";0").replace(",1", ";1").replace("n,a", "n;a")),
+        ("t.tsv", CLEAN.replace(",0", "\t0").replace(",1", "\t1").replace("n,a", "n\ta")),
+        ("t.jsonl", "\r\n\r\n".join(map(json.dumps, reversed(ROWS)))),
+        ("t.json", json.dumps({"data": ROWS}).replace('"0.500"', "0.500")),
+        ("t.json", json.dumps({key: [row[key] for row in ROWS] for key in ROWS[0]})),
+    ],
+)
+def test_every_way_to_save_a_table_gives_the_same_tasks(tmp_path, name, content):
+    tasks = seen(saved(tmp_path, content, name))
+
+    assert tasks == seen(ROWS)
+    assert {answer for *_, answer in tasks} == {"007", "0.500", "12345678901234567890"}
+
+
+def test_parquet_and_dspy_examples_give_the_same_tasks(tmp_path):
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), tmp_path / "t.parquet")
+    examples = [dspy.Example(q=r["question"], a=r["answer"]).with_inputs("q") for r in ROWS]
+
+    assert seen(tmp_path / "t.parquet") == seen(examples) == seen(ROWS)
+
+
+def test_a_tsv_may_hold_quotes_that_do_not_pair(tmp_path):
+    table = saved(tmp_path, 'text\tlabel\n"Jaws" bites\t1\n"Open quote\t2\nplain\t3\n', "t.tsv")
+
+    assert {statement for _, statement, _ in seen(table)} == {'"Jaws" bites', '"Open quote', "plain"}
+
+
+_CELL = st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]) | st.sampled_from('\n",;'))
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(_CELL, _CELL), min_size=1, max_size=4), st.sampled_from(",;\t"))
+def test_any_cell_survives_a_spreadsheet(tmp_path_factory, cells, separator):
+    rows = [{"question": f"q{n}{q}", "answer": f"{a}x"} for n, (q, a) in enumerate(cells)]
+    path = write_csv(tmp_path_factory.mktemp("table") / "t.csv", rows, delimiter=separator)
+
+    assert seen(path) == seen(rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("question,input,answer\na,b,1\n", "could be in `question` or `input`"),
+        ("frage,antwort\na,1\n", "--columns statement=COLUMN"),
+        ("question,answer\na,1\n\nb,\n", "row 4: `answer` is empty"),
+        ("question,answer\na,1\nb, c,2\n", "row 3: it has more cells than columns"),
+        ("id,question,answer\nx,a,1\nX,b,2\n", "row 3: row 2 has the id"),
+        ('question,answer\n"a,1\nb,2\n', "row 2: its quotes do not pair up"),
+        ("question,answer,files\na,1,../secret\n", "row 2: there is no file"),
+        ("question,answer,files\na,1,tasks.csv\n", "holds the table"),
+        ("question,answer\n", "no rows"),
+        ("question,answer\ncaf\xe9,1\n".encode("latin-1"), "not UTF-8"),
+    ],
+)
+def test_a_bad_table_gets_one_message(cli, tmp_path, content, message):
+    done = cli("puzzles", "list", puzzles=saved(tmp_path, content))
+
+    assert done.code == 2
+    assert message in " ".join(done.stderr.split())
+
+
+def test_columns_map_and_join_the_rest(tmp_path):
+    table = saved(tmp_path, "Text A,Text B,Antwort,notes\nup,down,no,private\n")
+    [task] = puzzletune.load_tasks(table, columns="statement=text a+text b,answer=antwort")
+
+    assert (task.statement, task.answer) == ("Text A: up\n\nText B: down", "no")
+    assert not any(b"private" in content for content in task.files.values())
+
+
+def test_a_worked_solution_gives_the_key_and_the_explanation():
+    [task] = puzzletune.load_tasks([{"question": "6 x 7?", "answer": "Six sevens.\n#### 42"}])
+
+    assert (task.answer, task.explanation) == ("42", "Six sevens.\n#### 42")
+
+
+@pytest.mark.parametrize("answers", [("B", "a"), ("green", "red"), (1, 0)])
+def test_a_key_names_its_choice_by_letter_text_or_place(answers):
+    rows = [
+        {"id": n, "question": f"q{n}", "choices": ["red", "green", "blue"], "answer": answer}
+        for n, answer in enumerate(answers)
+    ]
+
+    assert [answer for *_, answer in seen(rows)] == ["B", "A"]
+
+
+def split_of(rows, **settings):
+    return choose_split(load_settings(puzzles=rows, **settings), list)
+
+
+@pytest.mark.parametrize("by_family", [False, True])
+def test_rows_with_one_statement_stay_on_one_side(by_family):
+    rows = [
+        {"question": spelt(row["question"]), "answer": "1", "family": f"{n}{spelt.__name__}"}
+        for n, row in enumerate(differences(20))
+        for spelt in (str, str.upper)
+    ]
+    split = split_of(rows, split_by_family=by_family)
+
+    train, test = ({task.statement.lower() for task in side} for side in (split.train, split.test))
+    assert (len(train), len(test)) == (12, 8)
+    assert not train & test
+
+
+def test_a_large_table_holds_out_500_rows_unless_told_otherwise():
+    rows = differences(2000)
+
+    assert len(split_of(rows).test) == 500
+    assert len(split_of(rows, test_fraction=0.4).test) == 800
