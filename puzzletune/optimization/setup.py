@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from puzzletune.tasks.settings import SelectionSettings
 from puzzletune.commands.stored_tasks import reading_settings
 from puzzletune.config.instructions import with_evolving_files
 from puzzletune.config.schema import Settings
@@ -17,6 +16,7 @@ from puzzletune.optimization.earlier import Earlier, read_earlier
 from puzzletune.optimization.plan import PLAN, Plan
 from puzzletune.optimization.split import Split, choose_split
 from puzzletune.runner.job import usable_tasks
+from puzzletune.tasks.settings import SelectionSettings
 
 _ROWS_FOR_ONE_RUN = 100
 _READING = ("puzzles", "columns", "scorer", "rubric")

@@ -40,7 +40,10 @@ def saved(tmp_path, content, name="tasks.csv"):
         ("t.csv", CLEAN),
         ("T.CSV", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("t.csv", CLEAN.encode("utf-16")),
-        ("t.csv", "My tasks,\n,\n" + CLEAN.replace("question,answer", " Question , ANSWER") + ",\n"),
+        (
+            "t.csv",
+            "My tasks,\n,\n" + CLEAN.replace("question,answer", " Question , ANSWER") + ",\n",
+        ),
         ("t.csv", "sep=;\n" + CLEAN.replace(",0", ";0").replace(",1", ";1").replace("n,a", "n;a")),
         ("t.tsv", CLEAN.replace(",0", "\t0").replace(",1", "\t1").replace("n,a", "n\ta")),
         ("t.jsonl", "\r\n\r\n".join(map(json.dumps, reversed(ROWS)))),
@@ -65,7 +68,11 @@ def test_parquet_and_dspy_examples_give_the_same_tasks(tmp_path):
 def test_a_tsv_may_hold_quotes_that_do_not_pair(tmp_path):
     table = saved(tmp_path, 'text\tlabel\n"Jaws" bites\t1\n"Open quote\t2\nplain\t3\n', "t.tsv")
 
-    assert {statement for _, statement, _ in seen(table)} == {'"Jaws" bites', '"Open quote', "plain"}
+    assert {statement for _, statement, _ in seen(table)} == {
+        '"Jaws" bites',
+        '"Open quote',
+        "plain",
+    }
 
 
 _CELL = st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]) | st.sampled_from('\n",;'))

@@ -162,7 +162,9 @@ class Proposer:
     def _decide(self, jobs: Sequence[ReflectionJob]) -> tuple[Iteration, list[Child | None]]:
         state, size, random = self._state, self._size, self._random(1)
         known = len(state.book.rules)
-        reflector = Reflector(state, {state.tasks[t].name for slot in self._slots for t in slot.tasks})
+        reflector = Reflector(
+            state, {state.tasks[t].name for slot in self._slots for t in slot.tasks}
+        )
         requests = self._requests(jobs)
         mutations = reflector.mutations(requests) if requests else []
         mutations += [Mutation()] * (len(self._slots) - len(mutations))

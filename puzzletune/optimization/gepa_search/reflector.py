@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from puzzletune.optimization.gepa_search.examples import example_from
 from puzzletune.core.digest import digest
 from puzzletune.core.errors import ProviderRefusal
 from puzzletune.core.model import Message, Reply
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search.diagnosis import Ask, by_cause, diagnose
 from puzzletune.optimization.gepa_search.edits import Edit, fenced, is_rule, lines_of, read_edits
+from puzzletune.optimization.gepa_search.examples import example_from
 from puzzletune.optimization.gepa_search.file_rules import FileRuleBook
 from puzzletune.optimization.gepa_search.proposal import ask_for_edits, tried_rules
 from puzzletune.optimization.gepa_search.rules import RuleSet

@@ -187,7 +187,9 @@ class SearchState:
             for rule in self.book.rules
             if rule.example_of and rule.example_of in self.task_ids
         }
-        return {task.name for task in self.tasks if task.duplicate_key in copies} if copies else set()
+        return (
+            {task.name for task in self.tasks if task.duplicate_key in copies} if copies else set()
+        )
 
     @property
     def no_signal(self) -> bool:
