@@ -13,10 +13,10 @@ from filelock import FileLock, Timeout
 from puzzletune.core.console import say
 from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import append_line, read_lines
+from puzzletune.core.files import append_line, read_lines, read_text
 from puzzletune.sandbox.settings import SandboxSettings
 from puzzletune.sandbox.standalone import Containers
-from puzzletune.tasks.harbor.task import load_harbor
+from puzzletune.tasks.harbor.task import INSTRUCTION, load_harbor
 from puzzletune.tasks.layout import is_harbor
 from puzzletune.tasks.mining.change import Change, Dropped, read_change
 from puzzletune.tasks.mining.history import Commit, History, open_history
@@ -77,6 +77,7 @@ class _Miner:
             for entry in read_lines(out / DROPPED)
             if entry.get("options") == self._options and "reason" in entry
         }
+        self._statements: set[str] = set()
         self._broken: list[tuple[Commit, Dropped]] = []
         """Commits in a row whose tests cannot run, which may be the fault of the options."""
 
@@ -84,6 +85,7 @@ class _Miner:
         mined = Mined(len(commits))
         stored = {commit.id for commit in commits if is_harbor(self._folder(commit))}
         mined.tasks = [self._folder(commit).name for commit in commits if commit.id in stored]
+        self._statements = {read_text(self._out / name / INSTRUCTION) for name in mined.tasks}
         if stored:
             say(f"{self._out} already holds {len(stored)} of this repository's tasks.")
         for number, commit in enumerate(commits, 1):
@@ -104,6 +106,8 @@ class _Miner:
         try:
             change = read_change(self._history, commit, self._settings.max_lines)
             statement = write_statement(change)
+            if statement in self._statements:  # Such as a backport, which might cross a split.
+                raise Dropped("has the same message as another task")
         except Dropped as drop:
             if not earlier or earlier["reason"] != drop.reason:
                 self._log(commit, drop, tested=False)
@@ -122,6 +126,7 @@ class _Miner:
             self._blame_the_commits()
             return drop.reason
         say("  Kept.")
+        self._statements.add(statement)
         self._blame_the_commits()
         return None
 

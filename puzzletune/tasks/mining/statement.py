@@ -1,5 +1,6 @@
 """A task's statement: the commit's message, less all that shows the patch or the tests."""
 
+import keyword
 import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -10,20 +11,23 @@ from puzzletune.tasks.mining.change import Change, Dropped
 _LONGEST_MESSAGE = 10_000
 _FEWEST_WORDS = 3
 _SHORTEST_COPY = 8
+_LINK = "[link]"
 _TRAILER = re.compile(r"^(?:[\w-]+-by|change-id|cc|git-svn-id):.*|^\(cherry picked .*", re.I | re.M)
 _REFERENCE = re.compile(
     r"(?:\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|see|refs?):? +)?"
     r"(?:(?:\b(?:issue|pr|gh) ?[#-]?|(?<!\w)#)\d+\b"
-    r"|https?://\S{0,200}/(?:commits?|pull|issues|merge_requests|compare)/[^\s)]+"
+    r"|https?://\S{0,200}/(?:commits?|pull|issues|discussions|merge_requests|compare)/[^\s)]+"
     r"|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b)",
     re.IGNORECASE,
 )
 _ABOUT_TESTS = re.compile(r"\b(?:unit ?)?test(?:s|case|cases)?\b", re.IGNORECASE)
 _STRING_OR_COMMENT = re.compile(r"\"[^\"\n]*\"|'[^'\n]*'|(?:#|//).*")
 _DEFINITION = re.compile(
-    r"^[ \t]*(?:\w+ ){0,2}(?:def|class|function|func|fn|struct) .*|^(?:\w+ ){0,2}\w+ *(?=[=:])",
+    r"\b(?:def|class|function|func|fn|struct) +(\w+)"
+    r"|(?:^(?:\w+ ){0,2}|\b(?:self|this)\.)(\w+) *[=:]",
     re.MULTILINE,
 )
+_KEYWORD = re.compile(r"[(,]\s*(\w+)=(?!=)")
 _NAME = re.compile(r"[A-Za-z_]\w{2,}")
 
 
@@ -33,7 +37,7 @@ def write_statement(change: Change) -> str:
     test_names = {PurePosixPath(path).name for path in change.test_paths}
     test_names |= set(re.findall(r"\b[Tt]est_?[A-Z_]\w+|\btest_\w+", tests))
     request = without_leaks(change.commit.message, f"{code}\n{tests}", test_names)
-    if len(re.findall(r"[^\W\d]{2,}", request)) < _FEWEST_WORDS:
+    if _words(request) < _FEWEST_WORDS:
         raise Dropped("has a message that says too little")
     parts = ["Make this change to the repository in your working folder:", request]
     if names := _new_names(change, code, tests):
@@ -54,12 +58,13 @@ def without_leaks(message: str, added: str, test_names: set[str]) -> str:
             any(copy in _squeezed(text) for copy in copies)
             or any(len(x) >= _SHORTEST_COPY and _is_expression(x) and x in whole for x in quoted)
             or any(name in text for name in test_names)
+            or (_LINK in text and _words(text) < _FEWEST_WORDS)
             or (not is_subject and bool(_ABOUT_TESTS.search(text)))
         )
 
     message = message[:_LONGEST_MESSAGE].encode(errors="replace").decode().replace("\r", "")
-    message = _REFERENCE.sub("", _TRAILER.sub("", message))
-    message = re.sub(r" ?[(\[][ ,;]*(?:by \S+)?[ ,;]*[)\]](?<!\w\(\))(?<!\w\[\])", "", message)
+    message = _REFERENCE.sub(_LINK, _TRAILER.sub("", message))
+    message = re.sub(rf" ?[(\[](?:{re.escape(_LINK)}[ ,;]*)+(?:by \S+?)?[)\]]", "", message)
     paragraphs = []
     for number, (pieces, joint) in enumerate(_paragraphs(message)):
         kept = [piece for piece in pieces if not leaks(piece, is_subject=number == 0)]
@@ -74,7 +79,11 @@ def _paragraphs(message: str) -> Iterator[tuple[list[str], str]]:
         if re.search(r"^(?:[ \t]|[-*+>] |```)", paragraph, re.MULTILINE):
             yield paragraph.splitlines(), "\n"
         else:
-            yield re.split(r"(?<=[.!?]) ", " ".join(paragraph.split())), " "
+            yield re.split(r"(?<=[.!?])\s+", paragraph), " "
+
+
+def _words(text: str) -> int:
+    return len(re.findall(r"[^\W\d]{2,}", text.replace(_LINK, "")))
 
 
 def _squeezed(text: str) -> str:
@@ -88,13 +97,14 @@ def _is_expression(text: str) -> bool:
 
 def _new_names(change: Change, code: str, tests: str) -> list[str]:
     """What the change defines and its tests use. No agent could pass without being told these."""
-    used = set(_NAME.findall(_STRING_OR_COMMENT.sub("", tests)))
-    definitions = " ".join(_DEFINITION.findall(_STRING_OR_COMMENT.sub("", code)))
+    code, tests = _STRING_OR_COMMENT.sub("", code), _STRING_OR_COMMENT.sub("", tests)
+    used = set(_NAME.findall(tests))
+    offered = {*map("".join, _DEFINITION.findall(code)), *_KEYWORD.findall(tests)}
     earlier = b"\n".join(change.before.contents.values())
     names = [
         name
-        for name in dict.fromkeys(_NAME.findall(definitions))
-        if name in used and name not in ("def", "class", "self", "async", "None", "True", "False")
+        for name in dict.fromkeys(_NAME.findall(code))
+        if name in used and name in offered and not keyword.iskeyword(name)
         if not re.search(rb"\b%b\b" % name.encode(), earlier)
     ]
     new_files = [path for path in change.solution.tree if path not in change.before.tree]

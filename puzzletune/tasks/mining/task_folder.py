@@ -100,7 +100,7 @@ def _usual_setup(files: Files, settings: MiningSettings) -> str:
     """Installs a Python project so that edits count, with what its tests need."""
     if not settings.uses_pytest:
         return ""
-    wanted = ["pytest", *_test_group(files.contents.get("pyproject.toml", b""))]
+    wanted = [*dict.fromkeys(["pytest", *_test_group(files.contents.get("pyproject.toml", b""))])]
     for path in filter(_REQUIREMENTS.fullmatch, files.tree):
         wanted += ["-r", path]
     if files.tree.keys() & {"pyproject.toml", "setup.py"}:
