@@ -1,0 +1,151 @@
+"""`puzzles mine`, and the path from a git history to an evolved AGENTS.md (scripted model)."""
+
+import json
+import re
+
+import pytest
+
+from puzzletune.tasks.harbor.task import load_harbor
+from puzzletune.tasks.mining.change import Dropped, read_change
+from puzzletune.tasks.mining.history import open_history
+from puzzletune.tasks.mining.statement import without_leaks, write_statement
+from tests.conftest import read
+from tests.support.harbor import commit
+from tests.support.server import SUBMIT, Run, Say
+from tests.support.world import HABIT, REFLECTION_MODEL
+
+FACTORS = {"double": 2, "triple": 3, "quadruple": 4}
+
+
+def source(name):
+    return f"def {name}(amount):\n    return amount * {FACTORS[name]}\n"
+
+
+def check(name):
+    return f"assert {name}(sample_amount + 17) == {FACTORS[name] * 20}"
+
+
+@pytest.fixture
+def repository(tmp_path):
+    folder = tmp_path / "Calc"
+    commit(folder, 1, "Begin the project", {"calc.py": "", "AGENTS.md": "The old notes.\n"})
+    for day, name in enumerate(FACTORS, 2):
+        test = f"from calc import *\nsample_amount = 3\ndef test_{name}():\n    {check(name)}\n"
+        code = (folder / "calc.py").read_text() + source(name)
+        files = {"calc.py": code, f"tests/test_{name}.py": test}
+        commit(folder, day, f"Let callers {name} an amount (#{day})", files)
+    commit(folder, 9, "Describe the project", {"README.md": "Sums.\n"})
+    return folder
+
+
+def test_from_a_history_to_an_evolved_file(cli, job, server, repository, docker_backend, tmp_path):
+    options = {"base_image": docker_backend.image, "setup": "true", "repeats": 2}
+    first = cli("puzzles", "mine", repository, count=1, **options)
+    mined = cli("puzzles", "mine", repository, **options)
+    assert (first.code, mined.code) == (0, 0), first.stderr + mined.stderr
+    assert mined.stderr.count("Kept.") == 2
+    assert "1  changes no test" in mined.stderr
+    latest, _, _ = mined.stdout.split()
+    task = load_harbor(tmp_path / "my-tasks" / latest)
+    assert "Let callers quadruple an amount\n" in task.statement
+    assert "+    return amount * 4" in task.explanation
+
+    copies = [f"Make sure of `{check('triple')}`.", "Begin with `def triple(amount):`."]
+
+    def script(request):
+        if request.model == "reflector":
+            edits = [{"op": "add", "text": text} for text in [*copies, HABIT]]
+            return Say(json.dumps({"edits": edits}))
+        if not request.step:
+            return Run("cat AGENTS.md; grep -r sample_amount tests; ls /tests /solution")
+        code = source(re.search(r"Let callers (\w+)", request.text)[1])
+        return Run(f"echo '{code}' >> calc.py; {SUBMIT}" if HABIT in request.text else SUBMIT)
+
+    server.script = script
+    (tmp_path / "AGENTS.md").write_text("# Notes\n\n- Be brief.\n")
+    done = cli(
+        "optimize",
+        "--split-by-date",
+        **job | {"puzzles": "my-tasks", "sandbox": "docker"},
+        evolve="AGENTS.md",
+        reflection_model=REFLECTION_MODEL,
+        max_rollouts=6,
+        test_runs=1,
+    )
+
+    assert done.code == 0, done.stderr
+    out = job["out"]
+    assert (out / "best/AGENTS.md").read_text() == f"# Notes\n\n- Be brief.\n- {HABIT}\n"
+    result = read(out / "result.json")
+    assert (result["baseline_rate"], result["best_rate"]) == (0, 1)
+    assert {path.parent.parent.name for path in out.glob("test/**/grade.json")} == {latest}
+    rejected = read(out / "search.json")["rejected"]
+    assert ["copies a line" in entry["reason"] for entry in rejected[:2]] == [True, True]
+    assert f"+- {HABIT}" in (out / "report.md").read_text()
+    assert "AGENTS.md: best against baseline" in (out / "report.html").read_text()
+    for request in server.requests:
+        if request.model == "reflector":
+            assert "quadruple" not in request.text
+        else:
+            assert check(re.search(r"Let callers (\w+)", request.text)[1]) not in request.text
+            assert "old notes" not in request.text
+
+
+def test_any_command_counts_by_its_exit_code_and_flaky_ones_are_dropped(
+    cli, tmp_path, docker_backend
+):
+    folder = tmp_path / "shell"
+    commit(folder, 1, "Begin the project", {"state": "old"})
+    commit(folder, 2, "Bring in the new state", {"state": "new", "tests/a.sh": "grep new state"})
+    # It passes only the second time in one container, as a test that depends on luck might.
+    lucky = "[ -e /tmp/ran ] || { touch /tmp/ran; exit 1; }"
+    commit(folder, 3, "Change the state again", {"state": "newer", "tests/b.sh": lucky})
+    options = {"base_image": docker_backend.image, "test_command": "bash {tests}", "repeats": 2}
+    done = cli("puzzles", "mine", folder, **options)
+
+    assert done.code == 0, done.stderr
+    assert "1  has flaky tests" in done.stderr
+    [name] = done.stdout.split()
+    assert "new state" in load_harbor(tmp_path / "my-tasks" / name).statement
+    again = cli("puzzles", "mine", folder, **options)
+    assert (again.stdout, "[commit" in again.stderr) == (done.stdout, False)
+
+
+def test_a_statement_names_what_the_tests_must_find(repository):
+    files = {
+        "calc.py": "def scale(amount, *, by_factor=1, local_only=0):\n    return amount * by_factor",
+        "tests/test_scale.py": "def test_it(local_only):\n    assert scale(1, by_factor=2) == 2",
+    }
+    commit(repository, 10, "Multiply by any number", files)
+    commit(repository, 11, "Fix #7", {"calc.py": "", "tests/test_scale.py": ""})
+    with open_history(str(repository)) as history:
+        terse, wordy = (read_change(history, each, 400) for each in history.commits()[:2])
+        with pytest.raises(Dropped, match="too large"):
+            read_change(history, history.commits()[1], 2)
+    assert "Use these new names: `scale`, `by_factor`." in write_statement(wordy)
+    assert "tests/test_scale.py" not in wordy.before.tree
+    with pytest.raises(Dropped, match="says too little"):
+        write_statement(terse)
+
+
+@pytest.mark.parametrize(
+    ("body", "kept"),
+    [
+        ("It crashed. Use `max(size, 1)` there.", "\n\nIt crashed."),
+        ("It crashed. Covered by test_empty_list.", "\n\nIt crashed."),
+        ("- Keep the order\n- Add tests", "\n\n- Keep the order"),
+        ("Fixes #12 and #13\n\nSigned-off-by: someone", ""),
+        ("It has been broken since 1a2b3c4d.", "\n\nIt has been broken since [link]."),
+        ("Now `split()` gives [] for it.", "\n\nNow `split()` gives [] for it."),
+    ],
+)
+def test_a_message_loses_what_gives_the_change_away(body, kept):
+    message = f"Allow an empty list (#5)\n\n{body}"
+    cleaned = without_leaks(message, "    size = max(size, 1)", {"test_empty_list"})
+    assert cleaned == f"Allow an empty list{kept}"
+
+
+@pytest.mark.parametrize(("name", "message"), [("missing", "no folder"), (".", "git says")])
+def test_what_is_no_repository_is_refused(cli, name, message):
+    done = cli("puzzles", "mine", name)
+    assert (done.code, message in done.stderr) == (2, True)
