@@ -32,7 +32,7 @@ class Rule(Stored):
     """The baseline's line that it follows; None is the end."""
     replaces: int | None = None
     """The earlier rule that it sharpens. No prompt holds both."""
-    example_of: str | None = Field(None, exclude_if=lambda name: name is None)
+    example_of: str | None = Field(default=None, exclude_if=lambda name: name is None)
     """The training task that it shows with its label."""
 
 
