@@ -113,7 +113,7 @@ def test_any_command_counts_by_its_exit_code_and_flaky_ones_are_dropped(
 
 def test_a_statement_names_what_the_tests_must_find(repository):
     files = {
-        "calc.py": "def scale(amount, *, by_factor=1, local_only=0):\n    return amount * by_factor",
+        "calc.py": "def scale(amount, *, by_factor=1, local_only=0):\n    return by_factor",
         "tests/test_scale.py": "def test_it(local_only):\n    assert scale(1, by_factor=2) == 2",
     }
     commit(repository, 10, "Multiply by any number", files)
