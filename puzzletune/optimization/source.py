@@ -68,6 +68,9 @@ class JobRolloutSource:
                 trial.set_exception(
                     JobStopped(f"{task.name} got no score. {result.rollout.feedback}")
                 )
+            elif result.unscored and (stop := self.job.stop.reason):
+                # It runs again on resume, so the search must not decide without it.
+                trial.set_exception(Carried(stop) if isinstance(stop, Exception) else stop)
             else:
                 trial.set_result(result)
 

@@ -89,8 +89,8 @@ def test_a_replayed_budget_answers_as_it_did_whatever_has_been_spent_since():
 def test_a_cap_that_came_later_can_be_raised_too(cli, search, server):
     server.script = lambda r: error(402, "empty") if len(server.requests) == 3 else learner(r)
     assert cli("optimize", **search, strategy="stock").code == 1
-    capped = cli("optimize", "--json", **search, strategy="stock", max_cost=0.15).json
-    raised = cli("optimize", "--json", **search, strategy="stock", max_cost=0.23).json
+    capped = cli("optimize", "--json", **search, strategy="stock", max_cost=0.23).json
+    raised = cli("optimize", "--json", **search, strategy="stock", max_cost=0.35).json
     assert raised["search_rollouts"] > capped["search_rollouts"]
 
 

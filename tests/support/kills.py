@@ -164,9 +164,13 @@ class StoppedJob:
                 break
             stops.append(kind)
         self._check_workspaces(out)
-        # A search ends early when its money runs low, so a cap may change what it finds.
-        if "optimize" not in self._arguments or "cost cap" not in (*stops, kind):
-            assert outcome(out) == self._expected, f"seed {seed} ended unlike a job left alone"
+        # A search ends early when its money runs low, so a cap may change what it finds. It also
+        # goes past the first faults of an outage, and may then choose other rollouts.
+        met = {*stops, kind} if "optimize" in self._arguments else set()
+        keys = () if "cost cap" in met else _OUTCOME if "outage" in met else self._expected
+        found = outcome(out)
+        for key in keys:
+            assert found[key] == self._expected[key], f"seed {seed} ended unlike a job left alone"
         self.tally.folders += 1
         self.tally.stops.update(stops)
         return len(stops)

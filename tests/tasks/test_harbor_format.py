@@ -104,12 +104,13 @@ def test_a_download_is_noticed(script, downloads):
 
 def test_a_split_by_date_holds_out_the_latest(tmp_path):
     dates = {"a": '"2025-03-02"', "b": "2025-01-01", "c": '"2025-03-01T23:00:00-05:00"'}
+    dates["d"] = "2025-06-01"
     tasks = [
         load_harbor(write_task(tmp_path / name, f"[metadata]\ndate = {date}"))
         for name, date in dates.items()
     ]
-    settings = SplitSettings(split_by_date=True, test_fraction=0.34)
+    settings = SplitSettings(split_by_date=True, test_fraction=0.5)
     for seed in range(5):
-        assert [task.name for task in random_split(tasks, settings, seed).test] == ["c"]
+        assert [task.name for task in random_split(tasks, settings, seed).test] == ["c", "d"]
     with pytest.raises(InputError, match="undated"):
         random_split([*tasks, load_harbor(write_task(tmp_path / "undated"))], settings, 0)

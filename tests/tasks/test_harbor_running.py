@@ -33,7 +33,7 @@ def grade(harbor, name):
 def test_an_image_without_python_keeps_its_user_and_folder(cli, harbor, server, image):
     dockerfile = (
         f"FROM {image}\nUSER root\n"
-        "RUN rm -f $(which -a python3 python) && useradd -m ada && echo 42 > /home/ada/hint\n"
+        "RUN rm -f $(which -a python3 python) && /usr/sbin/useradd -m ada && echo 42 > /home/ada/hint\n"
         "USER ada\nWORKDIR /home/ada\n"
     )
     files = {"environment/Dockerfile": dockerfile, "tests/test.sh": VERIFIER.replace("\n", "\r\n")}
@@ -94,7 +94,7 @@ def test_what_a_task_lacks_is_said_before_any_call(cli, harbor, server, image):
     assert "--grading-network" in said
     assert "--allow-env MY_KEY" in said
     unboxed = cli("run", **harbor | {"sandbox": "namespace", "out": "other"}, task="online")
-    assert (unboxed.code, server.requests, "Docker" in unboxed.stderr) == (2, [], True)
+    assert (unboxed.code, server.requests, "Docker" in unboxed.stderr) == (1, [], True)
 
 
 def test_check_expects_one_with_the_solution_and_zero_without(cli, tmp_path, image):

@@ -14,7 +14,7 @@ from tests.support.harbor import commit
 from tests.support.server import SUBMIT, Run, Say
 from tests.support.world import HABIT, REFLECTION_MODEL
 
-FACTORS = {"double": 2, "triple": 3, "quadruple": 4}
+FACTORS = {"double": 2, "triple": 3, "quadruple": 4, "quintuple": 5}
 
 
 def source(name):
@@ -43,12 +43,12 @@ def test_from_a_history_to_an_evolved_file(cli, job, server, repository, docker_
     first = cli("puzzles", "mine", repository, count=1, **options)
     mined = cli("puzzles", "mine", repository, **options)
     assert (first.code, mined.code) == (0, 0), first.stderr + mined.stderr
-    assert mined.stderr.count("Kept.") == 2
+    assert mined.stderr.count("Kept.") == 3
     assert "1  changes no test" in mined.stderr
-    latest, _, _ = mined.stdout.split()
+    latest, second, _, _ = mined.stdout.split()
     task = load_harbor(tmp_path / "my-tasks" / latest)
-    assert "Let callers quadruple an amount\n" in task.statement
-    assert "+    return amount * 4" in task.explanation
+    assert "Let callers quintuple an amount\n" in task.statement
+    assert "+    return amount * 5" in task.explanation
 
     copies = [f"Make sure of `{check('triple')}`.", "Begin with `def triple(amount):`."]
 
@@ -78,14 +78,14 @@ def test_from_a_history_to_an_evolved_file(cli, job, server, repository, docker_
     assert (out / "best/AGENTS.md").read_text() == f"# Notes\n\n- Be brief.\n- {HABIT}\n"
     result = read(out / "result.json")
     assert (result["baseline_rate"], result["best_rate"]) == (0, 1)
-    assert {path.parent.parent.name for path in out.glob("test/**/grade.json")} == {latest}
+    assert {path.parents[1].name for path in out.glob("test/**/grade.json")} == {latest, second}
     rejected = read(out / "search.json")["rejected"]
     assert ["copies a line" in entry["reason"] for entry in rejected[:2]] == [True, True]
     assert f"+- {HABIT}" in (out / "report.md").read_text()
     assert "AGENTS.md: best against baseline" in (out / "report.html").read_text()
     for request in server.requests:
         if request.model == "reflector":
-            assert "quadruple" not in request.text
+            assert not re.search("quadruple|quintuple", request.text)
         else:
             assert check(re.search(r"Let callers (\w+)", request.text)[1]) not in request.text
             assert "old notes" not in request.text

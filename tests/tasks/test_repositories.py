@@ -95,10 +95,11 @@ def test_a_bad_task_file_is_named(tmp_path, file, content):
 
 
 def test_the_agent_gets_the_specification_as_a_file_and_no_more(model, server, tmp_path):
-    server.script = lambda request: Run(SUBMIT)
+    server.script = lambda request: Run(f"cat * > seen && {SUBMIT}")
     puzzletune.evaluate(puzzles=write_task(tmp_path / "calc", spec=ODD_SPECIFICATION), **model)
     workspace = tmp_path / "out/calc/run-1/workspace"
-    assert {f.name: f.read_bytes() for f in workspace.iterdir()} == {"start.md": ODD_SPECIFICATION}
+    assert {f.name: f.read_bytes() for f in workspace.iterdir()} == {"seen": ODD_SPECIFICATION}
+    assert read(workspace.with_name("grade.json"))["unchanged_files"] == ["start.md"]
     assert len(server.requests[0].text) < 2000
     assert "PLAN.md" in server.requests[0].text
 

@@ -9,7 +9,11 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
+
+GRACE_SECONDS = 2
+"""A program that is told that the run is over may still be saving its conversation."""
 
 
 def connect(path: str) -> socket.socket:
@@ -39,6 +43,7 @@ def serve(listener: socket.socket, path: str) -> None:
 def end_with(lifeline: socket.socket, agent: int) -> None:
     with suppress(OSError):
         lifeline.recv(1)
+        time.sleep(GRACE_SECONDS)
         os.killpg(agent, signal.SIGKILL)
 
 
