@@ -28,7 +28,7 @@ LEVERS = {
     "recombination": "60 tasks",
     "rewording": "60 tasks",
     "task_selection": "60 tasks",
-    "cause_prior": "60 tasks",
+    "cause_prior": "all",
     "pruning": "60 tasks",
     "shrunk_front": "60 tasks",
     "paired_acceptance": "60 tasks",
@@ -86,6 +86,10 @@ def simulate(records: Records, case: Case, seed: int) -> dict[int, Outcome]:
     return outcomes
 
 
+def worlds_named(name: str) -> list[str]:
+    return [*SHAPES, *KINDS, *MADE_TO_MEASURE] if name == "all" else [name]
+
+
 def cases() -> dict[str, list[Case]]:
     return {
         "recorded": [
@@ -94,7 +98,12 @@ def cases() -> dict[str, list[Case]]:
             Case("60 tasks", "gepa", parallel=16),
         ],
         "gepa": [Case(world, "gepa") for world in (*KINDS, *MADE_TO_MEASURE)],
-        "levers": [Case(w, "gepa", without=x) for lever, w in LEVERS.items() for x in ("", lever)],
+        "levers": [
+            Case(world, "gepa", without=switched_off)
+            for lever, name in LEVERS.items()
+            for world in worlds_named(name)
+            for switched_off in ("", lever)
+        ],
         "others": [
             *(Case(world, strategy) for world in KINDS for strategy in ("racing", "optuna")),
             *(Case(world, "stock", LARGE) for world in KINDS),
@@ -168,8 +177,13 @@ def print_tables(results: Results) -> None:
     )
     rows = []
     for lever, world in LEVERS.items():
-        if without := results.get(Case(world, "gepa", without=lever)):
-            pairs = list(zip(results[Case(world, "gepa")], without, strict=True))
+        ablated = [Case(each, "gepa", without=lever) for each in worlds_named(world)]
+        if all(case in results for case in ablated):
+            pairs = [
+                pair
+                for case in ablated
+                for pair in zip(results[case._replace(without="")], results[case], strict=True)
+            ]
             gain = with_interval([on.truth - off.truth for on, off in pairs], "+")
             lines = fmean(on.lines - off.lines for on, off in pairs)
             rows.append([lever.replace("_", " "), world, gain, f"{lines:+.1f}"])
