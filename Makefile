@@ -16,7 +16,7 @@ lint: .venv/.has-dev
 	$(BIN)/lint-imports --no-cache
 
 reference: .venv/.has-dev
-	$(BIN)/python -m puzzletune.config.reference
+	$(BIN)/python -m puzzletune.cli.reference
 
 install: .venv/.has-local
 

@@ -40,7 +40,9 @@ class Program(NamedTuple):
 
 def local_lm(model, **options):
     endpoint = serve(model)
-    return dspy.LM(f"openai/{model}", api_base=endpoint.url, api_key=endpoint.key, **options)
+    return dspy.LM(
+        f"openai/{model}", "chat", api_base=endpoint.url, api_key=endpoint.key, **options
+    )
 
 
 def reply_to(program, question):

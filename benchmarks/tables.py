@@ -6,6 +6,7 @@ The server and each measured side run in processes of their own. Imports are par
 """
 
 import argparse
+import json
 import multiprocessing
 import os
 import subprocess
@@ -22,7 +23,7 @@ THREADS = "8"
 EVALUATE = """
 import csv, sys, dspy
 table, url, threads = sys.argv[1:]
-dspy.configure(lm=dspy.LM("openai/scripted", api_base=url, api_key="dummy", cache={cache}))
+dspy.configure(lm=dspy.LM("openai/scripted", "chat", api_base=url, api_key="dummy", cache={cache}))
 rows = [dspy.Example(**row).with_inputs("question") for row in csv.DictReader(open(table))]
 same = lambda row, reply: row.answer == reply.answer
 result = dspy.Evaluate(devset=rows, metric=same, num_threads=int(threads))(
@@ -37,8 +38,8 @@ def scripted():
     def script(request):
         server.requests.clear()
         reply = subtractor(request)
-        if "[[ ## answer ## ]]" in request.text:
-            reply.text = f"[[ ## answer ## ]]\n{reply.text.split()[-1].rstrip('.')}"
+        if "[[ ## question ## ]]" in request.text:
+            reply.text = json.dumps({"answer": reply.text.split()[-1].rstrip(".")})
         return reply
 
     server = ScriptedServer(script)
@@ -52,7 +53,10 @@ def scripted():
 
 
 def measured(folder, *arguments):
-    environment = os.environ | {"DSPY_CACHEDIR": str(folder / "dspy")}
+    environment = os.environ | {
+        "DSPY_CACHEDIR": str(folder / "dspy"),
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    }
     began = time.monotonic()
     with (folder / "log").open("w") as log:
         command = [sys.executable, *map(str, arguments)]

@@ -127,7 +127,7 @@ disk_mb: 1024
 
 # The image that holds a repository's tests, if its folder does not.
 grading_image: ghcr.io/multimodal-art-projection/nl2repobench/{name}:1.0
-# Let a repository's tests, and so the agent's code, use the network.
+# Let a task's tests, and so the agent's code, use the network.
 grading_network: false
 # Seconds for each test command.
 grading_timeout: 1800

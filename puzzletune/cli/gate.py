@@ -22,8 +22,9 @@ class Condition(StrEnum):
 FailIf = Annotated[
     Condition | None,
     typer.Option(
+        metavar="|".join(Condition),
         help="Exit with 3 if this holds for a challenger on these tasks, or if the comparison "
-        "is unfinished or a mock."
+        "is unfinished or a mock.",
     ),
 ]
 

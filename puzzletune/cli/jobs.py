@@ -3,7 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -14,7 +14,9 @@ from puzzletune.cli.exits import resumable
 from puzzletune.cli.gate import FailIf, enforce
 from puzzletune.config.settings import load_settings
 from puzzletune.core.console import say, show
-from puzzletune.core.errors import JobStopped
+from puzzletune.core.errors import InputError, JobStopped
+
+_RECORDED_OUT = Path("runs/recorded-demo")
 
 
 @flags.with_flags(*flags.SHARED, *flags.RUNS)
@@ -83,6 +85,9 @@ def optimize(
 @flags.with_flags(*flags.SHARED, *flags.SEARCH)
 def demo(
     *,
+    recorded: Annotated[
+        bool, typer.Option("--recorded", help="Show a stored real run: no download, no model.")
+    ] = False,
     out: flags.Out = None,
     dry_run: flags.DryRun = False,
     as_json: flags.Json = False,
@@ -92,6 +97,11 @@ def demo(
     """Optimize with a small local model: no key, no Docker."""
     from puzzletune.core.bundled import bundled
 
+    if recorded:
+        if given := [*settings, *["dry_run"] * dry_run]:
+            raise InputError(f"--recorded runs nothing. Drop --{given[0].replace('_', '-')}.")
+        _show_recording(out or _RECORDED_OUT, as_json)
+        return
     config: Path = bundled("configs") / "demo.yaml"
     settings = {"config": config, **settings}
     optimize(out=out, dry_run=dry_run, as_json=as_json, verbose=verbose, **settings)
@@ -103,3 +113,20 @@ def demo(
         "  puzzletune optimize --model openrouter/deepseek/deepseek-v4-flash "
         "--difficulty hard --parallel 4 --max-cost 20"
     )
+
+
+def _show_recording(folder: Path, as_json: bool) -> None:
+    from puzzletune.core.files import read_record
+    from puzzletune.report.build import PAGE, write_reports
+    from puzzletune.report.result import OptimizeResult
+    from puzzletune.report.terminal import show_result
+    from puzzletune.store.recording import unpack_recording
+    from puzzletune.store.search import RESULT
+
+    unpack_recording(folder)
+    report, result = write_reports(folder), read_record(folder / RESULT, OptimizeResult)
+    if as_json:
+        typer.echo(result.model_dump_json(indent=2))
+    else:
+        show_result(result, report)
+    say(f"Open {folder / PAGE}. To run it yourself, with a 3.4 GB download: puzzletune demo")

@@ -1,4 +1,4 @@
-"""Writes `configs/default.yaml` from the declared settings. Run it with `make reference`."""
+"""The text of `configs/default.yaml`, from the declared settings."""
 
 import json
 from pathlib import Path
@@ -33,7 +33,3 @@ def default_text(field: FieldInfo) -> str:
     if isinstance(default, float):
         return f"{default:g}"
     return default if isinstance(default, str) else json.dumps(default)
-
-
-if __name__ == "__main__":
-    bundled("configs/default.yaml").write_text(default_config(), encoding="utf-8")

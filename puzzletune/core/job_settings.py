@@ -31,7 +31,7 @@ class GradingSettings(Strict):
         "The image that holds a repository's tests, if its folder does not.",
     )
     grading_network: bool = setting(
-        False, "Let a repository's tests, and so the agent's code, use the network.", flag=True
+        False, "Let a task's tests, and so the agent's code, use the network.", flag=True
     )
     grading_timeout: Positive = setting(1800.0, "Seconds for each test command.")
     test_timeout: Positive = setting(120.0, "Seconds for each test.")

@@ -16,6 +16,7 @@ from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import SUMMARY
 from puzzletune.store.batch import MANIFEST, Batch, no_results
 from puzzletune.store.ledger import LEDGER, Ledger
+from puzzletune.store.recording import recording_label
 from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import (
     BASELINE,
@@ -97,6 +98,11 @@ def read_folder(folder: Path, redact: bool = False) -> ReportData:
     title, set_aside = folder.resolve().name, read_set_aside(job_folder(folder))
     if (folder / MANIFEST).is_file():
         data = ReportData(title, _phase("run", folder, redact, set_aside), redact)
+        if folder.resolve() == job_folder(folder) / SEARCH_BATCH:
+            data.notes.append(
+                "These are a search's own rollouts. No task here is held out, so they flatter its "
+                "winner. For the verdict, report on the folder above this one."
+            )
     elif holds_search(folder):
         data = ReportData(title, _phase(TEST_BATCH, folder / TEST_BATCH, redact, set_aside), redact)
         data.searched = _phase(SEARCH_BATCH, folder / SEARCH_BATCH, redact, set_aside)
@@ -112,6 +118,8 @@ def read_folder(folder: Path, redact: bool = False) -> ReportData:
     else:
         raise no_results(folder)
     data.set_aside = set_aside
+    if label := recording_label(job_folder(folder)):
+        data.notes.insert(0, label)
     if (folder / LEDGER).exists():
         ledger = Ledger(folder)
         data.cost_usd = ledger.total.cost_usd

@@ -33,7 +33,8 @@ def grade(harbor, name):
 def test_an_image_without_python_keeps_its_user_and_folder(cli, harbor, server, image):
     dockerfile = (
         f"FROM {image}\nUSER root\n"
-        "RUN rm -f $(which -a python3 python) && /usr/sbin/useradd -m ada && echo 42 > /home/ada/hint\n"
+        "RUN rm -f $(which -a python3 python)\n"
+        "RUN /usr/sbin/useradd -m ada && echo 42 > /home/ada/hint\n"
         "USER ada\nWORKDIR /home/ada\n"
     )
     files = {"environment/Dockerfile": dockerfile, "tests/test.sh": VERIFIER.replace("\n", "\r\n")}
