@@ -34,6 +34,8 @@ from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
 from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
 from litellm.types.utils import ModelResponse, Usage
 
+from puzzletune.models.call_log import without_unread_log
+
 litellm.suppress_debug_info = True  # It prints notices on stdout, where results go.
 logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
 warnings.filterwarnings("ignore", "Items? .* on TypedDict class .*ReadOnly")  # Its own types.
@@ -175,7 +177,7 @@ class Provider:
 
         response, failure = None, None
         try:
-            with sending(wire):
+            with sending(wire), without_unread_log(arguments):
                 response = litellm.completion(
                     messages=well_formed(messages),
                     timeout=exchange.limits,

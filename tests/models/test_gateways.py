@@ -1,5 +1,7 @@
 """Names, logins, caching and prices at gateways, for our own agents and through the relay."""
 
+from concurrent.futures import Future
+
 import pytest
 
 import puzzletune
@@ -170,3 +172,14 @@ def test_the_relay_keeps_a_served_name_whole(server):
 
     relay(server, vllm, CHAT, "openai/gpt-oss-120b")
     assert server.requests[-1].model == "openai/gpt-oss-120b"
+
+
+def test_a_users_litellm_callback_hears_of_each_call(caller, monkeypatch):
+    heard = Future()
+
+    def callback(details, response, began, ended):
+        heard.set_result(response.choices[0].message.content)
+
+    monkeypatch.setattr("litellm.success_callback", [callback])
+    caller.ask(Say("fine"))
+    assert heard.result(60) == "fine"
