@@ -48,6 +48,7 @@ def test_an_installed_copy_runs_the_main_job_on_its_own_data(tmp_path, server, s
     for name in ("optimize", "run_eval"):  # A user's own modules must not get in our way.
         (tmp_path / f"{name}.py").write_text("raise SystemExit(9)")
     call(python, "-c", "from puzzletune import *; assert load_tasks()", cwd=tmp_path)
+    call(python, "-m", "puzzletune", "demo", "--recorded", cwd=tmp_path)
 
     keys = {task.statement: task.meta.answer for task in puzzletune.load_tasks(family="warmup")}
 

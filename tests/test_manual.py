@@ -64,11 +64,12 @@ def test_the_tutorial(follow, server, tmp_path):
     server.script = learner(solve)
     recorded, *_, last = follow("docs/tutorial.md")
 
-    [shown] = blocks("docs/tutorial.md", "text")
-    for passage in shown.split("...\n"):
-        assert " ".join(passage.split()) in " ".join(recorded.split())
+    for page in ("README.md", "docs/tutorial.md"):
+        [shown] = blocks(page, "text")
+        for passage in shown.split("...\n"):
+            assert " ".join(passage.split()) in " ".join(recorded.split())
     assert read(tmp_path / "runs/tuned/result.json")["verdict"] == "improved"
-    assert "100%" in last
+    assert "pass rate of 100.0% on 4 tasks" in last
 
 
 def test_the_guides_to_tables_and_to_ci(follow, server, tmp_path):
