@@ -1,5 +1,6 @@
 """The agent that is one model call. Its reply is the submission."""
 
+import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +31,9 @@ class DirectAgent(Agent):
                 f"--agent direct can only reply, and `{task.name}` takes work in a sandbox. "
                 "Choose another --agent."
             )
+        # Now, and not after the rows before this one have been paid for.
+        if assets := getattr(task, "assets", None):
+            _as_text({path: assets[path] for path in assets if path not in task.images})
 
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
         system = "\n\n".join([arm.prompts[PROMPT], *_as_text(arm.files)])
@@ -61,6 +65,12 @@ def _question(task: Task) -> str:
 
 
 def _as_text(files: Mapping[str, bytes]) -> list[str]:
-    if binary := [path for path, content in files.items() if b"\0" in content]:
+    texts = {path: _decoded(content) for path, content in files.items()}
+    if binary := [path for path, text in texts.items() if "\0" in text]:
         raise InputError(f"--agent direct cannot read {binary[0]}. Choose another --agent.")
-    return [f"{path}:\n{content.decode(errors='replace')}" for path, content in files.items()]
+    return [f"{path}:\n{text}" for path, text in texts.items()]
+
+
+def _decoded(content: bytes) -> str:
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if wide else "utf-8-sig", errors="replace")

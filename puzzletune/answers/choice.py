@@ -5,15 +5,21 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 _CUE = re.compile(
-    r"\\boxed\{|\b(?:answer|label|class|category|choice)\b[*_ ]*(?:is\b|would be\b|[:=\n])",
+    r"\\boxed\{|\b(?:answer|label|class|category|choice|(?:correct|best) option)\b[*_\" ]*"
+    r"(?:is\b(?! (?:based|chosen|derived|supported)\b)|would be\b|[:=\n])",
     re.IGNORECASE,
 )
 _DECORATION = " \t\n*_`'\"“”‘’()[]{}.:!$"
 _DENIAL = re.compile(
-    r"(?i)(?:\bnot|n['\u2019]t|\bnever|\bneither|\bnor|\bthan|\bnon)\W{1,4}(?:\w+ )?\Z"
+    r"(?i)(?:\bnot|n['\u2019]t|\bnever|\bneither|\bnor|\bthan|\bnon)\W{1,4}(?:\w+ )?\Z|\bno \Z"
 )
 _LETTER = re.compile(r"(?<![\w'\u2019./-])([A-Z])(?![\w'\u2019/-]|\.\w)")
 _WORD_BY_ITSELF = re.compile(r"[AI] (?!is\b|or\b|and\b)[a-z]")
+_END_OF_ANSWER = re.compile(r'\n|(?<=\w\w)[.!] |,? (?:because|since|as) |", *"\w+":')
+_LETTER_AS_SENTENCE = re.compile(
+    r"([A-Z])[)*]*\.\** (?=[A-Z])(?!.*(?:\b(?:or|and) \(?[A-Z]\b|\b[A-Z][.)] \w))"
+)
+_NO_BEFORE_NOUN = re.compile(r"no (?!or\b|and\b|but\b)\w")
 _READ_CHARS = 20_000
 
 
@@ -26,6 +32,10 @@ def labels_chosen(reply: str, labels: Sequence[str]) -> list[str]:
             return [whole]
         text = _spelling(part)
         found = [match for match in pattern.finditer(text) if not _denied(text, match.start())]
+        # In "Yes, there is no doubt", the `no` is no answer.
+        found = [
+            m for m in found if m[0] != "no" or not _NO_BEFORE_NOUN.match(text, m.start())
+        ] or found
         if found or pattern.search(text):
             return list(dict.fromkeys(by_spelling[match[0]] for match in found))
     return []
@@ -33,7 +43,12 @@ def labels_chosen(reply: str, labels: Sequence[str]) -> list[str]:
 
 def letters_chosen(reply: str, letters: str, choices: Sequence[str] = ()) -> list[str]:
     """A reply may give the text of a choice in place of its letter."""
+    for letter, choice in zip(letters, choices, strict=False):
+        for marker in (f"{letter}. ", f"{letter}) "):  # In "B. Vitamin C", only B is a letter.
+            reply = reply.replace(marker + choice, marker + choice.lower())
     for part in _conclusions(reply):
+        if _CUE.search(reply) and (stated := _LETTER_AS_SENTENCE.match(part)):
+            part = stated[1] if stated[1] in letters else part
         if (whole := part.strip(_DECORATION).upper()) in list(letters):
             return [whole]
         named = [
@@ -53,7 +68,7 @@ def _conclusions(reply: str) -> list[str]:
     reply = reply.strip()[-_READ_CHARS:]
     if cues := list(_CUE.finditer(reply)):
         stated = reply[cues[-1].end() :].strip(_DECORATION)
-        return [re.split(r"\n|(?<=\w\w)[.!] |,? (?:because|since|as) ", stated, maxsplit=1)[0]]
+        return [_END_OF_ANSWER.split(stated, maxsplit=1)[0]]
     lines = [line for line in reply.splitlines() if line.strip()]
     alone = [line for line in (*lines[-1:], *lines[:1]) if len(line.split()) <= 3]
     return [*alone, reply] if len(lines) == 1 or len(alone) < 2 else [reply]

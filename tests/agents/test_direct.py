@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import puzzletune
+from puzzletune.tasks.table.own_scorer import OwnScorer
 from tests.conftest import ROOT, as_flags, read
 from tests.support.server import Say
 from tests.support.tables import ADVICE, differences, subtractor, write_csv
@@ -122,6 +123,48 @@ def test_a_changed_scorer_is_noticed_on_resume(cli, direct, tmp_path):
 
     assert changed.code == 2
     assert "the scorer or a row changed" in changed.stderr
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def f(s, row, *, least=NUMBER): return len(s) > least",
+        "import re\nP = re.compile('NUMBER')\ndef f(s, row): return bool(P.match(s))",
+        "N = NUMBER\ndef f(s, row): return any(len(word) > N for word in s)",
+        "import functools\n@functools.cache\ndef g(): return NUMBER\ndef f(s, row): return g()",
+        "class C:\n def g(c): return NUMBER\n def __call__(c, s, row): return c.g()\nf = C()",
+    ],
+)
+def test_a_change_to_a_scorer_from_python_is_noticed(source):
+    def version(number):
+        module = {"__name__": "mine"}
+        exec(source.replace("NUMBER", number), module)
+        return OwnScorer.of_function(module["f"]).version
+
+    assert version("1") == version("1") != version("0")
+
+
+def test_naming_every_label_fails_in_a_small_table_too(cli, direct, server):
+    server.script = lambda request: Say("cat or dog")
+    write_csv(direct["puzzles"], [{"text": f"a {x}", "label": x} for x in ("cat", "dog")])
+
+    assert cli("run", "--json", **direct, scorer="choice").json["pass_rate"] == 0
+
+
+def test_an_asset_that_is_no_text_stops_the_job_before_any_call(cli, direct, server, tmp_path):
+    server.script = lambda request: Say("1")
+    (tmp_path / "wide.txt").write_text("Saved by Notepad", encoding="utf-16")
+    (tmp_path / "scan.pdf").write_bytes(b"%PDF\0")
+    rows = [
+        {"id": n, "question": "q", "answer": "1", "files": name}
+        for n, name in enumerate(["wide.txt", "scan.pdf"])
+    ]
+    write_csv(direct["puzzles"], rows)
+
+    assert "cannot read assets/scan.pdf" in cli("run", **direct).stderr
+    assert not server.requests
+    assert cli("run", **direct, task="0").code == 0
+    assert "Saved by Notepad" in server.requests[0].text
 
 
 def test_exact_match_takes_no_sentence_for_the_answer(cli, direct):

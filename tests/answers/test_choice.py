@@ -13,6 +13,9 @@ from puzzletune.answers.choice import labels_chosen, letters_chosen
         ("good or bad", ["good", "bad"]),
         ("It is good.\nAnswer: unsure", []),
         ("goodness", []),
+        ("It has no bad parts, so it is good.", ["good"]),
+        ('{"label": "good", "why": "bad acting aside"}', ["good"]),
+        ("Good\n\nThis answer is based on its tone.", ["good"]),
     ],
 )
 def test_labels(reply, chosen):
@@ -27,8 +30,25 @@ def test_labels(reply, chosen):
         ("A whale", ["C"]),
         ("Either A or B", ["A", "B"]),
         ("It is not A.", []),
+        ("The answer is B. A is wrong.", ["B"]),
+        ("The correct option is (B). Option A is wrong.", ["B"]),
+        ("Answer: A. Shark or B. Cod", ["A", "B"]),
+        ("Answer: A. Shark B. Cod", ["A", "B"]),
+        ("Answer: B\n\nThis answer is based on biology.", ["B"]),
         ("\\boxed{B}", ["B"]),
     ],
 )
 def test_letters(reply, chosen):
     assert letters_chosen(reply, "ABC", ["shark", "cod", "whale"]) == chosen
+
+
+def test_a_letter_in_the_text_of_a_choice_is_no_choice():
+    assert letters_chosen("B. Vitamin C", "ABC", ["Iron", "Vitamin C", "Zinc"]) == ["B"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "chosen"),
+    [("Yes, there is no doubt.", ["yes"]), ("No it is not", ["no"]), ("no or yes", ["no", "yes"])],
+)
+def test_no_before_a_noun_is_no_answer(reply, chosen):
+    assert labels_chosen(reply, ["yes", "no"]) == chosen

@@ -1,8 +1,10 @@
 """Tables as people save them."""
 
 import json
+from decimal import Decimal
 
 import dspy
+import numpy
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -47,6 +49,8 @@ def saved(tmp_path, content, name="tasks.csv"):
         ("t.csv", "sep=;\n" + CLEAN.replace(",0", ";0").replace(",1", ";1").replace("n,a", "n;a")),
         ("t.tsv", CLEAN.replace(",0", "\t0").replace(",1", "\t1").replace("n,a", "n\ta")),
         ("t.jsonl", "\r\n\r\n".join(map(json.dumps, reversed(ROWS)))),
+        ("t.jsonl", "\r".join(map(json.dumps, ROWS))),
+        ("t.jsonl", "".join(map(json.dumps, ROWS))),
         ("t.json", json.dumps({"data": ROWS}).replace('"0.500"', "0.500")),
         ("t.json", json.dumps({key: [row[key] for row in ROWS] for key in ROWS[0]})),
     ],
@@ -99,6 +103,10 @@ def test_any_cell_survives_a_spreadsheet(tmp_path_factory, cells, separator):
         ("question,answer,files\na,1,../secret\n", "row 2: there is no file"),
         ("question,answer,files\na,1,tasks.csv\n", "holds the table"),
         ("question,answer\n", "no rows"),
+        ("Ticket,Team\nhelp,question\nouch,bug\n", "Its columns are `Ticket`, `Team`"),
+        ("question,A,B,C,D,answer\nq,x,,y,z,C\n", "row 2: choice B is empty"),
+        ('question,options,answer\nq,"x, y",A\n', "row 2: `x, y` is its only choice"),
+        ("question,options,answer\nq,2|0|1,0\n", "may be the choices' text, or count them"),
         ("question,answer\ncaf\xe9,1\n".encode("latin-1"), "not UTF-8"),
     ],
 )
@@ -131,6 +139,49 @@ def test_a_key_names_its_choice_by_letter_text_or_place(answers):
     ]
 
     assert [answer for *_, answer in seen(rows)] == ["B", "A"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"choices": "['aa', \"Aa\"]", "answer": "B"},
+        {"choices": "['aa'\n 'Aa']", "answer": "B"},
+        {"choices": numpy.array(["aa", "Aa"]), "answer": "B"},
+        {"choices": ["aa", "Aa"], "answer": "Aa"},
+        {"choices": {"text": ["aa", "Aa"], "label": ["0", "1"]}, "answer": "1"},
+        {"Option 1": "aa", "Option 2": "Aa", "Option 3": "", "answer": "2"},
+    ],
+)
+def test_every_way_to_write_choices_gives_the_same_task(cells):
+    [(_, statement, answer)] = seen([{"question": "q"} | cells])
+
+    assert (statement, answer) == ("q\n\nA. aa\nB. Aa", "B")
+
+
+def test_a_scorer_of_ones_own_may_have_keys_that_name_several_choices():
+    rows = [{"question": "q", "options": "x|y|z", "answer": "A,C"}]
+
+    assert seen(rows, scorer=lambda submission, row: True)[0][2] == "A,C"
+
+
+@pytest.mark.parametrize(
+    "column", [pyarrow.array([0.1], "float32"), [b"0.1"], [Decimal("0.1")]], ids=["f", "b", "d"]
+)
+def test_a_parquet_key_is_read_as_it_was_meant(tmp_path, column):
+    table = pyarrow.table({"question": ["q"], "answer": column})
+    pyarrow.parquet.write_table(table, tmp_path / "t.parquet")
+
+    assert seen(tmp_path / "t.parquet")[0][2] == "0.1"
+
+
+def test_the_only_label_of_an_example_is_its_answer():
+    assert seen([dspy.Example(text="q", category="bug").with_inputs("text")])[0][2] == "bug"
+
+
+def test_a_context_that_the_agent_will_not_see_is_pointed_out(cli, tmp_path):
+    done = cli("puzzles", "list", puzzles=saved(tmp_path, "context,question,answer\nc,q,1\n"))
+
+    assert "statement=context+question" in done.stderr
 
 
 def split_of(rows, **settings):

@@ -1,9 +1,12 @@
 """Turns the cells of a row into a statement, a key, choices and a name."""
 
+import ast
 import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from puzzletune.core.digest import digest
@@ -12,6 +15,7 @@ from puzzletune.tasks.table.columns import plain
 from puzzletune.tasks.table.formats import Numeral
 
 _MARKED_ANSWER = re.compile(r"\n#### *(\S.*)\Z")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _SAFE_NAME = re.compile(
     r"(?i)(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z\d](?:[\w.+-]{0,78}\w)?", re.A
 )
@@ -38,8 +42,12 @@ def as_text(value: Any) -> str:
     if isinstance(value, str):
         text = value if value.isascii() else well_formed(str(value))
         return text.replace("\r\n", "\n").strip()
-    if value is None or (isinstance(value, float) and value != value):
+    if value is None or (isinstance(value, float | datetime) and value != value):
         return ""
+    if isinstance(value, bytes):
+        return as_text(value.decode(errors="replace"))
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     if isinstance(value, list | tuple):
         if value and all(isinstance(each, Mapping) and "content" in each for each in value):
             return "\n\n".join(as_text(message["content"]) for message in value)
@@ -60,16 +68,31 @@ def as_typed(value: Any) -> Any:
 
 
 def as_list(value: Any) -> list[str]:
-    """A list, also as a spreadsheet's cell holds one: in JSON, or one item a line."""
+    """A list, also as a spreadsheet's cell holds one. An empty item keeps its place."""
     if isinstance(value, str) and value.lstrip().startswith("["):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value, parse_int=str, parse_float=str)
+        value = _written_list(value)
     if isinstance(value, Mapping):
-        value = value.get("text") or list(value.values())
+        value = value.get("text", list(value.values()))
+    if hasattr(value, "tolist"):  # A DataFrame holds its lists as arrays.
+        value = value.tolist()
     if not isinstance(value, list | tuple):
         text = as_text(value)
-        value = text.split(next((mark for mark in "\n|;" if mark in text), "\n"))
-    return list(filter(None, map(as_text, value)))
+        parts = text.split(next((mark for mark in "\n|;" if mark in text), "\n"))
+        value = list(filter(str.strip, parts)) if "\n" in text else parts
+    items = list(map(as_text, value))
+    while items and not items[-1]:
+        items.pop()
+    return items
+
+
+def _written_list(text: str) -> Any:
+    """In JSON, or as pandas saves a list, `['a', 'b']`, or an array, `['a' 'b']`."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, parse_int=str, parse_float=str)
+    if re.fullmatch(r"\[[,\s]*\]", _QUOTED.sub("", text).strip()):
+        with suppress(ValueError, SyntaxError):
+            return list(map(ast.literal_eval, _QUOTED.findall(text)))
+    return text
 
 
 def statement_of(fields: Mapping[str, Any], columns: Sequence[str]) -> str:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
-from string import ascii_uppercase
+from itertools import product, takewhile
+from string import ascii_lowercase
 
 from puzzletune.core.console import say
 from puzzletune.core.errors import InputError
@@ -87,6 +88,13 @@ def find_columns(
             )
     if shown := set(columns["statement"]) & set(columns.get("answer", ())):
         raise InputError(f"{table}: `{shown.pop()}` is both statement and answer. Check --columns.")
+    background = [column for column in free if plain(column) in ("context", "passage")]
+    if background and "statement" not in asked:
+        joined = "+".join([*background, *columns["statement"]])
+        say(
+            f"{table}: the agent does not see {_listed(background)}. "
+            f"Add it with --columns statement={joined}"
+        )
     return {role: named for role, named in columns.items() if named}
 
 
@@ -105,10 +113,14 @@ def _named(table: str, text: str, present: Sequence[str], role: str) -> list[str
 
 
 def _lettered(present: Collection[str]) -> list[str]:
-    """Columns such as A, B, C and D, or option_a and option_b."""
-    by_letter = {re.sub("^(option|choice)", "", plain(each)).upper(): each for each in present}
-    count = next((n for n, letter in enumerate(ascii_uppercase) if letter not in by_letter), 26)
-    return [by_letter[letter] for letter in ascii_uppercase[:count]] if count > 2 else []
+    """Columns such as A, B, C and D, option_a and option_b, or choice1 and choice2."""
+    by_name = {plain(each): each for each in present}
+    series = (ascii_lowercase, range(27), range(1, 28))
+    for word, marks in (*product(("option", "choice"), series), ("", ascii_lowercase)):
+        names = list(takewhile(by_name.__contains__, (f"{word}{mark}" for mark in marks)))
+        if len(names) > (1 if word else 2):
+            return [by_name[name] for name in names]
+    return []
 
 
 def _listed(columns: Sequence[str], joint: str = ", ") -> str:

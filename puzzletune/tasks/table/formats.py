@@ -92,22 +92,24 @@ def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[s
 
 def _header(text: str, is_known: Callable[[str], bool]) -> tuple[str, int, list[str]]:
     """The separator, the row's number and its cells: those that give the most known names."""
-    choices = [
-        (separator, number, [cell.strip() for cell in cells])
-        for separator in _SEPARATORS
-        for number, cells in enumerate(islice(_rows(text[: 1 << 20], separator), _HEADER_WITHIN), 1)
-    ]
-
-    def merit(choice: tuple[str, int, list[str]]) -> tuple[int, bool, int]:
-        _, number, cells = choice
-        return sum(map(is_known, set(cells))), sum(map(bool, cells)) > 1, -number
-
-    return max(choices, key=merit, default=(",", 0, []))
+    best, header = (0, False, -_HEADER_WITHIN - 1), (",", 0, list[str]())
+    for separator in _SEPARATORS:
+        widest = 0
+        for number, row in enumerate(islice(_rows(text[: 1 << 20], separator), _HEADER_WITHIN), 1):
+            cells = [cell.strip() for cell in row]
+            known, width = sum(map(is_known, set(cells))), sum(map(bool, cells))
+            if known == 1 and width <= widest:  # It is data, such as the label `question`.
+                known = 0
+            widest = max(widest, width)
+            if (merit := (known, width > 1, -number)) > best:
+                best, header = merit, (separator, number, cells)
+    return header
 
 
 def _from_json(path: Path, text: str) -> Iterator[Record]:
     """One value after another, so that it does not matter which of the two suffixes it has."""
     decoder = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral, strict=False)
+    text = text if "\n" in text else text.replace("\r", "\n")
     values, start, end, line = [], 0, 0, 1
     while found := _NEXT_VALUE.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
@@ -155,10 +157,19 @@ def _from_parquet(path: Path, content: bytes) -> Iterator[Record]:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         if sum(group.total_byte_size for group in groups) > LARGEST_TABLE:
             raise InputError(f"{path} unpacks to over {LARGEST_TABLE >> 20} MB. Make it smaller.")
-        rows = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
+        rows = (row for batch in file.iter_batches(4096) for row in _widened(batch).to_pylist())
         yield from (_record(number, row) for number, row in enumerate(rows, 1))
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a Parquet file ({error}). Write it again.") from None
+
+
+def _widened(batch: Any) -> Any:
+    """By way of text, or a 32-bit 0.1 would become 0.10000000149011612."""
+    for place, column in enumerate(batch.columns):
+        if column.type == "float32":
+            wide = column.cast("string").cast("float64")
+            batch = batch.set_column(place, batch.schema.names[place], wide)
+    return batch
 
 
 def records_of(rows: Sequence[Any]) -> Iterator[Record]:

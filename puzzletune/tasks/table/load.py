@@ -15,6 +15,7 @@ from puzzletune.core.tree import LazyFiles, list_tree
 from puzzletune.tasks.puzzle.task import Puzzle, is_litter
 from puzzletune.tasks.settings import SelectionSettings
 from puzzletune.tasks.table.cells import as_list, as_text, key_in, name_of, statement_of
+from puzzletune.tasks.table.choices import choices_in, letter_the_answers
 from puzzletune.tasks.table.columns import Columns, find_columns, parse_columns, plain, usual_role
 from puzzletune.tasks.table.formats import Record, read_records, records_of
 from puzzletune.tasks.table.scorers import needs_answer, scorer_of
@@ -22,6 +23,7 @@ from puzzletune.tasks.table.task import Row, Table
 
 MOST_ROWS = 2_000_000
 _MOST_LABELS = 200
+_MOST_KEYS = 2000
 _ROWS_PER_LABEL = 3
 
 
@@ -46,22 +48,26 @@ def load_table(settings: SelectionSettings) -> dict[str, Row]:
     answer_column = columns.get("answer", [None])[0]
     table = Table(path and path.resolve(), scorer_of(settings), settings.read_with, answer_column)
 
-    rows: dict[int, Row] = {}
+    rows: list[tuple[int, Row]] = []  # Two rows of JSON may share a line.
     problems: list[tuple[int, str]] = []
     for record in records:
         try:
             if row := _row(table, record, columns, needs_answer=keyed):
-                rows[record.number] = row
+                rows.append((record.number, row))
         except InputError as error:
             problems.append((record.number, str(error)))
     if "choices" in columns and answer_column:
-        problems += _letter_the_answers(rows)
+        unmatched = letter_the_answers(rows, columns["choices"][0])
+        problems += unmatched if keyed else []  # Another scorer may read keys such as `A,C`.
     problems += _name_apart(rows, given="name" in columns)
     if problems:
         lines = first_problems(sorted(problems), lambda each: f"{where}, row {each[0]}: {each[1]}")
         raise InputError("\n".join(lines))
-    table.labels = _labels([row.answer for row in rows.values()])
-    ordered = sorted(rows.values(), key=lambda row: (len(row.name), row.name))
+    answers = [row.answer for _, row in rows]
+    table.labels = _labels(answers)
+    if settings.scorer == "choice" and len(keys := set(answers)) <= _MOST_KEYS:
+        table.keys = sorted(keys)
+    ordered = sorted((row for _, row in rows), key=lambda row: (len(row.name), row.name))
     return {row.name: row for row in ordered}
 
 
@@ -95,7 +101,7 @@ def _dspy_roles(rows: Sequence[Any]) -> dict[str, str]:
         return {}
     inputs, others = rows[0].inputs().keys(), rows[0].labels().keys()
     inputs = [name for name in inputs if usual_role(name) not in ("choices", "assets")]
-    only_label = len(others) == 1 and not usual_role(others[0])
+    only_label = len(others) == 1 and usual_role(others[0]) not in ("name", "choices", "assets")
     return {"statement": "+".join(inputs)} | ({"answer": others[0]} if only_label else {})
 
 
@@ -113,7 +119,7 @@ def _row(table: Table, record: Record, columns: Columns, *, needs_answer: bool) 
     for role, text in (("statement", statement), ("answer", answer or not needs_answer)):
         if not text:
             raise InputError(f"`{columns[role][0]}` is empty. Fill it in, or delete the row.")
-    choices = _choices(fields, columns.get("choices", ()))
+    choices = choices_in(fields, columns.get("choices", ()))
     if choices:
         lettered = map("{}. {}".format, ascii_uppercase, choices)
         statement = "\n".join([statement, "", *lettered])
@@ -134,19 +140,11 @@ def _row(table: Table, record: Record, columns: Columns, *, needs_answer: bool) 
     return row
 
 
-def _choices(fields: Mapping[str, Any], columns: Sequence[str]) -> Sequence[str]:
-    cells = [fields.get(column) for column in columns]
-    choices = as_list(cells[0] if len(cells) == 1 else cells) if cells else ()
-    if len(choices) > len(ascii_uppercase):
-        raise InputError("it has over 26 choices. Write them in the statement.")
-    return choices
-
-
 def _assets(table: Path | None, names: Sequence[str]) -> Mapping[str, bytes]:
     """A table may be someone else's, so it can name only files beside or below itself."""
     folder = table.parent if table else Path.cwd()
     parts = []
-    for name in names:
+    for name in filter(None, names):
         path = folder / name.replace("\\", "/")
         if len(name) > 255 or "\0" in name or not path.exists():
             raise InputError(
@@ -167,49 +165,21 @@ def _assets(table: Path | None, names: Sequence[str]) -> Mapping[str, bytes]:
     return merged
 
 
-def _letter_the_answers(rows: Mapping[int, Row]) -> list[tuple[int, str]]:
-    """The keys name a choice by its letter, its text or its place: all in the same way."""
-    asked = {number: row for number, row in rows.items() if row.choices and row.answer}
-
-    def places(row: Row, way: str) -> list[str]:
-        count = len(row.choices)
-        if way == "text":
-            return [choice.casefold() for choice in row.choices]
-        if way == "letter":
-            return list(ascii_uppercase[:count].lower())
-        return [str(place + (way == "from 1")) for place in range(count)]
-
-    def letter(row: Row, way: str) -> str:
-        key = row.answer.casefold() if way == "text" else row.answer.lower().strip("(). ")
-        return ascii_uppercase[found.index(key)] if key in (found := places(row, way)) else ""
-
-    ways = ("letter", "text", "from 0", "from 1")
-    fits = {way: sum(bool(letter(row, way)) for row in asked.values()) for way in ways}
-    way = max(ways, key=fits.__getitem__)
-    if asked and way == "from 0" and fits[way] == fits["from 1"]:
-        return [(min(asked), "the answers may count the choices from 0 or from 1. Use letters.")]
-    problems = []
-    for number, row in asked.items():
-        if not (found := letter(row, way)):
-            problems.append((number, f"`{row.answer:.80}` is none of its choices. Correct it."))
-        row.answer = found
-    return problems
-
-
-def _name_apart(rows: Mapping[int, Row], *, given: bool) -> list[tuple[int, str]]:
+def _name_apart(rows: Sequence[tuple[int, Row]], *, given: bool) -> list[tuple[int, str]]:
     """Rows with one statement and no id are told apart by their other cells."""
-    counts = Counter(row.name.lower() for row in rows.values())
+    counts = Counter(row.name.lower() for _, row in rows)
     first: dict[str, int] = {}
     copies, problems = Counter[str](), []
-    for number, row in rows.items():
+    for number, row in rows:
         if counts[name := row.name.lower()] == 1:
             continue
         if given and not name.startswith("row-"):
-            if first.setdefault(name, number) != number:
+            if name in first:
                 remedy = "Change one, or pass `--columns name=` to ignore the ids."
                 problems.append(
                     (number, f"row {first[name]} has the id `{row.name}` too. {remedy}")
                 )
+            first.setdefault(name, number)
             continue
         cells = {plain(column): as_text(value) for column, value in row.fields.items()}
         row.name += f"-{digest(cells)[:6]}"

@@ -1,9 +1,11 @@
 """A scorer that the user wrote: `function(submission, row)`, in a file or passed from Python."""
 
+import dis
 import inspect
+import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -129,6 +131,8 @@ def _fingerprint(value: Any, seen: set[int]) -> Any:
     """
     if isinstance(value, str | bytes | int | float | None):
         return value
+    if isinstance(value, re.Pattern):
+        return value.pattern, value.flags
     if isinstance(value, tuple):
         return [_fingerprint(each, seen) for each in value]
     if isinstance(value, frozenset):
@@ -137,17 +141,36 @@ def _fingerprint(value: Any, seen: set[int]) -> Any:
         return value.co_code, value.co_names, _fingerprint(value.co_consts, seen)
     if isinstance(value, partial):
         return _fingerprint((value.func, value.args, tuple(value.keywords.items())), seen)
+    if not isinstance(value, FunctionType) and hasattr(value, "cache_info"):
+        return _fingerprint(inspect.unwrap(value), seen)
     function = value if isinstance(value, FunctionType) else _method_of(value)
     if function is None or id(function) in seen:
         return type(value).__name__
     seen.add(id(function))
-    names = inspect.getclosurevars(function)
+    steps = _instructions(function.__code__)
+    names = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
+    owner = type(getattr(value, "__self__", value))
+    methods = [getattr(owner, name, None) for name in function.__code__.co_names]
     used = [
         each
-        for each in (*names.nonlocals.values(), *names.globals.values())
-        if getattr(each, "__module__", function.__module__) == function.__module__
+        for each in (
+            *inspect.getclosurevars(function).nonlocals.values(),
+            *(function.__globals__[name] for name in names if name in function.__globals__),
+            *filter(inspect.isfunction, methods),
+        )
+        if isinstance(each, re.Pattern)
+        or getattr(each, "__module__", function.__module__) == function.__module__
     ]
-    return _fingerprint((function.__code__, function.__defaults__, *used), seen)
+    defaults = function.__defaults__, tuple((function.__kwdefaults__ or {}).items())
+    return _fingerprint((function.__code__, defaults, *used), seen)
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """A generator or an inner function has code of its own."""
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
 
 
 def _method_of(value: Any) -> FunctionType | None:

@@ -73,7 +73,7 @@ def _exactly(row: Row, submitted: str) -> AnswerCheck:
 
 
 def _as_choice(row: Row, submitted: str) -> AnswerCheck:
-    key, labels = row.answer, row.table.labels
+    key, labels = row.answer, row.table.labels or row.table.keys
     letter = re.fullmatch(r"\(?([A-Za-z])[).]?", key)
     if row.choices or (letter and all(len(label) <= 3 for label in labels)):
         key = letter[1].upper() if letter else key
@@ -82,7 +82,7 @@ def _as_choice(row: Row, submitted: str) -> AnswerCheck:
     else:
         chosen = labels_chosen(submitted, labels or [key])
     if not chosen:
-        among = f": {', '.join(labels)}" if labels and not row.choices else ""
+        among = f": {', '.join(labels)}" if row.table.labels and not row.choices else ""
         return AnswerCheck("no_answer", f"The submission names none of the choices{among}.")
     if len(chosen) > 1:
         return AnswerCheck("ambiguous", f"The submission names several: {', '.join(chosen)}.")

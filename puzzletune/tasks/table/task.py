@@ -32,6 +32,8 @@ class Table:
     answer_column: str | None = None
     labels: Sequence[str] = ()
     """The answers, if there are only a few and each is that of many rows."""
+    keys: Sequence[str] = ()
+    """For `--scorer choice`: the answers, however few rows have each."""
 
 
 @dataclass(eq=False, repr=False)
