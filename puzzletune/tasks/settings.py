@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, PlainSerializer, PlainValidator
 
 from puzzletune.core.bundled import bundled
 from puzzletune.core.settings import Count, Names, Strict, setting
+from puzzletune.tasks.class_labels import with_class_names
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
 JUDGE = "judge"
@@ -31,8 +32,11 @@ def _place_or_rows(value: Any) -> Path | Rows | None:
         return value
     if hasattr(value, "itertuples"):  # A pandas DataFrame iterates over its columns.
         return Rows(value.to_dict("records"))
+    if isinstance(value, Mapping) and "train" in value:
+        raise ValueError(f"pass one split, such as dataset['train']; it has {', '.join(value)}")
     if isinstance(value, Iterable) and not isinstance(value, Mapping):
-        return Rows(list(value))
+        features = getattr(value, "features", None)
+        return Rows(list(with_class_names(value, features.to_dict()) if features else value))
     raise ValueError("name a folder or a table's file, or pass a list of rows")
 
 

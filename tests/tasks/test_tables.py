@@ -207,3 +207,26 @@ def test_a_large_table_holds_out_500_rows_unless_told_otherwise():
 
     assert len(split_of(rows).test) == 500
     assert len(split_of(rows, test_fraction=0.4).test) == 800
+
+
+def test_a_hugging_face_class_is_read_as_its_name(tmp_path):
+    import datasets
+
+    dataset = datasets.Dataset.from_dict({"text": ["Fine.", "Awful."], "label": [1, 0]})
+    dataset = dataset.cast_column("label", datasets.ClassLabel(names=["sad", "glad"]))
+    dataset.to_parquet(tmp_path / "t.parquet")
+    for source in (dataset, tmp_path / "t.parquet"):
+        assert {row[1:] for row in seen(source)} == {("Fine.", "glad"), ("Awful.", "sad")}
+    with pytest.raises(puzzletune.InputError, match="pass one split"):
+        seen(datasets.DatasetDict(train=dataset))
+
+
+def test_a_chats_own_answer_is_kept_from_the_agent():
+    chat = [{"role": "user", "content": "Six sevens?"}, {"role": "assistant", "content": "42"}]
+    assert seen([{"prompt": chat, "answer": 42}])[0][1:] == ("Six sevens?", "42")
+
+
+def test_a_list_of_accepted_answers_is_one_key_or_is_refused():
+    assert seen([{"question": "Who?", "answers": {"text": ["Ada", "Ada"]}}])[0][2] == "Ada"
+    with pytest.raises(puzzletune.InputError, match="row 1: it has several right answers"):
+        seen([{"question": "Who?", "answers": {"text": ["Ada", "Lovelace"]}}])

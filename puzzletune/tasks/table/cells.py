@@ -97,9 +97,24 @@ def _written_list(text: str) -> Any:
 
 def statement_of(fields: Mapping[str, Any], columns: Sequence[str]) -> str:
     if len(columns) == 1:
-        return as_text(fields.get(columns[0]))
-    parts = {column: as_text(fields.get(column)) for column in columns}
+        return _asked_in(fields.get(columns[0]))
+    parts = {column: _asked_in(fields.get(column)) for column in columns}
     return "\n\n".join(f"{column}: {text}" for column, text in parts.items() if text)
+
+
+def _asked_in(cell: Any) -> str:
+    """A chat that ends in the assistant's turn ends in the answer, which the agent must not see."""
+    last = cell[-1] if isinstance(cell, list) and cell else None
+    if isinstance(last, Mapping) and last.get("role") == "assistant":
+        cell = cell[:-1] or None
+    return as_text(cell)
+
+
+def accepted_answers(cell: Any) -> list[str]:
+    """One, but for a cell such as SQuAD's `{"text": [...]}`, which lists each marker's answer."""
+    if isinstance(cell, Mapping) and isinstance(cell.get("text"), list):
+        return list(dict.fromkeys(map(as_text, cell["text"]))) or [""]
+    return [as_text(cell)]
 
 
 def key_in(answer: str) -> str:

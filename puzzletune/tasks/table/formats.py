@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_bytes
+from puzzletune.tasks.class_labels import with_class_names
 
 LARGEST_TABLE = 1 << 30
 _SEPARATORS = ",;\t|"
@@ -158,8 +159,10 @@ def _from_parquet(path: Path, content: bytes) -> Iterator[Record]:
         if sum(group.total_byte_size for group in groups) > LARGEST_TABLE:
             raise InputError(f"{path} unpacks to over {LARGEST_TABLE >> 20} MB. Make it smaller.")
         rows = (row for batch in file.iter_batches(4096) for row in _widened(batch).to_pylist())
-        yield from (_record(number, row) for number, row in enumerate(rows, 1))
-    except (pyarrow.ArrowException, OSError) as error:
+        about = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+        named = with_class_names(rows, about.get("info", {}).get("features", {}))
+        yield from (_record(number, row) for number, row in enumerate(named, 1))
+    except (pyarrow.ArrowException, OSError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is not a Parquet file ({error}). Write it again.") from None
 
 

@@ -14,7 +14,14 @@ from puzzletune.core.text import first_problems
 from puzzletune.core.tree import LazyFiles, list_tree
 from puzzletune.tasks.puzzle.task import Puzzle, is_litter
 from puzzletune.tasks.settings import SelectionSettings
-from puzzletune.tasks.table.cells import as_list, as_text, key_in, name_of, statement_of
+from puzzletune.tasks.table.cells import (
+    accepted_answers,
+    as_list,
+    as_text,
+    key_in,
+    name_of,
+    statement_of,
+)
 from puzzletune.tasks.table.choices import choices_in, letter_the_answers
 from puzzletune.tasks.table.columns import Columns, find_columns, parse_columns, plain, usual_role
 from puzzletune.tasks.table.formats import Record, read_records, records_of
@@ -113,7 +120,10 @@ def _row(table: Table, record: Record, columns: Columns, *, needs_answer: bool) 
 
     if record.problem:
         raise InputError(record.problem)
-    statement, answer = statement_of(fields, columns["statement"]), cell("answer")
+    statement = statement_of(fields, columns["statement"])
+    answer, *others = accepted_answers(table.answer_column and fields.get(table.answer_column))
+    if others and needs_answer:
+        raise InputError("it has several right answers. Keep one, or grade with your own --scorer.")
     if not any(map(as_text, fields.values())):
         return None
     for role, text in (("statement", statement), ("answer", answer or not needs_answer)):
