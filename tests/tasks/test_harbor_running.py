@@ -66,6 +66,15 @@ def test_a_reward_comes_from_the_verifier_alone(cli, harbor, server, image):
     assert len(server.requests) == 6
 
 
+def test_a_timeout_is_a_zero_only_if_the_solution_ends_in_time(cli, harbor, server, image):
+    for name, hang in {"hangs": "bash work", "slow": "sleep 99"}.items():
+        files = {"tests/test.sh": f"{hang}\n{VERIFIER}"}
+        write_task(harbor["puzzles"] / name, f"{ROOT_IN_APP}timeout_sec = 3", image, files)
+    server.script = acting(hangs="echo sleep 99 > work", slow="true")
+    cli("run", **harbor)
+    assert [grade(harbor, name)["score"] for name in ("hangs", "slow")] == [0, None]
+
+
 def test_the_verifier_meets_a_live_server_or_only_the_artifacts(cli, harbor, server, image):
     serve = (
         "mkdir /srv/site; cd /srv/site; echo 42 > n; python3 -m http.server -b 127.0.0.1 8123 &\n"

@@ -17,6 +17,10 @@ class VerifierFault(RolloutFault):
     status = "grader_error"
 
 
+class VerifierTimeout(VerifierFault):
+    """The fault may be the task's, or that of the work that it tests."""
+
+
 def parse_rewards(path: str, content: bytes) -> dict[str, float]:
     """Raises ValueError unless the file holds what Harbor accepts."""
     try:

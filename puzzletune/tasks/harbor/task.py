@@ -27,6 +27,7 @@ from puzzletune.tasks.harbor.folders import (
     texts_of,
 )
 from puzzletune.tasks.harbor.permissions import Permissions, first_download
+from puzzletune.tasks.harbor.rewards import VerifierTimeout
 from puzzletune.tasks.harbor.verifier import Verifier
 from puzzletune.tasks.layout import HARBOR_CONFIG
 
@@ -34,6 +35,7 @@ INSTRUCTION = "instruction.md"
 _CANARY = re.compile(r"<!--.*canary.*-->|#.*canary.*", re.IGNORECASE)
 _COMPOSE_FILES = ("docker-compose.yaml", "docker-compose.yml")
 _SOLUTION_SECONDS = 3600
+_TOO_SLOW = "The verifier ran out of time on this work, and does not on the task's own solution."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,7 +153,14 @@ class HarborTask(Task):
     def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
         verifier = self.verifier(context.grading.grading_network)
         log = attempt.folder / "grade" / "verifier.txt"
-        return verifier.grade(as_image_sandbox(attempt.sandbox), context.sandbox, log)
+        try:
+            return verifier.grade(as_image_sandbox(attempt.sandbox), context.sandbox, log)
+        except VerifierTimeout:
+            # Work that hangs would hang at every resume, and so drop out of the rate for good.
+            with suppress(InputError):  # Only the solution may want a variable of the host.
+                if self._solution_passes(context.sandbox, verifier):
+                    return Grade.of(0, _TOO_SLOW)
+            raise
 
     def trial(self, open_sandbox: OpenSandbox, verifier: Verifier, *, solved: bool) -> Grade:
         """The grade of the task's own solution, or of doing nothing."""
@@ -201,12 +210,16 @@ class HarborTask(Task):
         proof = cache_folder() / f"works-offline-{digest({'': tried})}"
         if proof.exists():
             return
-        with suppress(RolloutFault):
-            if self.has_solution and self.trial(open_sandbox, verifier, solved=True).correct:
-                proof.touch()
-                return
+        if self._solution_passes(open_sandbox, verifier):
+            proof.touch()
+            return
         evidence = "its own solution fails" if self.has_solution else "it has no solution to try"
         raise InputError(f"{self.name} gets no network, and {evidence}. {advice}")
+
+    def _solution_passes(self, open_sandbox: OpenSandbox, verifier: Verifier) -> bool:
+        with suppress(RolloutFault):
+            return self.has_solution and self.trial(open_sandbox, verifier, solved=True).score == 1
+        return False
 
     @property
     def _agent_network(self) -> bool:

@@ -15,6 +15,7 @@ from puzzletune.tasks.harbor.rewards import (
     LOGS,
     REWARD_FILES,
     VerifierFault,
+    VerifierTimeout,
     grade_of,
     parse_rewards,
 )
@@ -90,7 +91,8 @@ class Verifier:
                 raise ValueError(f"it wrote no reward.json or reward.txt in {LOGS}")
             grade = grade_of(parse_rewards(path, content), shorten(output, _FEEDBACK))
         except ValueError as problem:
-            raise VerifierFault(
+            fault = VerifierTimeout if result.timed_out else VerifierFault
+            raise fault(
                 f"The verifier of {self.task} gave no score: {problem}. {output[-500:]}".strip()
             ) from None
         paused = {"paused_processes": background.paused} if background.paused else {}
