@@ -145,6 +145,23 @@ def test_a_message_loses_what_gives_the_change_away(body, kept):
     assert cleaned == f"Allow an empty list{kept}"
 
 
+@pytest.mark.parametrize(
+    ("message", "kept"),
+    [
+        ("Fix Ed25519 keys drawn in #336699", "Fix Ed25519 keys drawn in #336699"),
+        ("Shorten the output for wide rows", "Shorten the output for wide rows"),
+        ("修复空列表时的崩溃问题", "修复空列表时的崩溃问题"),
+        ("Give the sum back\n\n    return grand_total", "Give the sum back"),
+    ],
+)
+def test_a_statement_keeps_the_request_and_no_line_of_code(repository, message, kept):
+    code = "def draw_ed25519(colour='#336699'):\n    return grand_total\n"
+    commit(repository, 10, message, {"calc.py": code, "tests/golden/output": "1"})
+    with open_history(str(repository)) as history:
+        statement = write_statement(read_change(history, history.commits()[0], 400))
+    assert statement.split("\n\n")[1:-1] == [kept]
+
+
 @pytest.mark.parametrize(("name", "message"), [("missing", "no folder"), (".", "git says")])
 def test_what_is_no_repository_is_refused(cli, name, message):
     done = cli("puzzles", "mine", name)

@@ -15,11 +15,15 @@ _LINK = "[link]"
 _TRAILER = re.compile(r"^(?:[\w-]+-by|change-id|cc|git-svn-id):.*|^\(cherry picked .*", re.I | re.M)
 _REFERENCE = re.compile(
     r"(?:\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|see|refs?):? +)?"
-    r"(?:(?:\b(?:issue|pr|gh) ?[#-]?|(?<!\w)#)\d+\b"
+    r"((?:\b(?:issue|pr|gh) ?[#-]?|(?<!\w)#)\d+\b"
     r"|https?://\S{0,200}/(?:commits?|pull|issues|discussions|merge_requests|compare)/[^\s)]+"
     r"|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b)",
     re.IGNORECASE,
 )
+_VALUE = re.compile(r"#\d{6}|[0-9a-f]{7,}")
+"""A colour, or a name such as Ed25519, looks like a reference."""
+_WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\d\u3040-\u9fff]{2,}")
+"""Chinese and Japanese have no spaces, so two characters count as one."""
 _ABOUT_TESTS = re.compile(r"\b(?:unit ?)?test(?:s|case|cases)?\b", re.IGNORECASE)
 _STRING_OR_COMMENT = re.compile(r"\"[^\"\n]*\"|'[^'\n]*'|(?:#|//).*")
 _DEFINITION = re.compile(
@@ -34,7 +38,9 @@ _NAME = re.compile(r"[A-Za-z_]\w{2,}")
 def write_statement(change: Change) -> str:
     """Raises Dropped if too little of the message is left to work from."""
     code, tests = added_lines(change.code_patch), added_lines(change.test_patch)
-    test_names = {PurePosixPath(path).name for path in change.test_paths}
+    paths = map(PurePosixPath, change.test_paths)
+    # A fixture may be named like a word of the message, such as `output`.
+    test_names = {path.name if path.suffix else str(path) for path in paths}
     test_names |= set(re.findall(r"\b[Tt]est_?[A-Z_]\w+|\btest_\w+", tests))
     request = without_leaks(change.commit.message, f"{code}\n{tests}", test_names)
     if _words(request) < _FEWEST_WORDS:
@@ -60,10 +66,15 @@ def without_leaks(message: str, added: str, test_names: set[str]) -> str:
             or any(name in text for name in test_names)
             or (_LINK in text and _words(text) < _FEWEST_WORDS)
             or (not is_subject and bool(_ABOUT_TESTS.search(text)))
+            or (not is_subject and _squeezed(text) in lines)
         )
 
+    def unlinked(match: re.Match[str]) -> str:
+        word = match[1].lower()
+        return match[0] if _VALUE.fullmatch(word) and word in added.lower() else _LINK
+
     message = message[:_LONGEST_MESSAGE].encode(errors="replace").decode().replace("\r", "")
-    message = _REFERENCE.sub(_LINK, _TRAILER.sub("", message))
+    message = _REFERENCE.sub(unlinked, _TRAILER.sub("", message))
     message = re.sub(rf" ?[(\[](?:{re.escape(_LINK)}[ ,;]*)+(?:by \S+?)?[)\]]", "", message)
     paragraphs = []
     for number, (pieces, joint) in enumerate(_paragraphs(message)):
@@ -83,7 +94,7 @@ def _paragraphs(message: str) -> Iterator[tuple[list[str], str]]:
 
 
 def _words(text: str) -> int:
-    return len(re.findall(r"[^\W\d]{2,}", text.replace(_LINK, "")))
+    return len(_WORD.findall(text.replace(_LINK, "")))
 
 
 def _squeezed(text: str) -> str:
