@@ -137,7 +137,7 @@ class Document:
         """With the part's indent and list marker, if it has one."""
         item = _ITEM.match(self.parts[index])
         if not (item and _is_prose(text)):
-            return self.parts[index][: _indent(self.parts[index])] + text
+            return _indented(text, self.parts[index][: _indent(self.parts[index])])
         marker = f"{item[1]}{int(item[2]) + further}{item[3]} " if item[2] and further else item[0]
         own = _ITEM.match(text)
         first, *rest = text[own.end() if own else 0 :].split("\n")
@@ -201,6 +201,14 @@ def _is_row(text: str) -> bool:
 
 def _indent(text: str) -> int:
     return len(text) - len(text.lstrip(" \t"))
+
+
+def _indented(text: str, indent: str) -> str:
+    """A line left at the margin would end a list item, and with it the code block in the item."""
+    first, *rest = text.split("\n")
+    if not all(line.startswith(indent) for line in rest if line):
+        rest = [line and indent + line for line in rest]
+    return "\n".join([indent + first, *rest])
 
 
 def _title(heading: str) -> str:
