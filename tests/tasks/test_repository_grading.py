@@ -139,6 +139,13 @@ def test_a_project_replaces_its_stub_in_the_folder_that_pytest_is_given(tmp_path
     assert list(left_out(task, paths, paths, ())) == paths[1:]
 
 
+@pytest.mark.parametrize(("command", "kept"), [("pytest tests", True), ("pytest", False)])
+def test_a_module_named_tests_is_source_if_pytest_looks_elsewhere(tmp_path, command, kept):
+    task = load_task(write_task(tmp_path / "jinja", commands=[command]))
+    path = "src/jinja2/tests.py"
+    assert (path not in left_out(task, [path], [path, "tests/test_api.py"], ())) == kept
+
+
 def test_a_plugin_of_any_name_scores_under_any_task_name(grade, tmp_path):
     hidden = {
         "tests/test_it.py": "def test_it(answer): assert answer == 42",

@@ -27,7 +27,9 @@ _TOOLING = sys.stdlib_module_names | {
     *("pytest", "_pytest", "pip", "setuptools", RECORDER),
 }
 _TOP_MODULE = re.compile(r"((?:src/)?(\w+))(?:/__init__)?\.(?:py|(?:[^/]*\.)?so)")
-_TEST_FILE = re.compile(r"(.*/)?(tests?/.*|tests?(_[^/]*)?\.py|[^/]*_test\.py)")
+_TEST_FILE = re.compile(r"(.*/)?(tests?/.*|tests?_[^/]*\.py|[^/]*_test\.py)")
+_MAYBE_TESTS = ("test.py", "tests.py")
+"""Also the name of a source file, such as Jinja's."""
 
 
 def left_out(
@@ -44,6 +46,7 @@ def left_out(
         for command in filter(runs_pytest, task.commands)
         for word in command.split()
     }
+    runs_everywhere = named.isdisjoint({*present, *folders})
     modules = {match[1]: match[2] for match in map(_TOP_MODULE.fullmatch, paths) if match}
     own = {place for place, module in modules.items() if _is_the_project(module, task)}
     shadows = {place for place, module in modules.items() if module in {*_TOOLING, *plugins}} - own
@@ -62,7 +65,8 @@ def left_out(
             return "would shadow a module of Python or pytest"
         # `pytest src` names the folder that the project itself is in.
         is_named = above & named and not (above & own or path.partition(".")[0] in own)
-        if path in present and (_TEST_FILE.fullmatch(path) or is_named):
+        may_run = parts[-1] in _MAYBE_TESTS and (runs_everywhere or above & named)
+        if path in present and (_TEST_FILE.fullmatch(path) or is_named or may_run):
             return "would replace a hidden test"
         if path in folders or any(folder in present for folder in above - {path}):
             return "a file where the tests have a folder, or the reverse"
