@@ -12,6 +12,7 @@ from puzzletune.cli.exits import resumable
 from puzzletune.cli.gate import FailIf, enforce
 from puzzletune.core.console import say
 from puzzletune.core.errors import JobStopped
+from puzzletune.core.text import count
 
 commands = typer.Typer()
 
@@ -61,5 +62,5 @@ def bench(
             show_bench(result)
         say(f"Results: {folder} ({RESULT}, {PAGE})")
         if unscored := sum(config.stats.unscored for config in result.configs):
-            raise JobStopped(f"{unscored} rollouts got no score, and will be run again.")
+            raise JobStopped(f"{count(unscored, 'rollout')} got no score, and will be run again.")
     enforce(fail_if, result.paired, mock=any(config.mode == "mock" for config in result.configs))

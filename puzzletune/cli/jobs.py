@@ -15,6 +15,7 @@ from puzzletune.cli.gate import FailIf, enforce
 from puzzletune.config.settings import load_settings
 from puzzletune.core.console import say, show
 from puzzletune.core.errors import InputError, JobStopped
+from puzzletune.core.text import count
 
 _RECORDED_OUT = Path("runs/recorded-demo")
 
@@ -43,7 +44,9 @@ def run(
             show_summary(summary)
         say(f"Results: {folder}")
         if summary.unscored:
-            raise JobStopped(f"{summary.unscored} rollouts got no score, and will be run again.")
+            raise JobStopped(
+                f"{count(summary.unscored, 'rollout')} got no score, and will be run again."
+            )
 
 
 @flags.with_flags(*flags.SHARED, *flags.SEARCH)

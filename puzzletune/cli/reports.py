@@ -14,6 +14,7 @@ from puzzletune.cli.exits import resumable
 from puzzletune.cli.gate import FailIf, enforce
 from puzzletune.core.console import say
 from puzzletune.core.errors import InputError, JobStopped
+from puzzletune.core.text import count
 
 if TYPE_CHECKING:
     from puzzletune.report.findings import Report
@@ -80,7 +81,7 @@ def compare(
         _present(found, folder, as_json)
         unscored = sum(arm.unscored for arm in found.arms.values())
         if unscored and not baseline.is_dir():
-            raise JobStopped(f"{unscored} rollouts got no score, and will be run again.")
+            raise JobStopped(f"{count(unscored, 'rollout')} got no score, and will be run again.")
     enforce(
         fail_if,
         found.comparisons,

@@ -38,6 +38,8 @@ class SandboxSpec:
     """Docker only. An agent has one only if the user allows it."""
     task_image: TaskImage | None = None
     """If set, `image` keeps its own user, working folder and entry point, and needs no Python."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """For a task's image: the user's variables, whose values no command's output may show."""
 
     @property
     def workdir(self) -> str:

@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -59,6 +59,12 @@ def first_problems(items: Sequence[Item], describe: Callable[[Item], str]) -> li
     rest = len(items) - MOST_PROBLEMS
     lines = [describe(item) for item in items[:MOST_PROBLEMS]]
     return [*lines, f"And {rest:,} more."] if rest > 0 else lines
+
+
+def with_names_for_values(text: str, variables: Mapping[str, str]) -> str:
+    for name, value in variables.items():
+        text = text.replace(value, f"[{name}]")
+    return text
 
 
 def count(number: int, noun: str) -> str:

@@ -13,6 +13,7 @@ from puzzletune.core.arm import Arm
 from puzzletune.core.console import say, warn
 from puzzletune.core.errors import InputError, JobStopped
 from puzzletune.core.files import read_record, write_atomically, write_json
+from puzzletune.core.text import count
 from puzzletune.optimization.best_files import write_best_files
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.earlier import EARLIER
@@ -123,7 +124,9 @@ def _test(job: Job, baseline: Arm, best: Candidate, split: Split, runs: int) -> 
     batch.save(batch.manifest.model_copy(update={"arms": current}))
     rollouts = job.run_batch(batch, arms, split.test, batch.manifest.runs, "Test")
     if unscored := [rollout for rollout in rollouts if rollout.correct is None]:
-        raise JobStopped(f"{len(unscored)} test rollouts got no score. {unscored[0].feedback}")
+        raise JobStopped(
+            f"{count(len(unscored), 'test rollout')} got no score. {unscored[0].feedback}"
+        )
     return rollouts
 
 

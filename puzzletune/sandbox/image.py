@@ -4,13 +4,14 @@ import json
 import shlex
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from puzzletune.core.errors import SandboxFault
 from puzzletune.core.sandbox import OUTPUT_BYTES, CommandResult, SandboxSpec
+from puzzletune.core.text import with_names_for_values
 from puzzletune.sandbox.link import Link
 from puzzletune.sandbox.pipe import KEPT_FILES, NOT_KEPT, PipeSandbox
 
@@ -68,7 +69,8 @@ class ImageSandbox(PipeSandbox):
         self._start = self._chore("mark")
 
     def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
-        return self.run_as(self._user, command, timeout, limit)
+        result = self.run_as(self._user, command, timeout, limit)
+        return replace(result, output=with_names_for_values(result.output, self.spec.secrets))
 
     def run_as(
         self,

@@ -118,3 +118,15 @@ def test_check_expects_one_with_the_solution_and_zero_without(cli, tmp_path, ima
     assert "good: 1 with its solution, 0 with none" in said
     assert "its own solution scores 0, not 1" in said
     assert "doing nothing scores 1, not 0" in said
+
+
+def test_an_allowed_variable_works_and_is_not_stored(cli, harbor, server, image, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "dummy-planted-42")
+    write_task(harbor["puzzles"] / "keyed", 'env = {KEY = "${MY_KEY}"}\n' + ROOT_IN_APP, image)
+    server.script = acting(keyed="echo ${KEY##*-} > answer; env")
+    done = cli("run", "--json", **harbor, allow_env="MY_KEY")
+
+    assert (done.code, done.json["passed"]) == (0, 1), done.stderr
+    assert "KEY=[MY_KEY]" in server.requests[-1].text
+    stored = (path for path in harbor["out"].rglob("*") if path.is_file())
+    assert not [path for path in stored if b"dummy-planted" in path.read_bytes()]

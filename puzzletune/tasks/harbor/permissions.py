@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from puzzletune.core.errors import InputError
+from puzzletune.core.text import with_names_for_values
 from puzzletune.tasks.settings import SelectionSettings
 
 _FROM_HOST = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
@@ -46,12 +47,14 @@ class Permissions:
                 )
         return resolved
 
+    @property
+    def secrets(self) -> dict[str, str]:
+        """The allowed variables that are long enough to be a key."""
+        return {name: value for name in self.variables if len(value := os.getenv(name, "")) >= 8}
+
     def hide_values(self, text: str) -> str:
         """A verifier's output is stored, and shown to a model."""
-        for name in self.variables:
-            if len(value := os.environ.get(name, "")) >= 8:  # A shorter one is no key.
-                text = text.replace(value, f"[{name}]")
-        return text
+        return with_names_for_values(text, self.secrets)
 
 
 def first_download(script: str) -> str | None:

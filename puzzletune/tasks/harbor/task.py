@@ -105,7 +105,8 @@ class HarborTask(Task):
     @derived
     def environment(self) -> Mapping[str, Any]:
         env = self.permissions.resolve(self.config.environment.env, self.name)
-        return self.container.spec(env, network=self._agent_network)
+        secrets = {name: v for name, v in self.permissions.secrets.items() if v in env.values()}
+        return self.container.spec(env, network=self._agent_network) | {"secrets": secrets}
 
     @cached_property
     def container(self) -> Container:

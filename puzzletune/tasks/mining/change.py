@@ -10,7 +10,7 @@ LARGEST_TREE = 200 << 20
 _MOST_FILES = 200
 _TEST = re.compile(
     r"(?:^|/)(?:tests?|specs?|__tests__|testdata|test_data)/|^testing/"
-    r"|(?:^|/)(?:test_[^/]*|tests?\.\w+|conftest\.py|pytest\.ini)$|[_.](?:tests?|spec)\.\w+$",
+    r"|(?:^|/)(?:test_[^/]*|tests?\.\w+|conftest\.py|pytest\.ini)$|[_.](?:tests?\.|spec\.(?!py$))\w+$",
     re.IGNORECASE,
 )
 _PROSE = re.compile(
