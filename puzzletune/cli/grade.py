@@ -44,7 +44,7 @@ def grade(
         typer.echo(result.model_dump_json(indent=2))
     else:
         if result.keys_changed:
-            show(f"New keys: {', '.join(first_problems(result.keys_changed, str))}")
+            show(f"New keys or scorer: {', '.join(first_problems(result.keys_changed, str))}")
         for line in first_problems(result.changes, lambda change: change.sentence):
             show(line)
         show(f"Graded {count(result.graded, 'rollout')} again; {len(result.changes)} changed.")

@@ -211,7 +211,8 @@ def _pricing_check(reply: Reply) -> Check:
         name="pricing",
         status="warning",
         detail="its cost is unknown, so --max-cost is refused",
-        remedy="Give dollars per million tokens in the config: `prices: {input: 3, output: 15}`.",
+        remedy="In a --config file, give dollars per million tokens: "
+        "`prices: {input: 3, output: 15}`.",
     )
 
 

@@ -15,7 +15,7 @@ from puzzletune.core.model import Connection, ModelSpec
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.stop import Stop
 from puzzletune.core.task import Task
-from puzzletune.core.text import dollars, duration
+from puzzletune.core.text import count, dollars, duration
 from puzzletune.models.client import Models
 from puzzletune.report.power import DetectableGain, detectable_gain
 from puzzletune.report.summary import MOCK
@@ -40,7 +40,7 @@ class Estimate(Stored):
     seconds: float | None
     """Both are for `most_rollouts`, at the mean of the basis; None without one."""
     basis: str | None
-    """The folder whose rollouts of the same model gave the means."""
+    """The folder whose rollouts of the same model, agent and kind of task gave the means."""
     basis_rollouts: int
     spent_usd: float | None
     max_cost: float | None
@@ -50,15 +50,15 @@ class Estimate(Stored):
 
 
 class DryRun:
-    def __init__(self, settings: Settings, arms: Sequence[Arm], out: Path) -> None:
+    def __init__(
+        self, settings: Settings, arms: Sequence[Arm], tasks: Sequence[Task], out: Path
+    ) -> None:
         if not next(place for place in (out, *out.parents) if place.exists()).is_dir():
             raise InputError(f"Cannot write to {out}: a file is in the way. Check --out.")
         self._settings, self._arms, self._out = settings, arms, out
         ledger = Ledger(out, settings.job.max_cost)
         self._models = Models(ledger, Stop(), settings.job.request_timeout, settings.job.retries)
-
-    def usable(self, tasks: Sequence[Task]) -> list[Task]:
-        return usable_tasks(tasks, self._arms)
+        self._task_kinds = {task.kind for task in tasks}
 
     def estimate(
         self,
@@ -80,7 +80,7 @@ class DryRun:
             self._check([*specs, *(self._arms[0].model.for_role(role) for role in roles)])
         folder, basis = self._basis()
         costs = [rollout.cost_usd for rollout in basis if rollout.cost_usd is not None]
-        rounds = sum(ceil(count / settings.job.parallel) for count in phases.values())
+        rounds = sum(ceil(size / settings.job.parallel) for size in phases.values())
         return Estimate(
             tasks=tasks,
             stored_rollouts=stored,
@@ -110,28 +110,31 @@ class DryRun:
             warn(message)
 
     def _basis(self) -> tuple[Path, list[Rollout]]:
-        """The job's own rollouts, or else those of the latest job beside it on the same models."""
-        wanted = {arm.model.name for arm in self._arms}
+        """The job's own rollouts, or else those of the latest job beside it that is like it."""
+        wanted = {(arm.model.name, arm.agent.describe().get("agent")) for arm in self._arms}
         beside = []
         with suppress(OSError):
             beside = [folder for folder in self._out.parent.iterdir() if folder.is_dir()]
             beside.sort(key=lambda folder: folder.stat().st_mtime, reverse=True)
         for folder in [self._out, *beside[:_NEIGHBOURS]]:
-            found = [(model, rollout) for model, rollout in _scored_in(folder) if model in wanted]
-            if {model for model, _ in found} == wanted:
+            scored = _scored_in(folder, self._task_kinds)
+            found = [(solver, rollout) for solver, rollout in scored if solver in wanted]
+            if {solver for solver, _ in found} == wanted:
                 return folder, [rollout for _, rollout in found]
         return self._out, []
 
 
-def _scored_in(folder: Path) -> Iterator[tuple[object, Rollout]]:
-    """With the model of each. A folder that cannot be read has none."""
+def _scored_in(folder: Path, task_kinds: set[str]) -> Iterator[tuple[object, Rollout]]:
+    """With the model and agent of each. A folder that cannot be read has none."""
     for place in (folder, folder / SEARCH_BATCH, folder / TEST_BATCH):
         with suppress(InputError, OSError):
             if not (place / MANIFEST).is_file():
                 continue  # Reading would search the folders nearby for a hint that nobody sees.
             batch = Batch.read(place)
             for rollout in batch.scored():
-                yield batch.manifest.arms[rollout.arm].settings.get("model"), rollout
+                arm = batch.manifest.arms[rollout.arm].settings
+                if batch.manifest.tasks[rollout.task].kind in task_kinds:
+                    yield (arm.get("model"), arm.get("agent")), rollout
 
 
 def estimate_run(
@@ -142,8 +145,8 @@ def estimate_run(
     arm_folders: Mapping[str, str] | None = None,
 ) -> Estimate:
     refuse_search_folder(out)
-    dry_run = DryRun(settings, arms, out)
-    tasks = dry_run.usable(tasks)
+    dry_run = DryRun(settings, arms, tasks, out)
+    tasks = usable_tasks(tasks, arms)
     batch = Batch.preview(out, arms, tasks, settings.job.runs, arm_folders)
     set_aside = read_set_aside(out)
     tasks = [task for task in tasks if task.name not in set_aside]
@@ -170,7 +173,7 @@ def say_detectable_gain(tasks: int, runs: int, challengers: int = 1) -> None:
 
 def show_estimate(estimate: Estimate) -> None:
     phases = estimate.most_by_phase
-    parts = " and ".join(f"{count} for the {phase}" for phase, count in phases.items())
+    parts = " and ".join(f"{size} for the {phase}" for phase, size in phases.items())
     show(f"Tasks: {estimate.tasks}")
     show(f"Rollouts stored: {estimate.stored_rollouts}, spent: {dollars(estimate.spent_usd)}")
     show(f"Rollouts to come: at most {estimate.most_rollouts}" + f" ({parts})" * (len(phases) > 1))
@@ -183,7 +186,7 @@ def show_estimate(estimate: Estimate) -> None:
         return
     show(f"Cost: {_about(dollars(estimate.cost_usd))}, without reflection or a judge")
     show(f"Time: about {duration(estimate.seconds)} at --parallel {estimate.parallel}")
-    show(f"Basis: the mean of {estimate.basis_rollouts} rollouts in {estimate.basis}")
+    show(f"Basis: the mean of {count(estimate.basis_rollouts, 'rollout')} in {estimate.basis}")
     expected = (estimate.spent_usd or 0) + (estimate.cost_usd or 0)
     if estimate.max_cost is not None and expected > estimate.max_cost:
         show(f"--max-cost {dollars(estimate.max_cost)} is likely to be reached first.")

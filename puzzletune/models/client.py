@@ -64,8 +64,8 @@ class Models:
         ):
             raise InputError(
                 f"--max-cost cannot be kept, because the prices of {spec.name} are unknown. Give "
-                "them in the config, in dollars per million tokens: `prices: {input: 3, output: "
-                "15}` (for the other models, `reflection_prices` and `judge_prices`)."
+                "them in a --config file, in dollars per million tokens: `prices: {input: 3, "
+                "output: 15}` (for the other models, `reflection_prices` and `judge_prices`)."
             )
 
     def session(self, journal: Path, time_limit: float = math.inf) -> "MeteredSession":

@@ -20,7 +20,7 @@ from puzzletune.store.search import (
 
 def estimate_search(settings: Settings, arms: Sequence[Arm], out: Path) -> Estimate:
     settings, baseline, split, _ = set_up(settings, arms, out)
-    dry_run = DryRun(settings, [baseline], out)
+    dry_run = DryRun(settings, [baseline], split.train, out)
     plan = make_plan(out, settings, baseline, split)
     searched = len(Batch.preview(out / SEARCH_BATCH, [], split.train, 0).scored())
     test = Batch.preview(out / TEST_BATCH, [], split.test, settings.split.test_runs)

@@ -27,7 +27,8 @@ class SearchFunds:
         """Goes by this job's earlier rollouts, or else by those of a job beside it."""
         if self._cap is None or self._stored >= self._smallest:
             return
-        dry_run = DryRun(self._setup.settings, [self._setup.baseline], self._job.out)
+        setup = self._setup
+        dry_run = DryRun(setup.settings, [setup.baseline], setup.split.train, self._job.out)
         known = dry_run.estimate(tasks=0, stored=0, phases={"search": 1})
         if known.cost_usd:
             own = known.basis == str(self._job.out)

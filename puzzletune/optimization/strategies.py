@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from puzzletune.config.search import SearchSettings
 from puzzletune.core.console import warn
+from puzzletune.core.text import count
 from puzzletune.optimization.gepa_search import schedule
 from puzzletune.optimization.gepa_search.engine import run_gepa
 from puzzletune.optimization.racing.hooks import run_racing
@@ -36,6 +37,7 @@ def warn_of_a_small_budget(settings: SearchSettings, parallel: int, training_tas
     proposals = max(0, int((settings.max_rollouts - opening) / each))
     if proposals < _FEW_PROPOSALS:
         warn(
-            f"--max-rollouts {settings.max_rollouts} leaves room to try only about {proposals} "
-            f"proposals in full. About {round(opening + 10 * each)} would allow 10."
+            f"--max-rollouts {settings.max_rollouts} leaves room to try only about "
+            f"{count(proposals, 'proposal')} in full. "
+            f"About {round(opening + 10 * each)} would allow 10."
         )

@@ -47,7 +47,7 @@ def detectable_gain(tasks: int, runs: int, challengers: int = 1) -> DetectableGa
     else:
         sentence = f"{size} is likely to find a gain of about {narrow * 100:.0f} points or more"
         sentence += " on these tasks" + (
-            f"; a claim about tasks like them takes about {wide * 100:.0f}."
+            f"; a claim about tasks like them takes about {wide * 100:.0f} points."
             if wide
             else f"; a claim about tasks like them takes at least {fewest_tasks(alpha)} tasks."
         )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.tables import differences, write_csv
 from tests.support.world import REFLECTION_MODEL, learner, write_puzzles
 
 
@@ -48,6 +49,9 @@ def test_stored_rollouts_are_taken_off_and_give_the_estimate(cli, job, server, t
     beside = job | {"out": tmp_path / "next"}
     assert cli("run", "--dry-run", "--json", **beside).json["basis"] == str(job["out"])
     assert cli("run", "--dry-run", "--json", **beside | {"model": "openai/b"}).json["basis"] is None
+    assert cli("run", "--dry-run", "--json", **beside, agent="direct").json["basis"] is None
+    rows = beside | {"puzzles": write_csv(tmp_path.parent / "rows.csv", differences(3))}
+    assert cli("run", "--dry-run", "--json", **rows).json["basis"] is None
     changed = cli("run", "--dry-run", **job, step_limit=7)
     assert (changed.code, "step_limit was 100" in changed.stderr) == (2, True)
     assert (snapshot(tmp_path), len(server.requests)) == (before, 3)
