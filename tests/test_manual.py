@@ -69,7 +69,7 @@ def test_the_tutorial(follow, server, tmp_path):
         for passage in shown.split("...\n"):
             assert " ".join(passage.split()) in " ".join(recorded.split())
     assert read(tmp_path / "runs/tuned/result.json")["verdict"] == "improved"
-    assert "pass rate of 100.0% on 4 tasks" in last
+    assert "100.0% (4/4)" in last
 
 
 def test_the_guides_to_tables_and_to_ci(follow, server, tmp_path):
