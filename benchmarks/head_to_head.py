@@ -3,7 +3,7 @@
     python -m benchmarks.head_to_head DATA OUT [--task NAME] [--seed N] [--pilot]
 
 DATA is described in benchmarks/classification.py. OUT keeps every reply, so the same command
-resumes. It prints the tables of docs/tables.md.
+resumes. It prints a table for each task.
 """
 
 import argparse
