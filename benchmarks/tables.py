@@ -6,7 +6,6 @@ The server and each measured side run in processes of their own. Imports are par
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import subprocess
@@ -38,8 +37,8 @@ def scripted():
     def script(request):
         server.requests.clear()
         reply = subtractor(request)
-        if "[[ ## question ## ]]" in request.text:
-            reply.text = json.dumps({"answer": reply.text.split()[-1].rstrip(".")})
+        if "<question>" in request.text:  # In any other form, DSPy would ask a second time.
+            reply.text = f"<answer>\n{reply.text.split()[-1].rstrip('.')}\n</answer>"
         return reply
 
     server = ScriptedServer(script)
