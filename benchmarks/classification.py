@@ -1,7 +1,7 @@
 """Public classification tasks that prompt optimizers are usually measured on.
 
 The rows are those that Guo et al. sampled for EvoPrompt (github.com/beeevita/EvoPrompt, data/cls),
-from AG News (Zhang et al.), SST-5 (Socher et al.), TREC (Li and Roth) and Subj (Pang and Lee).
+from TREC (Li and Roth) and SST-5 (Socher et al.).
 Each file holds a text, a tab and a label's number on each line. The prompts are ours.
 """
 
@@ -15,6 +15,8 @@ PILOT, TRAINING, HELD_OUT = 40, 300, 150
 class Classification(NamedTuple):
     what: str
     labels: tuple[str, ...]
+    statement: str
+    """Given a bare text, a small model repeats it or answers it."""
 
     @property
     def prompt(self):
@@ -23,13 +25,16 @@ class Classification(NamedTuple):
 
 
 TASKS = {
-    "agnews": Classification("the topic of the news item", ("World", "Sports", "Business", "Tech")),
-    "sst-5": Classification("the film review", ("terrible", "bad", "okay", "good", "great")),
     "trec": Classification(
         "what the question asks for",
         ("Description", "Entity", "Expression", "Human", "Location", "Number"),
+        'Question: "{}"\nWhat type of answer does it ask for?',
     ),
-    "subj": Classification("the sentence", ("subjective", "objective")),
+    "sst-5": Classification(
+        "the film review",
+        ("terrible", "bad", "okay", "good", "great"),
+        'Film review: "{}"\nHow does it rate the film?',
+    ),
 }
 
 
@@ -47,7 +52,8 @@ def read_rows(data: Path, task: str, held_out_set: int = 0) -> Rows:
         for line in file.read_text().splitlines():
             text, _, number = line.rpartition("\t")
             labels[text.strip()] = TASKS[task].labels[int(number)]
-    rows = [{"question": text, "answer": labels[text]} for text in sorted(labels)]
+    statement = TASKS[task].statement.format
+    rows = [{"question": statement(text), "answer": labels[text]} for text in sorted(labels)]
     random.Random(task).shuffle(rows)
     start = PILOT + TRAINING + held_out_set * HELD_OUT
     return Rows(rows[:PILOT], rows[PILOT : PILOT + TRAINING], rows[start : start + HELD_OUT])

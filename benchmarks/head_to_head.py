@@ -8,17 +8,16 @@ resumes. It prints a table for each task.
 
 import argparse
 import json
-import logging
 import random
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from sys import stderr
 from typing import NamedTuple
 
 import dspy
+from dspy.lm15 import Config, Message, Request
 from scipy import stats
 
 import puzzletune
@@ -28,8 +27,7 @@ from puzzletune.answers.choice import labels_chosen
 from puzzletune.models.local import serve
 
 AGENT, REFLECTION = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B"))
-BUDGET, VALIDATION, REPLY_TOKENS, REFLECTION_TOKENS, THREADS = 100, 25, 16, 400, 4
-CHOSEN = ("agnews", "trec")
+BUDGET, VALIDATION, REPLY_TOKENS, REFLECTION_TOKENS = 100, 25, 16, 400
 
 
 class Program(NamedTuple):
@@ -38,21 +36,36 @@ class Program(NamedTuple):
     rollouts: int = 0
 
 
+class LlamaCpp(dspy.LM):
+    """It can hold a reply to a JSON schema. DSPy must know, or it would lose proposals to form."""
+
+    supports_response_schema = True
+    supported_params = frozenset({"response_format"})
+
+
+@cache
 def local_lm(model, **options):
     endpoint = serve(model)
-    return dspy.LM(
-        f"openai/{model}", "chat", api_base=endpoint.url, api_key=endpoint.key, **options
-    )
+    options |= {"api_base": endpoint.url, "api_key": endpoint.key, "timeout": 3600}
+    return LlamaCpp(f"openai/{model}", "chat", **options)
 
 
-def reply_to(program, question):
+def only_a_label(task):
+    """The server lets the model say nothing else, so no gain can come from the reply's form."""
+    return {"grammar": f"root ::= {' | '.join(map(json.dumps, TASKS[task].labels))}"}
+
+
+def reply_to(task, program, question):
     """The request of `--agent direct`, with any demonstrations as earlier turns."""
-    turns = [text for demo in program.demos for text in demo] + [question]
-    messages = [{"role": "system", "content": program.instructions}] + [
-        {"role": ("user", "assistant")[turn % 2], "content": text}
-        for turn, text in enumerate(turns)
+    lm = local_lm(AGENT)
+    turns = [
+        turn
+        for asked, answered in program.demos
+        for turn in (Message.user(asked), Message.assistant(answered))
     ]
-    return local_lm(AGENT, temperature=0, max_tokens=REPLY_TOKENS)(messages=messages)[0]
+    config = Config(temperature=0, max_tokens=REPLY_TOKENS, extensions=only_a_label(task))
+    messages = [*turns, Message.user(question)]
+    return lm(Request(lm.model, messages, program.instructions, config=config)).text
 
 
 def grade(task, reply, row):
@@ -63,26 +76,24 @@ def grade(task, reply, row):
 
 
 def scores(task, program, rows):
-    with ThreadPoolExecutor(THREADS) as pool:
-        replies = pool.map(partial(reply_to, program), (row["question"] for row in rows))
-        return [grade(task, reply, row)[0] for reply, row in zip(replies, rows, strict=True)]
+    return [grade(task, reply_to(task, program, row["question"]), row)[0] for row in rows]
 
 
 class PlainAdapter(dspy.Adapter):
     """A 360M model cannot keep to DSPy's field markers, so they would cost it its score."""
 
-    def __init__(self):
+    def __init__(self, task):
         super().__init__()
-        self.calls = []
+        self.task, self.calls = task, []
 
     def __call__(self, lm, lm_kwargs, signature, demos, inputs):
         self.calls.append(None)
         program = Program(signature.instructions, [(d["question"], d["answer"]) for d in demos])
-        return [{"answer": reply_to(program, inputs["question"])}]
+        return [{"answer": reply_to(self.task, program, inputs["question"])}]
 
 
 def with_dspy(optimize, task, rows, seed, out):
-    adapter = PlainAdapter()
+    adapter = PlainAdapter(task)
 
     class Classify(dspy.Module):
         def __init__(self):
@@ -93,10 +104,10 @@ def with_dspy(optimize, task, rows, seed, out):
                 return self.predict(question=question)
 
     examples = [dspy.Example(**row).with_inputs("question") for row in rows]
-    random.Random(seed).shuffle(examples)
-    reflection = local_lm(REFLECTION, temperature=1.0, max_tokens=REFLECTION_TOKENS, seed=seed)
+    validation = random.Random(seed).sample(examples, VALIDATION)
+    sets = {"trainset": [row for row in examples if row not in validation], "valset": validation}
+    reflection = local_lm(REFLECTION, temperature=1.0, max_tokens=REFLECTION_TOKENS)
     with dspy.context(lm=local_lm(AGENT), adapter=dspy.JSONAdapter()), redirect_stdout(stderr):
-        sets = {"trainset": examples[VALIDATION:], "valset": examples[:VALIDATION]}
         best = optimize(task, Classify(), reflection, seed, sets).predict
     demos = [(demo["question"], demo["answer"]) for demo in best.demos]
     return Program(best.signature.instructions, demos, len(adapter.calls))
@@ -108,7 +119,7 @@ def stock_gepa(budget, task, program, reflection, seed, sets):
         return dspy.Prediction(score=score, feedback=feedback)
 
     optimizer = dspy.GEPA(
-        metric, max_metric_calls=budget, reflection_lm=reflection, num_threads=THREADS, seed=seed
+        metric, max_metric_calls=budget, reflection_lm=reflection, num_threads=1, seed=seed
     )
     return optimizer.compile(program, **sets)
 
@@ -118,7 +129,7 @@ def mipro(task, program, reflection, seed, sets):
     optimizer = dspy.MIPROv2(
         lambda gold, pred, trace=None: grade(task, pred.answer, gold)[0],
         prompt_model=reflection,
-        num_threads=THREADS,
+        num_threads=1,
         seed=seed,
     )
     return optimizer.compile(program, **sets)
@@ -135,6 +146,7 @@ def ours(task, rows, seed, out):
         reflection_model=f"local/{REFLECTION}",
         temperature=0,
         max_tokens=REPLY_TOKENS,
+        model_options={"extra_body": only_a_label(task)},
         max_rollouts=BUDGET,
         test_fraction=0,
         seed=seed,
@@ -162,7 +174,7 @@ def measure(options, task, method, seed):
         stored.write_text(json.dumps(program._asdict(), indent=2))
     program = Program(**json.loads(stored.read_text()))
     by_row = scores(task, program, rows.pilot if options.pilot else rows.held_out)
-    print(f"{task}, {method}, seed {seed}: {fmean(by_row):.0%}", file=stderr, flush=True)
+    print(f"{task}, {method}, seed {seed}: done", file=stderr, flush=True)
     return program, by_row
 
 
@@ -203,9 +215,8 @@ def main():
     parser.add_argument("--held-out-set", type=int, default=0, help="1 or more: fresh rows")
     options = parser.parse_args()
     dspy.configure_cache(disk_cache_dir=str(options.out / "replies"))
-    logging.getLogger("dspy").setLevel(logging.WARNING)
     methods = dict.fromkeys(["one-line prompt", *(options.method or METHODS)])
-    for task in options.task or CHOSEN:
+    for task in options.task or TASKS:
         seeds = options.seed or range(3)
         print_table(task, {m: [measure(options, task, m, s) for s in seeds] for m in methods})
 
