@@ -1,6 +1,6 @@
 """Spares LiteLLM the log record that it builds after each call, when nobody would get it.
 
-That record costs about a quarter of the harness's time in a one-call rollout.
+That record costs about a third of LiteLLM's time in a short call.
 """
 
 from collections.abc import Mapping
@@ -14,9 +14,12 @@ try:
 except ImportError:  # It is not public, and calls work without it.
     internal_sub_call = nullcontext  # type: ignore[assignment]
 
-_LISTENERS = ("callbacks", "success_callback", "failure_callback", "cache")
+_LISTENERS = ("callbacks", "success_callback", "failure_callback", "input_callback", "cache")
+
+
+def has_listeners(arguments: Mapping[str, Any]) -> bool:
+    return any(getattr(litellm, name) or arguments.get(name) for name in _LISTENERS)
 
 
 def without_unread_log(arguments: Mapping[str, Any]) -> AbstractContextManager[Any]:
-    wanted = any(getattr(litellm, name) or arguments.get(name) for name in _LISTENERS)
-    return nullcontext() if wanted else internal_sub_call()
+    return nullcontext() if has_listeners(arguments) else internal_sub_call()

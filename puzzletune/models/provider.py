@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import warnings
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -34,7 +35,8 @@ from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
 from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
 from litellm.types.utils import ModelResponse, Usage
 
-from puzzletune.models.call_log import without_unread_log
+from puzzletune.models import template
+from puzzletune.models.call_log import has_listeners, without_unread_log
 
 litellm.suppress_debug_info = True  # It prints notices on stdout, where results go.
 logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
@@ -75,6 +77,7 @@ class Provider:
             stream=spec.options.get("stream", True),
             cache=bool(_CACHES_ON_REQUEST.search(self.route)),
         )
+        self._templates: dict[Hashable, httpx.Request] = {}
 
     def check(self) -> None:
         """The checks that cost nothing. Starts a local model."""
@@ -175,14 +178,16 @@ class Provider:
                 with suppress(ValueError, TypeError, KeyError):
                     exchange.body = json.loads(details["original_response"])
 
+        messages, shape = well_formed(messages), None
+        if self.maker in template.WITH_LASTING_KEYS and not (
+            conversation or has_listeners(arguments)
+        ):
+            shape = template.shape_of(messages, options | {"timeout": exchange.timeout})
         response, failure = None, None
         try:
             with sending(wire), without_unread_log(arguments):
-                response = litellm.completion(
-                    messages=well_formed(messages),
-                    timeout=exchange.limits,
-                    logger_fn=overhear,
-                    **arguments,
+                response = self._from_template(shape, messages, wire) or litellm.completion(
+                    messages=messages, timeout=exchange.limits, logger_fn=overhear, **arguments
                 )
         except Exception as error:
             if not hasattr(error, "llm_provider"):
@@ -197,7 +202,24 @@ class Provider:
             # This server's streams carry no usage, and the bill matters more than the streaming.
             wire.features = replace(wire.features, stream=False)
         self.features = wire.features
+        if shape and shape not in self._templates:
+            self._keep_template(shape, messages, wire, reply)
         return reply
+
+    def _from_template(self, shape: Hashable, messages: list[Message], wire: Wire) -> Any:
+        """None leaves it to LiteLLM to send the request, or to read what came of it."""
+        if request := self._templates.get(shape):
+            _transport.send_ahead(template.filled(request, messages), wire)
+        return template.plain_response(wire.exchange)
+
+    def _keep_template(
+        self, shape: Hashable, messages: list[Message], wire: Wire, reply: Reply
+    ) -> None:
+        """Only if this call would have had the same reply and cost without LiteLLM."""
+        plain = template.plain_response(wire.exchange)
+        same = plain and self._reply(plain, wire, messages) == reply
+        if same and wire.request and template.is_template(wire.request, messages):
+            self._templates[shape] = wire.request
 
     def _reply(self, response: Any, wire: Wire, messages: list[Message]) -> Reply:
         choice, body = response.choices[0], wire.exchange.body

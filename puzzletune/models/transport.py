@@ -46,6 +46,10 @@ class Wire:
     settled: bool
     """Whether the server has answered before. A 5xx is then an outage, and no refusal."""
     is_chat: bool = False
+    request: httpx.Request | None = None
+    """As LiteLLM built it."""
+    outcome: httpx.Response | Exception | None = None
+    """Of a request that was sent ahead. LiteLLM gets it in place of sending its own."""
 
 
 _wire: ContextVar[Wire | None] = ContextVar("wire", default=None)
@@ -64,12 +68,23 @@ class StreamingTransport(httpx.BaseTransport):
     def __init__(self, inner: httpx.BaseTransport) -> None:
         self._inner = inner
 
+    def send_ahead(self, request: httpx.Request, wire: Wire) -> None:
+        try:
+            wire.outcome = self.handle_request(request)
+        except Exception as error:
+            wire.outcome = error
+
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         wire, stream = _wire.get(), stream_for(request.url.path)
         signed = request.headers.get("authorization", "").startswith("AWS4-")  # With its body.
         if wire is None or stream is None or signed or request.method != "POST":
             return self._inner.handle_request(request)
-        wire.is_chat = isinstance(stream, ChatStream)
+        outcome, wire.outcome = wire.outcome, None
+        if isinstance(outcome, Exception):
+            raise outcome
+        if outcome:
+            return outcome
+        wire.is_chat, wire.request = isinstance(stream, ChatStream), request
         while True:
             body = json.loads(request.read())
             response = self._inner.handle_request(_rewritten(request, body, stream, wire))
