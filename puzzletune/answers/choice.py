@@ -12,8 +12,11 @@ _CUE = re.compile(
 _DECORATION = " \t\n*_`'\"“”‘’()[]{}.:!$"
 _DENIAL = re.compile(
     r"(?i)(?:\bnot|n['\u2019]t|\bnever|\bneither|\bnor|\bthan|\bnon)\W{1,4}(?:\w+ )?\Z|\bno \Z"
+    r"|[不非没沒无無][是有属屬于於太算]{0,2}\Z"
 )
-_LETTER = re.compile(r"(?<![\w'\u2019./-])([A-Z])(?![\w'\u2019/-]|\.\w)")
+_IN_A_WORD = r"[^\W\u3400-\u9fff]"
+"""Chinese puts no space between words."""
+_LETTER = re.compile(rf"(?<!{_IN_A_WORD}|['\u2019./-])([A-Z])(?!{_IN_A_WORD}|['\u2019/-]|\.\w)")
 _WORD_BY_ITSELF = re.compile(r"[AI] (?!is\b|or\b|and\b)[a-z]")
 _END_OF_ANSWER = re.compile(r'\n|(?<=\w\w)[.!] |,? (?:because|since|as) |", *"\w+":')
 _LETTER_AS_SENTENCE = re.compile(
@@ -86,4 +89,6 @@ def _spelling(text: str) -> str:
 def _pattern(spellings: tuple[str, ...]) -> re.Pattern[str]:
     """The longest first, so that `very good` is not read as `good`."""
     words = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-    return re.compile(rf"(?<!\w)(?<!\d\.)(?:{words})(?!\w|\.\d)")
+    # A single Chinese character is part of too many words.
+    inside = _IN_A_WORD if all(len(each) > 1 for each in spellings) else r"\w"
+    return re.compile(rf"(?<!{inside})(?<!\d\.)(?:{words})(?!{inside}|\.\d)")

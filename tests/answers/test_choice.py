@@ -28,6 +28,8 @@ def test_labels(reply, chosen):
         ("(b)", ["B"]),
         ("A whale is no fish, so the answer is C.", ["C"]),
         ("A whale", ["C"]),
+        ("答案是B。", ["B"]),
+        ("不是B。", []),
         ("Either A or B", ["A", "B"]),
         ("It is not A.", []),
         ("The answer is B. A is wrong.", ["B"]),
@@ -40,6 +42,11 @@ def test_labels(reply, chosen):
 )
 def test_letters(reply, chosen):
     assert letters_chosen(reply, "ABC", ["shark", "cod", "whale"]) == chosen
+
+
+def test_a_label_is_found_in_a_chinese_sentence():
+    assert labels_chosen("这条评论不是负面的。它是非常正面的。", ["正面", "负面"]) == ["正面"]
+    assert labels_chosen("这是错的", ["是", "否"]) == []
 
 
 def test_a_letter_in_the_text_of_a_choice_is_no_choice():

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import puzzletune
 from puzzletune.config.settings import load_settings
+from puzzletune.core.errors import InputError
 from puzzletune.optimization.split import choose_split
 from tests.support.tables import differences, write_csv
 
@@ -53,6 +54,7 @@ def saved(tmp_path, content, name="tasks.csv"):
         ("t.jsonl", "".join(map(json.dumps, ROWS))),
         ("t.json", json.dumps({"data": ROWS}).replace('"0.500"', "0.500")),
         ("t.json", json.dumps({key: [row[key] for row in ROWS] for key in ROWS[0]})),
+        ("t.json", json.dumps({"columns": [*ROWS[0]], "data": [[*r.values()] for r in ROWS]})),
     ],
 )
 def test_every_way_to_save_a_table_gives_the_same_tasks(tmp_path, name, content):
@@ -77,6 +79,36 @@ def test_a_tsv_may_hold_quotes_that_do_not_pair(tmp_path):
         '"Open quote',
         "plain",
     }
+
+
+def test_quotes_in_two_rows_of_a_tsv_do_not_join_the_rows(tmp_path):
+    table = saved(tmp_path, 'text\tlabel\n"Open\t1\nplain\t2\nsix feet 2"\t3\n', "t.tsv")
+
+    assert {statement for _, statement, _ in seen(table)} == {'"Open', "plain", 'six feet 2"'}
+
+
+def test_columns_may_have_numbers_for_names():
+    rows = [dict(enumerate(row.values())) for row in ROWS]
+
+    assert seen(rows, columns="statement=0,answer=1") == seen(ROWS)
+
+
+def test_a_file_with_several_splits_is_refused(tmp_path):
+    table = saved(tmp_path, json.dumps({"train": ROWS, "test": ROWS}), "t.json")
+
+    with pytest.raises(InputError, match="under both `train` and `test`"):
+        seen(table)
+
+
+def test_an_image_in_a_cell_is_refused():
+    with pytest.raises(InputError, match="`image` holds a file, not a file's name"):
+        seen([ROWS[0] | {"image": {"bytes": b"\x89PNG", "path": None}}])
+
+
+def test_two_lettered_columns_are_pointed_out(cli, tmp_path):
+    done = cli("puzzles", "list", puzzles=saved(tmp_path, "question,A,B,answer\nq,x,y,A\n"))
+
+    assert "--columns choices=A+B" in done.stderr
 
 
 _CELL = st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]) | st.sampled_from('\n",;'))

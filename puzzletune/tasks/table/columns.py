@@ -95,6 +95,12 @@ def find_columns(
             f"{table}: the agent does not see {_listed(background)}. "
             f"Add it with --columns statement={joined}"
         )
+    pair = [column for column in free if plain(column) in ("a", "b")]
+    if len(pair) == 2 and not columns["choices"] and "choices" not in asked:
+        say(
+            f"{table}: the agent does not see {_listed(pair)}. "
+            f"If they are choices, pass --columns choices={'+'.join(pair)}"
+        )
     return {role: named for role, named in columns.items() if named}
 
 

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, zip_longest
@@ -19,6 +18,7 @@ LARGEST_TABLE = 1 << 30
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
 """So many rows may come before the column names, such as a title and empty rows."""
+_SPLITS = ("train", "training", "dev", "val", "valid", "validation", "eval", "test")
 _NEXT_VALUE = re.compile(r"\S")
 
 
@@ -58,8 +58,8 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
     if twice := [name for name in named if is_known(name) and named.count(name) > 1]:
         raise InputError(f"{path} has two columns named `{twice[0]}`. Rename one.")
     rows, number = _rows(text, separator, strict=True), 0
-    if separator == "\t" and not _quotes_pair_up(text):  # Many TSV files quote nothing.
-        rows = (line.rstrip("\n").split("\t") for line in io.StringIO(text, newline=None))
+    if separator == "\t" and _quotes_nothing(text, skipped, len(header)):
+        rows = _split_at_tabs(text)
     try:
         for number, cells in enumerate(rows, 1):
             if number <= skipped or not any(map(str.strip, cells)):
@@ -78,12 +78,18 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
         ) from None
 
 
-def _quotes_pair_up(tab_separated: str) -> bool:
+def _quotes_nothing(text: str, skipped: int, width: int) -> bool:
+    """In many TSV files a quote is mere text. It then has no partner, or one in another row."""
     try:
-        deque(_rows(tab_separated, "\t", strict=True), 0)
+        joins_lines = sum("\n" in "".join(row) for row in _rows(text, "\t", strict=True)) > 0
     except csv.Error:
-        return False
-    return True
+        return True
+    lines = islice(_split_at_tabs(text), skipped, None)
+    return joins_lines and all(len(cells) == width for cells in lines if any(cells))
+
+
+def _split_at_tabs(text: str) -> Iterator[list[str]]:
+    return (line.rstrip("\n").split("\t") for line in io.StringIO(text, newline=None))
 
 
 def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
@@ -125,18 +131,25 @@ def _from_json(path: Path, text: str) -> Iterator[Record]:
             raise InputError(f"{path}, line {line} is nested too deeply. Flatten it.") from None
         values.append((line, value))
     if len(values) == 1 and (path.suffix.lower() == ".json" or isinstance(values[0][1], list)):
-        return records_of(_items(values[0][1]))
+        return records_of(_items(path, values[0][1]))
     return (_record(line, value) for line, value in values)
 
 
-def _items(document: Any) -> Sequence[Any]:
+def _items(path: Path, document: Any) -> Sequence[Any]:
     """A list of rows, bare or under one key; or columns, as pandas and Hugging Face write them."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1:
-        return lists[0]
+        return list(document[lists[0]])
+    if len(splits := [name for name in lists if name.lower() in _SPLITS]) > 1:
+        raise InputError(
+            f"{path} has rows under both `{splits[0]}` and `{splits[1]}`. Save one list to a file "
+            "of its own, or join them: puzzletune holds out its own test rows."
+        )
     with suppress(TypeError, ValueError):
+        if document.keys() - {"index"} == {"columns", "data"}:
+            return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
         if all(isinstance(column, list) or _is_indexed(column) for column in document.values()):
             columns = [c.values() if isinstance(c, dict) else c for c in document.values()]
             return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
@@ -181,8 +194,8 @@ def records_of(rows: Sequence[Any]) -> Iterator[Record]:
 
 
 def _record(number: int, row: Any) -> Record:
-    if type(row) is dict:
+    if type(row) is dict and all(type(name) is str for name in row):
         return Record(number, row)
     if isinstance(row, Mapping) or hasattr(row, "items"):
-        return Record(number, dict(row.items()))
+        return Record(number, {str(name): cell for name, cell in row.items()})
     return Record(number, {}, "it has no named fields. Write it as an object with a question.")

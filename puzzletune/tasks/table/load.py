@@ -51,7 +51,7 @@ def load_table(settings: SelectionSettings) -> dict[str, Row]:
         raise InputError(f"{where}: there are {problem}.")
     present = list(dict.fromkeys(name for record in records for name in record.fields))
     keyed = needs_answer(settings)
-    columns = find_columns(where, list(map(str, present)), asked, needs_answer=keyed)
+    columns = find_columns(where, present, asked, needs_answer=keyed)
     answer_column = columns.get("answer", [None])[0]
     table = Table(path and path.resolve(), scorer_of(settings), settings.read_with, answer_column)
 
@@ -145,9 +145,20 @@ def _row(table: Table, record: Record, columns: Columns, *, needs_answer: bool) 
         family=cell("family") or None,
         difficulty=cell("difficulty") or None,
     )
+    if "assets" in columns and _is_content(fields.get(columns["assets"][0])):
+        raise InputError(
+            f"`{columns['assets'][0]}` holds a file, not a file's name. Save the files beside the "
+            "table and name them, or pass `--columns assets=` to do without them."
+        )
     if cell("assets"):
         row.assets = _assets(table.path, as_list(fields[columns["assets"][0]]))
     return row
+
+
+def _is_content(cell: Any) -> bool:
+    """Hugging Face keeps an image in its cell: as bytes in Parquet, and decoded in a dataset."""
+    cell = cell[0] if isinstance(cell, list) and cell else cell
+    return bool(cell.get("bytes")) if isinstance(cell, dict) else hasattr(cell, "getpixel")
 
 
 def _assets(table: Path | None, names: Sequence[str]) -> Mapping[str, bytes]:
