@@ -32,8 +32,6 @@ class Rule(Stored):
     """The baseline's line that it follows; None is the end."""
     replaces: int | None = None
     """The earlier rule that it sharpens. No prompt holds both."""
-    example_of: str | None = Field(default=None, exclude_if=lambda name: name is None)
-    """The training task that it shows with its label."""
 
 
 class Run(Stored):

@@ -70,25 +70,46 @@ def test_from_a_csv_to_a_tested_prompt_and_on_from_there(cli, direct, server, tm
     assert read(tmp_path / "again" / "split.json") == read(direct["out"] / "split.json")
 
 
-def test_examples_become_rules_and_are_never_tried_on_their_own_row(direct, server):
+@pytest.fixture
+def animals(direct, server, tmp_path):
+    """The agent calls everything a fish, unless an example shows a bird of the same kind."""
+
     def classifier(request):
         if request.model == "reflector":
-            return Say('{"edits": []}')
+            return Say("bird")
         system, question = (message["content"] for message in request.messages)
-        assert f'"{question}"' not in system
-        return Say("bird" if "wren" in question and "Answer: bird" in system else "fish")
+        shown = f'Example: "{question.split()[0]} '
+        return Say("bird" if "cod" not in question and shown in system else "fish")
 
     server.script = classifier
+    kinds = {"wren": "bird", "lark": "bird", "cod": "fish"}
     rows = [
-        {"text": f"{animal} number {n}", "label": label}
-        for n in range(40)
-        for animal, label in (("wren", "bird"), ("cod", "fish"))
+        {"text": f"{kind} number {n}", "label": kinds[kind]} for n in range(20) for kind in kinds
     ]
-    result = puzzletune.optimize(
-        **direct | {"puzzles": rows}, reflection_model="openai/reflector", max_rollouts=60
-    )
+    table = write_csv(tmp_path / "animals.csv", rows)
+    return direct | {
+        "puzzles": table,
+        "reflection_model": "openai/reflector",
+        "reflection_style": "rule",
+        "max_rollouts": 60,
+    }
 
+
+def test_examples_become_rules_and_are_never_tried_on_their_own_row(animals, server, tmp_path):
+    result = puzzletune.optimize(**animals)
     assert (result.verdict, result.best_rate) == ("improved", 1)
+
+    puzzletune.optimize(**animals | {"from_result": animals["out"], "out": tmp_path / "again"})
+    asked = [request.messages for request in server.requests if request.model != "reflector"]
+    assert not any(f'"{user["content"]}"' in system["content"] for system, user in asked)
+
+
+def test_a_rule_that_only_gives_a_label_costs_no_rollout(animals, server):
+    puzzletune.optimize(**animals)
+
+    assert "It gives one label for every task." in (animals["out"] / "report.html").read_text()
+    asked = [request.text for request in server.requests if request.model != "reflector"]
+    assert not any("Always bird" in text for text in asked)
 
 
 def test_a_scorers_feedback_reaches_reflection(direct, server):

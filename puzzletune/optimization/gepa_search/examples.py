@@ -1,31 +1,33 @@
-"""Turns a failed training task into a rule that shows it with its label.
+"""Rules that show a training task with its label.
 
 An example often teaches a classifier more than advice does. It is measured like any other rule, on
 other tasks than its own.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from puzzletune.optimization.gepa_search.state import Observation, SearchState
-from puzzletune.store.decisions import Rule
+from puzzletune.core.task import Task
 
 _LONGEST_EXAMPLE = 500
 _FEWEST_TASKS = 20
 """An example's task leaves the search, which a small training set cannot afford."""
 
 
-def example_from(
-    state: SearchState, prompt: str, failures: Sequence[Observation], planned: Collection[str]
-) -> Rule | None:
-    """`planned` names the tasks that are about to run, which the prompt must not answer."""
-    search, shown = state.search, state.shown_as_examples
-    if not search.direct or search.evolving or len(state.tasks) - len(shown) < _FEWEST_TASKS:
-        return None
-    for seen in failures:
-        task = seen.task
-        fits = task.label and len(task.statement) <= _LONGEST_EXAMPLE and not task.images
-        if fits and task.name not in shown and task.name not in planned:
-            text = f'Example: "{" ".join(task.statement.split())}" Answer: {task.label}'
-            if not state.guard.objection(text):
-                return Rule(prompt=prompt, text=text, cause=seen.lesson, example_of=task.name)
-    return None
+class Examples:
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self._tasks = tasks
+        self.texts = {
+            task.name: f'Example: "{" ".join(task.statement.split())}" Answer: {task.label}'
+            for task in tasks
+            if task.label and len(task.statement) <= _LONGEST_EXAMPLE and not task.images
+        }
+        """The rule for each task that can be an example."""
+        self._by_text = {self.texts[task.name]: task for task in tasks if task.name in self.texts}
+
+    def answered_by(self, lines: Iterable[str]) -> set[str]:
+        """The tasks that these lines show, and their copies."""
+        keys = {self._by_text[line].duplicate_key for line in lines if line in self._by_text}
+        return {task.name for task in self._tasks if task.duplicate_key in keys} if keys else set()
+
+    def can_spare(self, answered: Collection[str]) -> bool:
+        return len(self._tasks) - len(answered) >= _FEWEST_TASKS

@@ -10,13 +10,12 @@ from puzzletune.core.model import Message, Reply
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search.diagnosis import Ask, by_cause, diagnose
 from puzzletune.optimization.gepa_search.edits import Edit, fenced, is_rule, lines_of, read_edits
-from puzzletune.optimization.gepa_search.examples import example_from
 from puzzletune.optimization.gepa_search.file_rules import FileRuleBook
 from puzzletune.optimization.gepa_search.proposal import ask_for_edits, tried_rules
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import Observation, SearchState
 from puzzletune.optimization.reflection import ReflectionExample, ask_for_a_rule, rule_request
-from puzzletune.store.decisions import Diagnosis, Reflection, Run
+from puzzletune.store.decisions import Diagnosis, Reflection, Rule, Run
 from puzzletune.store.search import RejectedProposal
 
 DIAGNOSED_AT_ONCE = 3
@@ -197,7 +196,7 @@ class Reflector:
             brought, taken = state.book.apply(parent, prompt, edit)
             added.add(brought)
             removed.add(taken)
-        if example := example_from(state, request.prompt, request.failures, self._planned):
+        if example := self._example(request):
             added.add(state.book.enter(example))
         if len(state.book.rules) > known:
             self.reflections.append(Reflection(outcome="new"))
@@ -207,6 +206,18 @@ class Reflector:
             outcome: Any = "unreadable" if edits is None else "nothing_new"
             self.reflections.append(Reflection(outcome=outcome, objection=objection))
         return Mutation(_numbers(added), _numbers(removed), reply)
+
+    def _example(self, request: Request) -> Rule | None:
+        """One of the failures, but none that is about to run."""
+        state, shown = self._state, self._state.shown_as_examples
+        taken = state.examples.answered_by(
+            state.examples.texts.get(name, "") for name in self._planned
+        )
+        for seen in request.failures if state.examples.can_spare(shown) else ():
+            text = state.examples.texts.get(seen.task.name)
+            if text and seen.task.name not in shown | taken and not state.guard.objection(text):
+                return Rule(prompt=request.prompt, text=text, cause=seen.lesson)
+        return None
 
     def _reject(self, request: Request, rule: str, reply: str, reason: str) -> None:
         prompts = dict(self._search.entries[request.parent].candidate.prompts)

@@ -10,6 +10,7 @@ import numpy as np
 
 from puzzletune.core.task import Task
 from puzzletune.optimization.candidate import Candidate, Trial
+from puzzletune.optimization.gepa_search.examples import Examples
 from puzzletune.optimization.gepa_search.file_rules import FileRuleBook
 from puzzletune.optimization.gepa_search.rule_model import Estimates, fit
 from puzzletune.optimization.gepa_search.rules import RuleBook, RuleSet
@@ -63,6 +64,7 @@ class SearchState:
         self.guard = search.new_guard()
         self.tasks = list(search.tasks)
         self.task_ids = {task.name: index for index, task in enumerate(self.tasks)}
+        self.examples = Examples(search.tasks if search.direct and not search.evolving else ())
         self._refusals: list[Run] = []
         self.rule_sets: dict[str, RuleSet] = {self.baseline: frozenset()}
         self.observations: list[Observation] = []
@@ -182,14 +184,8 @@ class SearchState:
     @property
     def shown_as_examples(self) -> set[str]:
         """The tasks that a rule answers, and that can therefore measure nothing."""
-        copies = {
-            self.tasks[self.task_ids[rule.example_of]].duplicate_key
-            for rule in self.book.rules
-            if rule.example_of and rule.example_of in self.task_ids
-        }
-        return (
-            {task.name for task in self.tasks if task.duplicate_key in copies} if copies else set()
-        )
+        inherited = self.search.baseline.text.splitlines()
+        return self.examples.answered_by([*inherited, *(rule.text for rule in self.book.rules)])
 
     @property
     def no_signal(self) -> bool:
