@@ -9,7 +9,7 @@ import random
 from pathlib import Path
 from typing import NamedTuple
 
-PILOT, TRAINING, HELD_OUT = 40, 300, 150
+PILOT, TRAINING, HELD_OUT = 40, 300, 200
 
 
 class Classification(NamedTuple):
@@ -27,7 +27,7 @@ class Classification(NamedTuple):
 TASKS = {
     "trec": Classification(
         "what the question asks for",
-        ("Description", "Entity", "Expression", "Human", "Location", "Number"),
+        ("Description", "Entity", "Abbreviation", "Human", "Location", "Number"),
         'Question: "{}"\nWhat type of answer does it ask for?',
     ),
     "sst-5": Classification(

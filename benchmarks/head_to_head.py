@@ -1,14 +1,17 @@
-"""Our default search against stock dspy.GEPA and MIPROv2, on real local models.
+"""Our default search against stock dspy.GEPA and MIPROv2, on a real local model.
 
-    python -m benchmarks.head_to_head DATA OUT [--task NAME] [--seed N] [--pilot]
+    python -m benchmarks.head_to_head DATA OUT [--task NAME] [--seed N] [--pilot] [--api-base URL]
 
 DATA is described in benchmarks/classification.py. OUT keeps every reply, so the same command
-resumes. It prints a table for each task.
+resumes. It prints a table for each task. The model is served as `local/` models are, unless
+--api-base names a faster server of it that takes llama.cpp's `grammar`.
 """
 
 import argparse
 import json
+import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from functools import cache, partial
 from pathlib import Path
@@ -24,10 +27,11 @@ import puzzletune
 from benchmarks.classification import TASKS, read_rows
 from benchmarks.search import table
 from puzzletune.answers.choice import labels_chosen
-from puzzletune.models.local import serve
+from puzzletune.models.local import Endpoint, serve
 
-AGENT, REFLECTION = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B"))
-BUDGET, VALIDATION, REPLY_TOKENS, REFLECTION_TOKENS = 100, 25, 16, 400
+MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+BUDGET, VALIDATION, REPLY_TOKENS, REFLECTION_TOKENS = 100, 25, 16, 512
+THREADS = 4
 
 
 class Program(NamedTuple):
@@ -44,20 +48,19 @@ class LlamaCpp(dspy.LM):
 
 
 @cache
-def local_lm(model, **options):
-    endpoint = serve(model)
-    options |= {"api_base": endpoint.url, "api_key": endpoint.key, "timeout": 3600}
-    return LlamaCpp(f"openai/{model}", "chat", **options)
+def local_lm(**options):
+    return LlamaCpp(f"openai/{MODEL}", "chat", timeout=3600, **options)
 
 
 def only_a_label(task):
     """The server lets the model say nothing else, so no gain can come from the reply's form."""
-    return {"grammar": f"root ::= {' | '.join(map(json.dumps, TASKS[task].labels))}"}
+    words = (word for label in TASKS[task].labels for word in (label.lower(), label.capitalize()))
+    return {"grammar": f"root ::= {' | '.join(map(json.dumps, words))}"}
 
 
 def reply_to(task, program, question):
     """The request of `--agent direct`, with any demonstrations as earlier turns."""
-    lm = local_lm(AGENT)
+    lm = local_lm()
     turns = [
         turn
         for asked, answered in program.demos
@@ -76,11 +79,13 @@ def grade(task, reply, row):
 
 
 def scores(task, program, rows):
-    return [grade(task, reply_to(task, program, row["question"]), row)[0] for row in rows]
+    with ThreadPoolExecutor(THREADS) as pool:
+        replies = pool.map(lambda row: reply_to(task, program, row["question"]), rows)
+        return [grade(task, reply, row)[0] for reply, row in zip(replies, rows, strict=True)]
 
 
 class PlainAdapter(dspy.Adapter):
-    """A 360M model cannot keep to DSPy's field markers, so they would cost it its score."""
+    """A small model cannot keep to DSPy's field markers, so they would cost it its score."""
 
     def __init__(self, task):
         super().__init__()
@@ -106,8 +111,8 @@ def with_dspy(optimize, task, rows, seed, out):
     examples = [dspy.Example(**row).with_inputs("question") for row in rows]
     validation = random.Random(seed).sample(examples, VALIDATION)
     sets = {"trainset": [row for row in examples if row not in validation], "valset": validation}
-    reflection = local_lm(REFLECTION, temperature=1.0, max_tokens=REFLECTION_TOKENS)
-    with dspy.context(lm=local_lm(AGENT), adapter=dspy.JSONAdapter()), redirect_stdout(stderr):
+    reflection = local_lm(temperature=1.0, max_tokens=REFLECTION_TOKENS)
+    with dspy.context(lm=local_lm(), adapter=dspy.JSONAdapter()), redirect_stdout(stderr):
         best = optimize(task, Classify(), reflection, seed, sets).predict
     demos = [(demo["question"], demo["answer"]) for demo in best.demos]
     return Program(best.signature.instructions, demos, len(adapter.calls))
@@ -119,7 +124,7 @@ def stock_gepa(budget, task, program, reflection, seed, sets):
         return dspy.Prediction(score=score, feedback=feedback)
 
     optimizer = dspy.GEPA(
-        metric, max_metric_calls=budget, reflection_lm=reflection, num_threads=1, seed=seed
+        metric, max_metric_calls=budget, reflection_lm=reflection, num_threads=THREADS, seed=seed
     )
     return optimizer.compile(program, **sets)
 
@@ -129,7 +134,7 @@ def mipro(task, program, reflection, seed, sets):
     optimizer = dspy.MIPROv2(
         lambda gold, pred, trace=None: grade(task, pred.answer, gold)[0],
         prompt_model=reflection,
-        num_threads=1,
+        num_threads=THREADS,
         seed=seed,
     )
     return optimizer.compile(program, **sets)
@@ -142,8 +147,8 @@ def ours(task, rows, seed, out):
         puzzles=rows,
         agent="direct",
         prompt=out / "prompt.md",
-        model=f"local/{AGENT}",
-        reflection_model=f"local/{REFLECTION}",
+        model=f"openai/{MODEL}",
+        reflection_style="rule",  # The default for `local/` models.
         temperature=0,
         max_tokens=REPLY_TOKENS,
         model_options={"extra_body": only_a_label(task)},
@@ -213,7 +218,10 @@ def main():
     parser.add_argument("--seed", action="append", type=int)
     parser.add_argument("--pilot", action="store_true", help="score on rows kept for trials")
     parser.add_argument("--held-out-set", type=int, default=0, help="1 or more: fresh rows")
+    parser.add_argument("--api-base")
     options = parser.parse_args()
+    endpoint = Endpoint(options.api_base, "none") if options.api_base else serve(MODEL)
+    os.environ.update(OPENAI_API_BASE=endpoint.url, OPENAI_API_KEY=endpoint.key)
     dspy.configure_cache(disk_cache_dir=str(options.out / "replies"))
     methods = dict.fromkeys(["one-line prompt", *(options.method or METHODS)])
     for task in options.task or TASKS:
