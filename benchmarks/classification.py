@@ -56,4 +56,6 @@ def read_rows(data: Path, task: str, held_out_set: int = 0) -> Rows:
     rows = [{"question": statement(text), "answer": labels[text]} for text in sorted(labels)]
     random.Random(task).shuffle(rows)
     start = PILOT + TRAINING + held_out_set * HELD_OUT
+    if start + HELD_OUT > len(rows):
+        raise SystemExit(f"{data / task} has too few rows for held-out set {held_out_set}.")
     return Rows(rows[:PILOT], rows[PILOT : PILOT + TRAINING], rows[start : start + HELD_OUT])

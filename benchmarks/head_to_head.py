@@ -72,7 +72,7 @@ def reply_to(task, program, question):
 
 
 def grade(task, reply, row):
-    """Every method gets this score and this feedback. The label may be anywhere in the reply."""
+    """As `--scorer choice` reads it. Our search is told the right label too."""
     chosen = labels_chosen(reply or "", TASKS[task].labels)
     said = f"The reply says {' and '.join(chosen) or 'no label'}"
     return float(chosen == [row["answer"]]), f"{said}. The right label is {row['answer']}."
@@ -148,6 +148,8 @@ def ours(task, rows, seed, out):
         agent="direct",
         prompt=out / "prompt.md",
         model=f"openai/{MODEL}",
+        # Under the agent's name it would get the agent's grammar. The server ignores the name.
+        reflection_model="openai/reflection",
         reflection_style="rule",  # The default for `local/` models.
         temperature=0,
         max_tokens=REPLY_TOKENS,
@@ -184,7 +186,10 @@ def measure(options, task, method, seed):
 
 
 def paired(one, other):
-    """The difference in points, with its 95% interval over the rows. Seeds are averaged first."""
+    """The difference in points, with its 95% interval over the rows. Seeds are averaged first.
+
+    So it holds for the prompts that were found, and not for those of other seeds.
+    """
     means = ([fmean(row) for row in zip(*runs, strict=True)] for runs in (one, other))
     test = stats.ttest_rel(*means)
     low, high = test.confidence_interval()

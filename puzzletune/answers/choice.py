@@ -12,11 +12,15 @@ _CUE = re.compile(
 _DECORATION = " \t\n*_`'\"“”‘’()[]{}.:!$"
 _DENIAL = re.compile(
     r"(?i)(?:\bnot|n['\u2019]t|\bnever|\bneither|\bnor|\bthan|\bnon)\W{1,4}(?:\w+ )?\Z|\bno \Z"
-    r"|[不非没沒无無][是有属屬于於太算]{0,2}\Z"
+    r"|[不非没沒无無][是有属屬于於太算]{0,2}\Z|不(?:是|属于|屬於|算)\w{1,4}\Z"
 )
 _IN_A_WORD = r"[^\W\u3400-\u9fff]"
 """Chinese puts no space between words."""
-_LETTER = re.compile(rf"(?<!{_IN_A_WORD}|['\u2019./-])([A-Z])(?!{_IN_A_WORD}|['\u2019/-]|\.\w)")
+_BEFORE_A_CHOICE = "是为為选選择擇案项項或和"
+"""After other Chinese characters a letter is part of a name, as in that of vitamin C."""
+_LETTER = re.compile(
+    rf"(?<![^\W{_BEFORE_A_CHOICE}]|['\u2019./-])([A-Z])(?!{_IN_A_WORD}|['\u2019/-]|\.\w)"
+)
 _WORD_BY_ITSELF = re.compile(r"[AI] (?!is\b|or\b|and\b)[a-z]")
 _END_OF_ANSWER = re.compile(r'\n|(?<=\w\w)[.!] |,? (?:because|since|as) |", *"\w+":')
 _LETTER_AS_SENTENCE = re.compile(

@@ -109,7 +109,10 @@ class Task(ABC):
     """Its solution's and its tests' files, from which no evolved text may copy a line."""
 
     label: str | None = None
-    """Its answer, if that is one of a few that many tasks share. A prompt may show such a task."""
+    """Its answer, if that is one of a few that many tasks share, and the statement is all it takes.
+
+    A prompt may show such a task as an example.
+    """
     duplicate_key: str | None = None
     """Tasks that share it ask the same thing, so a split keeps them on one side."""
     read_with: Mapping[str, str] = MappingProxyType({})

@@ -50,7 +50,8 @@ def plain_response(exchange: Exchange) -> ModelResponse | None:
     if {name for name, value in message.items() if value} != {"role", "content"}:
         return None
     finish = body["choices"][0].get("finish_reason")
-    if finish in ("stop", "length") and isinstance(message["content"], str) and body.get("usage"):
+    billed = isinstance(usage := body.get("usage"), dict) and usage
+    if finish in ("stop", "length") and isinstance(message["content"], str) and billed:
         said = {"role": "assistant", "content": message["content"]}
         with suppress(TypeError, ValueError, AttributeError):  # LiteLLM then names the fault.
             return ModelResponse(**body | {"choices": [{"finish_reason": finish, "message": said}]})

@@ -21,8 +21,6 @@ _OFFERED = re.compile(
     r"""(?: always| the word| the number|[ *"'`$])+([^\s,;]++)"""
     r"(?! (?:digit|decimal|place|significant|line|word|character|time))"
 )
-_BARE_ANSWER = re.compile(r"(?m)^always(?: answer| choose| reply| say| with)*\W+(.*\w)\W*$")
-"""A small model that is asked for a rule often gives the right label of the task that it saw."""
 _UNITS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
     " sixteen seventeen eighteen nineteen"
@@ -51,7 +49,6 @@ class Guard:
         self._numbers: dict[Number, str] = {}
         self._texts: dict[str, str] = {}
         self._ordinary: dict[str, str] = {}
-        self._labels: set[str] = set()
         self._phrases: dict[tuple[str, ...], str] = {}
         for task in tasks:
             self.protect(task)
@@ -62,8 +59,6 @@ class Guard:
         self._phrases |= dict.fromkeys(
             set(_phrases(task.explanation)) - self._own_phrases, task.name
         )
-        if task.label:
-            self._labels.add(_plain(task.label))
         for position, secret in enumerate(task.secrets):
             secret = _plain(secret)
             number = as_number(secret)
@@ -88,9 +83,6 @@ class Guard:
             return f"It is {len(prompt)} characters long, over the limit of {self._longest}."
         if task := self._leaked_task(prompt):
             return f"It carries the answer or an intermediate value of {task}."
-        bare = set(_BARE_ANSWER.findall(_plain(prompt))) - set(_BARE_ANSWER.findall(self._baseline))
-        if bare & self._labels:
-            return "It gives one label for every task."
         if task := next(filter(None, map(self._phrases.get, _phrases(prompt))), None):
             return f"It copies from the explanation of {task}."
         if task := self._copies.source_of(prompt):

@@ -76,7 +76,7 @@ def animals(direct, server, tmp_path):
 
     def classifier(request):
         if request.model == "reflector":
-            return Say("bird")
+            return Say("read with care.")
         system, question = (message["content"] for message in request.messages)
         shown = f'Example: "{question.split()[0]} '
         return Say("bird" if "cod" not in question and shown in system else "fish")
@@ -102,14 +102,6 @@ def test_examples_become_rules_and_are_never_tried_on_their_own_row(animals, ser
     puzzletune.optimize(**animals | {"from_result": animals["out"], "out": tmp_path / "again"})
     asked = [request.messages for request in server.requests if request.model != "reflector"]
     assert not any(f'"{user["content"]}"' in system["content"] for system, user in asked)
-
-
-def test_a_rule_that_only_gives_a_label_costs_no_rollout(animals, server):
-    puzzletune.optimize(**animals)
-
-    assert "It gives one label for every task." in (animals["out"] / "report.html").read_text()
-    asked = [request.text for request in server.requests if request.model != "reflector"]
-    assert not any("Always bird" in text for text in asked)
 
 
 def test_a_scorers_feedback_reaches_reflection(direct, server):

@@ -30,6 +30,7 @@ def test_labels(reply, chosen):
         ("A whale", ["C"]),
         ("答案是B。", ["B"]),
         ("不是B。", []),
+        ("B 因为橙子富含维生素C。", ["B"]),
         ("Either A or B", ["A", "B"]),
         ("It is not A.", []),
         ("The answer is B. A is wrong.", ["B"]),
@@ -46,6 +47,7 @@ def test_letters(reply, chosen):
 
 def test_a_label_is_found_in_a_chinese_sentence():
     assert labels_chosen("这条评论不是负面的。它是非常正面的。", ["正面", "负面"]) == ["正面"]
+    assert labels_chosen("这不是一条正面评论。", ["正面", "负面"]) == []
     assert labels_chosen("这是错的", ["是", "否"]) == []
 
 

@@ -100,6 +100,17 @@ def test_a_file_with_several_splits_is_refused(tmp_path):
         seen(table)
 
 
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [(["question", "answer"], "row 2: give it one cell"), (["answer", "answer"], "a name twice")],
+)
+def test_cells_that_do_not_fit_their_columns_are_refused(tmp_path, columns, message):
+    table = saved(tmp_path, json.dumps({"columns": columns, "data": [["q", "a"], ["r"]]}), "t.json")
+
+    with pytest.raises(InputError, match=message):
+        seen(table)
+
+
 def test_an_image_in_a_cell_is_refused():
     with pytest.raises(InputError, match="`image` holds a file, not a file's name"):
         seen([ROWS[0] | {"image": {"bytes": b"\x89PNG", "path": None}}])

@@ -1,10 +1,11 @@
 """Rules that show a training task with its label.
 
-An example often teaches a classifier more than advice does. It is measured like any other rule, on
-other tasks than its own.
+An example costs no model call, and often teaches a classifier more than advice does. It is measured
+like any other rule, on other tasks than its own.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from puzzletune.core.task import Task
 
@@ -15,19 +16,26 @@ _FEWEST_TASKS = 20
 
 class Examples:
     def __init__(self, tasks: Sequence[Task]) -> None:
-        self._tasks = tasks
-        self.texts = {
-            task.name: f'Example: "{" ".join(task.statement.split())}" Answer: {task.label}'
-            for task in tasks
-            if task.label and len(task.statement) <= _LONGEST_EXAMPLE and not task.images
-        }
-        """The rule for each task that can be an example."""
-        self._by_text = {self.texts[task.name]: task for task in tasks if task.name in self.texts}
+        self._spare = len(tasks) - _FEWEST_TASKS
+        self._texts: dict[str, str] = {}
+        self._answered: defaultdict[str, set[str]] = defaultdict(set)
+        copies = defaultdict[str, set[str]](set)
+        for task in tasks:
+            copies[task.duplicate_key or task.statement].add(task.name)
+        for task in tasks:
+            if task.label and len(task.statement) <= _LONGEST_EXAMPLE and not task.images:
+                text = f'Example: "{" ".join(task.statement.split())}" Answer: {task.label}'
+                self._texts[task.name] = text
+                if task.name not in self._answered[text]:
+                    self._answered[text] |= copies[task.duplicate_key or task.statement]
 
     def answered_by(self, lines: Iterable[str]) -> set[str]:
         """The tasks that these lines show, and their copies."""
-        keys = {self._by_text[line].duplicate_key for line in lines if line in self._by_text}
-        return {task.name for task in self._tasks if task.duplicate_key in keys} if keys else set()
+        return set[str]().union(*(self._answered.get(line, ()) for line in lines))
 
-    def can_spare(self, answered: Collection[str]) -> bool:
-        return len(self._tasks) - len(answered) >= _FEWEST_TASKS
+    def of(self, task: Task, shown: set[str], planned: Iterable[str]) -> str | None:
+        """None if the task is `shown` already, is about to run, or cannot be spared."""
+        text = self._texts.get(task.name)
+        if not text or task.name in shown or not self._answered[text].isdisjoint(planned):
+            return None
+        return text if len(shown | self._answered[text]) <= self._spare else None

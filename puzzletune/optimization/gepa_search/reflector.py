@@ -1,7 +1,8 @@
 """One iteration's reflection: diagnose some failures, ask for edits, and screen them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any, NamedTuple
 
 from puzzletune.core.digest import digest
@@ -20,6 +21,7 @@ from puzzletune.store.search import RejectedProposal
 
 DIAGNOSED_AT_ONCE = 3
 SHOWN_FAILURES = 8
+EXAMPLES_AT_ONCE = 3
 
 
 class Request(NamedTuple):
@@ -196,8 +198,7 @@ class Reflector:
             brought, taken = state.book.apply(parent, prompt, edit)
             added.add(brought)
             removed.add(taken)
-        if example := self._example(request):
-            added.add(state.book.enter(example))
+        added.update(islice(self._examples(request), EXAMPLES_AT_ONCE))
         if len(state.book.rules) > known:
             self.reflections.append(Reflection(outcome="new"))
         else:
@@ -207,17 +208,13 @@ class Reflector:
             self.reflections.append(Reflection(outcome=outcome, objection=objection))
         return Mutation(_numbers(added), _numbers(removed), reply)
 
-    def _example(self, request: Request) -> Rule | None:
-        """One of the failures, but none that is about to run."""
-        state, shown = self._state, self._state.shown_as_examples
-        taken = state.examples.answered_by(
-            state.examples.texts.get(name, "") for name in self._planned
-        )
-        for seen in request.failures if state.examples.can_spare(shown) else ():
-            text = state.examples.texts.get(seen.task.name)
-            if text and seen.task.name not in shown | taken and not state.guard.objection(text):
-                return Rule(prompt=request.prompt, text=text, cause=seen.lesson)
-        return None
+    def _examples(self, request: Request) -> Iterator[int]:
+        """Enters examples of the failures in the RuleBook, for as long as they are asked for."""
+        state = self._state
+        for seen in request.failures:
+            text = state.examples.of(seen.task, state.shown_as_examples, self._planned)
+            if text and not state.guard.objection(text):
+                yield state.book.enter(Rule(prompt=request.prompt, text=text, cause=seen.lesson))
 
     def _reject(self, request: Request, rule: str, reply: str, reason: str) -> None:
         prompts = dict(self._search.entries[request.parent].candidate.prompts)

@@ -149,13 +149,22 @@ def _items(path: Path, document: Any) -> Sequence[Any]:
         )
     with suppress(TypeError, ValueError):
         if document.keys() - {"index"} == {"columns", "data"}:
-            return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
+            return _named(path, document["columns"], document["data"])
         if all(isinstance(column, list) or _is_indexed(column) for column in document.values()):
             columns = [c.values() if isinstance(c, dict) else c for c in document.values()]
             return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
     if all(isinstance(row, dict) for row in document.values()):
         return [{"id": name} | row for name, row in document.items()]
     return [document]
+
+
+def _named(path: Path, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Any]:
+    if len(set(columns)) < len(columns):
+        raise InputError(f"{path}: `columns` has a name twice. Rename one of the two.")
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(columns):
+            raise InputError(f"{path}, row {number}: give it one cell for each of `columns`.")
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def _is_indexed(column: Any) -> bool:

@@ -88,7 +88,7 @@ class Row(Task):
 
     @derived
     def label(self) -> str | None:
-        return self.answer if self.table.labels and not self.choices else None
+        return self.answer if self.table.labels and not (self.choices or self.assets) else None
 
     @derived
     def secrets(self) -> Sequence[str]:
