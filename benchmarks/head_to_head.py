@@ -27,6 +27,7 @@ import puzzletune
 from benchmarks.classification import TASKS, read_rows
 from benchmarks.search import table
 from puzzletune.answers.choice import labels_chosen
+from puzzletune.core.examples import split_examples
 from puzzletune.models.local import Endpoint, serve
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -159,7 +160,10 @@ def ours(task, rows, seed, out):
         seed=seed,
         out=out / "job",
     )
-    return Program(result.best_prompt, [], result.search_rollouts)
+    instructions, turns = split_examples(result.best_prompt)
+    texts = [turn["content"] for turn in turns]
+    demos = list(zip(texts[::2], texts[1::2], strict=True))
+    return Program(instructions, demos, result.search_rollouts)
 
 
 METHODS = {

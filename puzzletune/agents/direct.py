@@ -9,6 +9,7 @@ from puzzletune.agents.brief import LOCAL_REPLY_TOKENS, with_images
 from puzzletune.agents.trajectory import trajectory_of
 from puzzletune.core.arm import Agent, AgentRun, Arm
 from puzzletune.core.errors import InputError
+from puzzletune.core.examples import split_examples
 from puzzletune.core.model import Message, Session
 from puzzletune.core.prompts import PROMPT
 from puzzletune.core.records import Ending
@@ -36,20 +37,29 @@ class DirectAgent(Agent):
             _as_text({path: assets[path] for path in assets if path not in task.images})
 
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
-        system = "\n\n".join([arm.prompts[PROMPT], *_as_text(arm.files)])
-        messages: list[Message] = [
-            {"role": "system", "content": system},
-            {"role": "user", "content": with_images(_question(task), task)},
-        ]
+        question: Message = {"role": "user", "content": with_images(_question(task), task)}
+        messages = [*opening_messages(arm), question]
         limit = {"max_tokens": arm.model.max_tokens or LOCAL_REPLY_TOKENS}
         options: dict[str, Any] = limit if arm.model.is_local else {}
         reply = session.complete("agent", arm.model, messages, **options)
         sandbox.put({task.deliverables[0]: reply.text.encode(errors="replace")})
         ended: Ending = "context_limit" if reply.finish_reason == "length" else "submitted"
-        said = [*messages, {"role": "assistant", **reply.message}]
+        # The examples stay in the prompt here, or they would be read as steps of the agent's.
+        said = [_system(arm.prompts[PROMPT], arm), question, {"role": "assistant", **reply.message}]
         return AgentRun(
             ended, 1, trajectory_of(said, ended, arm.model.name, reply.cost_usd or 0, 1)
         )
+
+
+def opening_messages(arm: Arm) -> list[Message]:
+    """What comes before each question."""
+    instructions, turns = split_examples(arm.prompts[PROMPT])
+    system = _system(instructions, arm)
+    return [system, *turns] if system["content"] else turns
+
+
+def _system(instructions: str, arm: Arm) -> Message:
+    return {"role": "system", "content": "\n\n".join([instructions, *_as_text(arm.files)])}
 
 
 def _question(task: Task) -> str:

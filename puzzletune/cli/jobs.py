@@ -16,6 +16,7 @@ from puzzletune.config.settings import load_settings
 from puzzletune.core.console import say, show
 from puzzletune.core.errors import InputError, JobStopped
 from puzzletune.core.text import count
+from puzzletune.store.search import BEST_MESSAGES
 
 _RECORDED_OUT = Path("runs/recorded-demo")
 
@@ -75,6 +76,8 @@ def optimize(
         show_result(result, report)
     winner = "best/, best.patch" if report.search and report.search.evolved else "best_prompt.md"
     say(f"Results: {folder} ({winner}, report.html)")
+    if (folder / BEST_MESSAGES).exists():
+        say(f"The examples were sent as turns of a chat. In your own code, use {BEST_MESSAGES}.")
     enforce(
         fail_if,
         [result.comparison] if result.comparison else [],

@@ -1,4 +1,4 @@
-"""Writes the winner of `--evolve` as files to commit, and as a patch."""
+"""Writes the winner in forms that are ready for use: files to commit, a patch, chat messages."""
 
 import difflib
 import json
@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from puzzletune.agents.direct import DirectAgent, opening_messages
 from puzzletune.core.arm import Arm
 from puzzletune.core.files import write_atomically
 from puzzletune.core.instructions import files_under
-from puzzletune.store.search import BEST, BEST_PATCH
+from puzzletune.store.search import BEST, BEST_MESSAGES, BEST_PATCH
 
 
 def write_best_files(out: Path, baseline: Arm, best: Arm) -> None:
@@ -20,6 +21,15 @@ def write_best_files(out: Path, baseline: Arm, best: Arm) -> None:
             target.chmod(target.stat().st_mode | 0o111)
     old, new = baseline.texts, best.texts
     write_atomically(out / BEST_PATCH, "".join(x for p in old for x in _diff(p, old[p], new[p])))
+
+
+def write_best_messages(out: Path, best: Arm) -> None:
+    """Only if it has examples. Pasted into a system message, those are not what was tested."""
+    messages = opening_messages(best) if isinstance(best.agent, DirectAgent) else []
+    if len(messages) > 1:
+        write_atomically(out / BEST_MESSAGES, json.dumps(messages, indent=2, ensure_ascii=False))
+    else:
+        (out / BEST_MESSAGES).unlink(missing_ok=True)
 
 
 def _diff(path: str, old: str, new: str) -> Iterator[str]:

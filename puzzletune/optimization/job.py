@@ -14,7 +14,7 @@ from puzzletune.core.console import say, warn
 from puzzletune.core.errors import InputError, JobStopped
 from puzzletune.core.files import read_record, write_atomically, write_json
 from puzzletune.core.text import count
-from puzzletune.optimization.best_files import write_best_files
+from puzzletune.optimization.best_files import write_best_files, write_best_messages
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.earlier import EARLIER
 from puzzletune.optimization.plan import (
@@ -68,6 +68,7 @@ def optimize(
                 write_best_files(out, baseline, best.as_arm(baseline))
             else:
                 write_atomically(out / BEST_PROMPT, f"{best.text}\n")
+                write_best_messages(out, best.as_arm(baseline))
             say(f"The search is over. {record.stop_reason}")
             rollouts = _test(job, baseline, best, split, settings.split.test_runs)
     except BaseException:

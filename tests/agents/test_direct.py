@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import puzzletune
+from puzzletune.store.rollout import read_steps
 from puzzletune.tasks.table.own_scorer import OwnScorer
 from tests.conftest import ROOT, as_flags, read
 from tests.support.server import Say
@@ -72,14 +73,16 @@ def test_from_a_csv_to_a_tested_prompt_and_on_from_there(cli, direct, server, tm
 
 @pytest.fixture
 def animals(direct, server, tmp_path):
-    """The agent calls everything a fish, unless an example shows a bird of the same kind."""
+    """The agent calls everything a fish, unless an earlier turn shows one of the same kind."""
 
     def classifier(request):
         if request.model == "reflector":
             return Say("read with care.")
-        system, question = (message["content"] for message in request.messages)
-        shown = f'Example: "{question.split()[0]} '
-        return Say("bird" if "cod" not in question and shown in system else "fish")
+        *turns, question = (m["content"] for m in request.messages if m["role"] != "system")
+        known = {
+            asked.split()[0]: label for asked, label in zip(turns[::2], turns[1::2], strict=True)
+        }
+        return Say(known.get(question.split()[0], "fish"))
 
     server.script = classifier
     kinds = {"wren": "bird", "lark": "bird", "cod": "fish"}
@@ -101,7 +104,31 @@ def test_examples_become_rules_and_are_never_tried_on_their_own_row(animals, ser
 
     puzzletune.optimize(**animals | {"from_result": animals["out"], "out": tmp_path / "again"})
     asked = [request.messages for request in server.requests if request.model != "reflector"]
-    assert not any(f'"{user["content"]}"' in system["content"] for system, user in asked)
+    assert not any(question in earlier for *earlier, question in asked)
+
+
+def test_the_winners_messages_are_those_that_were_tested(cli, animals, server):
+    done = cli("optimize", **{key: value for key, value in animals.items() if "style" not in key})
+
+    messages = read(animals["out"] / "best_messages.json")
+    assert "use best_messages.json" in done.stderr
+    assert [message["role"] for message in messages[-2:]] == ["user", "assistant"]
+    assert messages in [request.messages[:-1] for request in server.requests[-20:]]
+
+
+def test_example_lines_are_sent_as_turns_and_are_no_steps(cli, direct, server, tmp_path):
+    prose = 'Example: 5 - 3 is 2.\nExample: {"sum": 4}'
+    example = 'Example: {"user": "One\\ntwo", "assistant": "3"}'
+    (tmp_path / "p.md").write_text(f"Subtract.\n{example}\n{prose}")
+    cli("run", **direct, prompt=tmp_path / "p.md")
+
+    assert server.requests[0].messages[:-1] == [
+        {"role": "system", "content": f"Subtract.\n{prose}"},
+        {"role": "user", "content": "One\ntwo"},
+        {"role": "assistant", "content": "3"},
+    ]
+    folders = [path.parent for path in direct["out"].glob("*/*/grade.json")]
+    assert [len(read_steps(folder)) for folder in folders] == [1] * 4
 
 
 def test_a_scorers_feedback_reaches_reflection(direct, server):

@@ -2,6 +2,11 @@
 
 from types import SimpleNamespace
 
+from hypothesis import given
+from hypothesis import strategies as st
+
+from puzzletune.core.examples import example_line, split_examples
+from puzzletune.core.prompts import clean_prompt
 from puzzletune.optimization.gepa_search.examples import Examples
 
 
@@ -18,10 +23,17 @@ def test_an_example_answers_its_task_and_its_copies_only():
 
     text = examples.of(train[0], set(), planned=["t2"])
 
-    assert text == 'Example: "same" Answer: yes'
+    assert text == 'Example: {"user": "same", "assistant": "yes"}'
     assert examples.answered_by([text, "Be careful."]) == {"t0", "t1"}
     assert examples.of(train[0], set(), planned=["t1"]) is None
     assert examples.of(train[1], {"t0", "t1"}, planned=[]) is None
+
+
+@given(st.text(), st.text())
+def test_any_text_comes_back_from_an_example_line(user, assistant):
+    instructions, turns = split_examples(clean_prompt(f"Sort.\n{example_line(user, assistant)}"))
+
+    assert (instructions, [turn["content"] for turn in turns]) == ("Sort.", [user, assistant])
 
 
 def test_twenty_tasks_are_always_left_to_run():

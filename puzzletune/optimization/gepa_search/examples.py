@@ -7,6 +7,7 @@ like any other rule, on other tasks than its own.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from puzzletune.core.examples import example_line
 from puzzletune.core.task import Task
 
 _LONGEST_EXAMPLE = 500
@@ -24,7 +25,7 @@ class Examples:
             copies[task.duplicate_key or task.statement].add(task.name)
         for task in tasks:
             if task.label and len(task.statement) <= _LONGEST_EXAMPLE and not task.images:
-                text = f'Example: "{" ".join(task.statement.split())}" Answer: {task.label}'
+                text = example_line(task.statement, task.label)
                 self._texts[task.name] = text
                 if task.name not in self._answered[text]:
                     self._answered[text] |= copies[task.duplicate_key or task.statement]

@@ -184,7 +184,7 @@ class SearchState:
     @property
     def shown_as_examples(self) -> set[str]:
         """The tasks that a rule answers, and that can therefore measure nothing."""
-        inherited = self.search.baseline.text.splitlines()
+        inherited = self.search.baseline.text.split("\n")
         return self.examples.answered_by([*inherited, *(rule.text for rule in self.book.rules)])
 
     @property
