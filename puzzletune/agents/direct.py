@@ -41,6 +41,8 @@ class DirectAgent(Agent):
         messages = [*opening_messages(arm), question]
         limit = {"max_tokens": arm.model.max_tokens or LOCAL_REPLY_TOKENS}
         options: dict[str, Any] = limit if arm.model.is_local else {}
+        if len(messages) > 2:
+            options["one_off"] = True
         reply = session.complete("agent", arm.model, messages, **options)
         sandbox.put({task.deliverables[0]: reply.text.encode(errors="replace")})
         ended: Ending = "context_limit" if reply.finish_reason == "length" else "submitted"

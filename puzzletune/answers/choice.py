@@ -16,7 +16,7 @@ _DENIAL = re.compile(
 )
 _IN_A_WORD = r"[^\W\u3400-\u9fff]"
 """Chinese puts no space between words."""
-_BEFORE_A_CHOICE = "是为為选選择擇案项項或和"
+_BEFORE_A_CHOICE = "是为為选選择擇案项項或和得"
 """After other Chinese characters a letter is part of a name, as in that of vitamin C."""
 _LETTER = re.compile(
     rf"(?<![^\W{_BEFORE_A_CHOICE}]|['\u2019./-])([A-Z])(?!{_IN_A_WORD}|['\u2019/-]|\.\w)"

@@ -4,34 +4,37 @@ A small model learns much more from such turns than from the same examples in it
 """
 
 import json
+import re
 from contextlib import suppress
+from functools import lru_cache
 
 from pydantic import BaseModel, ValidationError
 
 from puzzletune.core.model import Message
 
-_MARK = "Example: "
+_LINE = re.compile(r"(?i)[\s*-]*example\s*:\s*(\{.*)")
 
 
-class _Example(BaseModel, extra="forbid"):
+class Example(BaseModel, extra="forbid", coerce_numbers_to_str=True, str_min_length=1):
     user: str
     assistant: str
 
 
 def example_line(user: str, assistant: str) -> str:
-    return _MARK + json.dumps({"user": user, "assistant": assistant}, ensure_ascii=False)
+    return f"Example: {json.dumps({'user': user, 'assistant': assistant}, ensure_ascii=False)}"
+
+
+@lru_cache(4096)
+def example_in(line: str) -> Example | None:
+    with suppress(ValidationError):
+        if found := _LINE.fullmatch(line):
+            return Example.model_validate_json(found[1])
+    return None
 
 
 def split_examples(prompt: str) -> tuple[str, list[Message]]:
     """The instructions without their example lines, and the turns that those stand for."""
-    lines = [(line, _turns(line)) for line in prompt.split("\n")]
-    instructions = "\n".join(line for line, turns in lines if not turns).strip()
-    return instructions, [turn for _, turns in lines for turn in turns]
-
-
-def _turns(line: str) -> list[Message]:
-    with suppress(ValidationError):
-        if line.startswith(_MARK):
-            example = _Example.model_validate_json(line.removeprefix(_MARK))
-            return [{"role": role, "content": text} for role, text in example]
-    return []
+    lines = prompt.split("\n")
+    examples = filter(None, map(example_in, lines))
+    turns = [{"role": role, "content": text} for example in examples for role, text in example]
+    return "\n".join(line for line in lines if not example_in(line)).strip(), turns

@@ -163,7 +163,9 @@ class Provider:
 
     def request(self, messages: list[Message], exchange: Exchange, **options: Any) -> Reply:
         """One attempt. Raises CallFailed for the provider's faults; any other error is ours."""
-        conversation = "tools" in options or any(m["role"] == "assistant" for m in messages[:-1])
+        has_turns = "tools" in options or any(m["role"] == "assistant" for m in messages[:-1])
+        # No later call goes on from a `one_off`, so a write to the prompt cache would be wasted.
+        conversation = not options.pop("one_off", False) and has_turns
         wire = Wire(
             exchange, self.maker, self.features, conversation, self.whole_name, self.answered
         )

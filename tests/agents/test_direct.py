@@ -120,8 +120,11 @@ def test_example_lines_are_sent_as_turns_and_are_no_steps(cli, direct, server, t
     prose = 'Example: 5 - 3 is 2.\nExample: {"sum": 4}'
     example = 'Example: {"user": "One\\ntwo", "assistant": "3"}'
     (tmp_path / "p.md").write_text(f"Subtract.\n{example}\n{prose}")
-    cli("run", **direct, prompt=tmp_path / "p.md")
+    cli("run", **direct | {"model": "openai/claude-scripted"}, prompt=tmp_path / "p.md")
 
+    assert not any(
+        "cache_control" in each.text or "one_off" in each.body for each in server.requests
+    )
     assert server.requests[0].messages[:-1] == [
         {"role": "system", "content": f"Subtract.\n{prose}"},
         {"role": "user", "content": "One\ntwo"},

@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 
 from puzzletune.core.examples import example_line, split_examples
 from puzzletune.core.prompts import clean_prompt
+from puzzletune.optimization.gepa_search.edits import Edit
 from puzzletune.optimization.gepa_search.examples import Examples
+from puzzletune.optimization.gepa_search.rules import RuleBook
+from puzzletune.store.decisions import Rule
 
 
 def tasks(statements):
@@ -29,11 +32,28 @@ def test_an_example_answers_its_task_and_its_copies_only():
     assert examples.of(train[1], {"t0", "t1"}, planned=[]) is None
 
 
-@given(st.text(), st.text())
+@given(st.text(min_size=1), st.text(min_size=1))
 def test_any_text_comes_back_from_an_example_line(user, assistant):
     instructions, turns = split_examples(clean_prompt(f"Sort.\n{example_line(user, assistant)}"))
 
     assert (instructions, [turn["content"] for turn in turns]) == ("Sort.", [user, assistant])
+
+
+def test_a_line_as_people_type_it_is_an_example_too():
+    line = '  - example:{"user":"7","assistant":3}\r'
+
+    assert [turn["content"] for turn in split_examples(line)[1]] == ["7", "3"]
+    assert Examples(tasks(["6", "7"])).answered_by([line]) == {"t1"}
+
+
+def test_examples_are_never_pooled_or_reworded():
+    book = RuleBook({"prompt": "Sort."})
+    for question, label in [("Who is he?", "name"), ("What is he?", "name"), ("Who is he?", "job")]:
+        book.enter(Rule(prompt="prompt", text=example_line(question, label)))
+    edit = Edit(op="replace", rule=2, text=example_line("Who is he?", "place"))
+
+    assert book.first_wordings == [0, 1, 2]
+    assert book.apply(frozenset({0}), "prompt", edit) == (None, None)
 
 
 def test_twenty_tasks_are_always_left_to_run():

@@ -7,7 +7,7 @@ like any other rule, on other tasks than its own.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from puzzletune.core.examples import example_line
+from puzzletune.core.examples import example_in, example_line
 from puzzletune.core.task import Task
 
 _LONGEST_EXAMPLE = 500
@@ -18,25 +18,25 @@ _FEWEST_TASKS = 20
 class Examples:
     def __init__(self, tasks: Sequence[Task]) -> None:
         self._spare = len(tasks) - _FEWEST_TASKS
-        self._texts: dict[str, str] = {}
-        self._answered: defaultdict[str, set[str]] = defaultdict(set)
-        copies = defaultdict[str, set[str]](set)
+        by_key = defaultdict[str, set[str]](set)
         for task in tasks:
-            copies[task.duplicate_key or task.statement].add(task.name)
-        for task in tasks:
-            if task.label and len(task.statement) <= _LONGEST_EXAMPLE and not task.images:
-                text = example_line(task.statement, task.label)
-                self._texts[task.name] = text
-                if task.name not in self._answered[text]:
-                    self._answered[text] |= copies[task.duplicate_key or task.statement]
+            by_key[task.duplicate_key or task.statement].add(task.name)
+        self._copies = {t.statement: by_key[t.duplicate_key or t.statement] for t in tasks}
 
     def answered_by(self, lines: Iterable[str]) -> set[str]:
         """The tasks that these lines show, and their copies."""
-        return set[str]().union(*(self._answered.get(line, ()) for line in lines))
+        examples = filter(None, map(example_in, lines))
+        return set[str]().union(*(self._copies.get(example.user, ()) for example in examples))
 
     def of(self, task: Task, shown: set[str], planned: Iterable[str]) -> str | None:
         """None if the task is `shown` already, is about to run, or cannot be spared."""
-        text = self._texts.get(task.name)
-        if not text or task.name in shown or not self._answered[text].isdisjoint(planned):
+        copies = self._copies.get(task.statement, set())
+        if not (copies and task.label) or task.images or len(task.statement) > _LONGEST_EXAMPLE:
             return None
-        return text if len(shown | self._answered[text]) <= self._spare else None
+        if (
+            task.name in shown
+            or not copies.isdisjoint(planned)
+            or len(shown | copies) > self._spare
+        ):
+            return None
+        return example_line(task.statement, task.label)

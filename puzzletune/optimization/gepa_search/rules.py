@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from puzzletune.core.examples import example_in
 from puzzletune.core.prompts import Prompts, clean_prompt
 from puzzletune.optimization.gepa_search.edits import Edit, is_rule, lines_of
 from puzzletune.optimization.gepa_search.wording import (
@@ -39,11 +40,9 @@ class RuleBook:
         self._compared: tuple[list[str], frozenset[str], list[int]] = [], frozenset(), []
 
     def _same(self, one: str, other: str) -> bool:
-        return (
-            same_advice(one, other, self.template)
-            if self._pool_rewordings
-            else same_text(one, other)
-        )
+        if self._pool_rewordings and not (example_in(one) or example_in(other)):
+            return same_advice(one, other, self.template)
+        return same_text(one, other)
 
     @property
     def template(self) -> frozenset[str]:
@@ -62,7 +61,8 @@ class RuleBook:
         texts = [rule.text for rule in self.rules]
         if texts != self._compared[0]:
             firsts: list[int] = []
-            self._compared = texts, template_words(texts), firsts
+            advice = [text for text in texts if not example_in(text)]
+            self._compared = texts, template_words(advice), firsts
             for number, rule in enumerate(self.rules):
                 earlier = (n for n in dict.fromkeys(firsts) if self._alike(self.rules[n], rule))
                 firsts.append(next(earlier, number))
@@ -135,7 +135,8 @@ class RuleBook:
         target = shown[(edit.rule or 0) - 1]
         if edit.op == "delete" and target.rule is not None:
             return None, target.rule
-        if edit.op == "replace" and self._same(edit.text, target.text):
+        # An example's label is a fact, which reflection may drop and may not change.
+        if edit.op == "replace" and (example_in(target.text) or self._same(edit.text, target.text)):
             return None, None
         text = edit.text if edit.op == "replace" else ""
         new = Rule(prompt=prompt, text=text, cause=edit.cause, line=target.position)
