@@ -38,6 +38,22 @@ def docker_backend():
     return backend
 
 
+@pytest.fixture(scope="session")
+def small_model():
+    """Its name. Only the hub's own word that it does not offer the model skips a test."""
+    from huggingface_hub import snapshot_download
+
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    try:
+        snapshot_download(name, allow_patterns=["config.json"])
+    except OSError as error:
+        response = getattr(error.__cause__ or error, "response", None)
+        if response is None or response.status_code not in (403, 404):
+            raise
+        pytest.skip(f"the model hub answers {response.status_code} for {name}")
+    return name
+
+
 @pytest.fixture(params=["namespace", "docker"])
 def sandbox_kind(request):
     """Runs the test once in each sandbox."""

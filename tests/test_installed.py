@@ -68,10 +68,10 @@ def test_an_installed_copy_runs_the_main_job_on_its_own_data(tmp_path, server, s
 
 
 @pytest.mark.real_model
-def test_one_rollout_on_a_real_model(tmp_path):
+def test_one_rollout_on_a_real_model(small_model, tmp_path):
     summary = puzzletune.evaluate(
         config="demo",
-        model="local/HuggingFaceTB/SmolLM2-135M-Instruct",
+        model=f"local/{small_model}",
         task="warmup-cube-stack",
         sandbox="namespace",
         out=tmp_path,

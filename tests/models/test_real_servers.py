@@ -1,6 +1,7 @@
 """`doctor`, `run` and `optimize` on real model servers, with a model too small to solve anything.
 
-`.ci/model-servers` installs the servers. A test is skipped if its program is absent.
+`.ci/model-servers` installs the servers. A test is skipped if its program is absent, or if the
+hub does not offer the model.
 """
 
 import os
@@ -20,7 +21,6 @@ from tests.support.world import write_puzzle, write_puzzles
 
 pytestmark = pytest.mark.real_model
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT = 2048
 
 
@@ -55,9 +55,10 @@ def serving(command, health, folder, **variables):
 
 
 @pytest.fixture(scope="module")
-def llama_server(tmp_path_factory):
+def llama_server(small_model, tmp_path_factory):
     address = free_address()
-    command = [program("llama-server"), "--model", gguf_file(MODEL), "--ctx-size", str(CONTEXT)]
+    command = [program("llama-server"), "--model", gguf_file(small_model)]
+    command += ["--ctx-size", str(CONTEXT)]
     command += ["--port", address.partition(":")[2], "--threads", "1", "--parallel", "1"]
     command.append("--no-cache-prompt")  # This build reads a whole prompt faster than a short rest.
     with serving(command, f"http://{address}/health", tmp_path_factory.mktemp("llama-server")):
@@ -65,9 +66,9 @@ def llama_server(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def ollama(tmp_path_factory):
+def ollama(small_model, tmp_path_factory):
     binary, address, folder = program("ollama"), free_address(), tmp_path_factory.mktemp("ollama")
-    (folder / "Modelfile").write_text(f"FROM {gguf_file(MODEL)}\nPARAMETER num_thread 1\n")
+    (folder / "Modelfile").write_text(f"FROM {gguf_file(small_model)}\nPARAMETER num_thread 1\n")
     variables = {"OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
     with (
         serving([binary, "serve"], f"http://{address}/", folder, **variables) as env,
