@@ -102,7 +102,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: BaseModel | dict[str, Any]) -> None:
+def write_json(path: Path, content: BaseModel | dict[str, Any] | list[Any]) -> None:
     data = content.model_dump(mode="json") if isinstance(content, BaseModel) else content
     write_atomically(path, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from puzzletune.agents.direct import DirectAgent, opening_messages
 from puzzletune.core.arm import Arm
-from puzzletune.core.files import write_atomically
+from puzzletune.core.files import write_atomically, write_json
 from puzzletune.core.instructions import files_under
 from puzzletune.store.search import BEST, BEST_MESSAGES, BEST_PATCH
 
@@ -27,7 +27,7 @@ def write_best_messages(out: Path, best: Arm) -> None:
     """Only if it has examples. Pasted into a system message, those are not what was tested."""
     messages = opening_messages(best) if isinstance(best.agent, DirectAgent) else []
     if len(messages) > 1:
-        write_atomically(out / BEST_MESSAGES, json.dumps(messages, indent=2, ensure_ascii=False))
+        write_json(out / BEST_MESSAGES, messages)
     else:
         (out / BEST_MESSAGES).unlink(missing_ok=True)
 
