@@ -4,15 +4,19 @@ import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
+from puzzletune.agents.direct import DIRECT
 from puzzletune.agents.jarvis import jarvis_files
 from puzzletune.config.instructions import with_instructions
 from puzzletune.config.registry import make_agent
 from puzzletune.config.schema import ArmSettings, Settings
 from puzzletune.core.arm import Arm
+from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
+from puzzletune.core.examples import example_line, mistyped_examples
 from puzzletune.core.model import ModelSpec
 from puzzletune.core.prompts import PROMPT, read_prompt
 from puzzletune.core.settings import validated
+from puzzletune.core.text import shorten
 from puzzletune.core.tree import read_tree
 
 
@@ -47,6 +51,11 @@ def make_arm(name: str, settings: ArmSettings) -> Arm:
         agent=make_agent(settings),
         journal=settings.journal and str(_inside("journal", settings.journal)),
     )
+    if settings.agent == DIRECT and (mistyped := mistyped_examples(arm.prompts[PROMPT])):
+        warn(
+            f"{settings.prompt}: `{shorten(mistyped[0], 80)}` is sent as text, not as turns of the "
+            f"chat. To send it so, write JSON on one line: {example_line('...', '...')}"
+        )
     return with_instructions(arm, settings.instructions, settings.files)
 
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from puzzletune.core.model import Message
 
 _LINE = re.compile(r"(?i)[\s*-]*example\s*:\s*(\{.*)")
+_ROLE = re.compile(r"(?i)\b(user|assistant)\W?\s*:")
 
 
 class Example(BaseModel, extra="forbid", coerce_numbers_to_str=True, str_min_length=1):
@@ -30,6 +31,12 @@ def example_in(line: str) -> Example | None:
         if found := _LINE.fullmatch(line):
             return Example.model_validate_json(found[1])
     return None
+
+
+def mistyped_examples(prompt: str) -> list[str]:
+    """Lines that were meant as examples, but would be sent as text."""
+    lines = (line for line in prompt.split("\n") if _LINE.fullmatch(line) and _ROLE.search(line))
+    return [line.strip() for line in lines if not example_in(line)]
 
 
 def split_examples(prompt: str) -> tuple[str, list[Message]]:

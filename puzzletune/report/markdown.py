@@ -40,6 +40,8 @@ def _blocks(report: Report) -> Iterator[str]:
     if prompt := winning_prompt(report):
         yield f"## {_text(prompt.title)}" + f" ({_text(prompt.file)})" * bool(prompt.file)
         yield _fenced(prompt.text, "text")
+        if prompt.note:
+            yield _text(prompt.note)
     for title, diff in headline_diffs(report).items():
         yield f"## {_text(title)}"
         yield _fenced("\n".join(diff), "diff")

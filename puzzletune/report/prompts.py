@@ -4,9 +4,10 @@ import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from puzzletune.core.examples import split_examples
 from puzzletune.core.text import shorten
 from puzzletune.report.findings import Report
-from puzzletune.store.search import BEST_PROMPT
+from puzzletune.store.search import BEST_MESSAGES, BEST_PROMPT
 
 _CONTEXT_LINES = 3
 _CONTEXT_CHARACTERS = 300
@@ -20,6 +21,17 @@ class WholePrompt:
     file: str
     """Where the results folder has it; empty if it has no file of its own."""
     text: str
+
+    @property
+    def note(self) -> str:
+        """For whoever copies it. Examples in a system message are not what was tested."""
+        if not split_examples(self.text)[1]:
+            return ""
+        where = f", as {BEST_MESSAGES} does" if self.file == BEST_PROMPT else ""
+        return (
+            "The direct agent sends each Example line as two earlier turns of the chat. "
+            f"Send them so in your own code{where}."
+        )
 
 
 def winning_prompt(report: Report) -> WholePrompt | None:

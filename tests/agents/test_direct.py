@@ -112,6 +112,7 @@ def test_the_winners_messages_are_those_that_were_tested(cli, animals, server):
 
     messages = read(animals["out"] / "best_messages.json")
     assert "use best_messages.json" in done.stderr
+    assert "as best_messages.json does" in (animals["out"] / "report.html").read_text()
     assert [message["role"] for message in messages[-2:]] == ["user", "assistant"]
     assert messages in [request.messages[:-1] for request in server.requests[-20:]]
 
@@ -132,6 +133,22 @@ def test_example_lines_are_sent_as_turns_and_are_no_steps(cli, direct, server, t
     ]
     folders = [path.parent for path in direct["out"].glob("*/*/grade.json")]
     assert [len(read_steps(folder)) for folder in folders] == [1] * 4
+
+
+@pytest.mark.parametrize(
+    ("line", "warnings"),
+    [
+        ('Example: {"user": "Hello", "assistant": greeting}', 1),
+        ("Example: {'user': 'Hello', 'assistant': 'greeting'}", 1),
+        ('Example: {"user": "Hello", "assistant": "greeting"}\nExample: {"sum": 4}', 0),
+    ],
+)
+def test_a_mistyped_example_is_pointed_out(cli, direct, tmp_path, line, warnings):
+    (tmp_path / "p.md").write_text(f"Subtract.\n{line}")
+
+    done = cli("run", **direct, prompt=tmp_path / "p.md")
+
+    assert done.stderr.count("is sent as text") == warnings
 
 
 def test_a_scorers_feedback_reaches_reflection(direct, server):
