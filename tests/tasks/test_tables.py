@@ -87,6 +87,25 @@ def test_quotes_in_two_rows_of_a_tsv_do_not_join_the_rows(tmp_path):
     assert {statement for _, statement, _ in seen(table)} == {'"Open', "plain", 'six feet 2"'}
 
 
+def test_a_cell_of_a_tsv_may_be_one_quote(tmp_path):
+    table = saved(tmp_path, 'text\tlabel\n"\topens\nhi\tword\n"\tcloses\n', "t.tsv")
+
+    assert {answer for *_, answer in seen(table)} == {"opens", "word", "closes"}
+
+
+def test_a_short_row_between_stray_quotes_is_named(tmp_path):
+    table = saved(tmp_path, 'text\tlabel\n"Open\t1\nshort\nsix feet 2"\t3\n', "t.tsv")
+
+    with pytest.raises(InputError, match="row 3: `label` is empty"):
+        seen(table)
+
+
+def test_a_quoted_cell_of_a_tsv_may_hold_indented_code(tmp_path):
+    rows = [{"question": "Return one.", "answer": "def one():\n\treturn 1"}]
+
+    assert seen(write_csv(tmp_path / "t.tsv", rows, delimiter="\t")) == seen(rows)
+
+
 def test_columns_may_have_numbers_for_names():
     rows = [dict(enumerate(row.values())) for row in ROWS]
 

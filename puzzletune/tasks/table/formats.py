@@ -6,13 +6,16 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_bytes
 from puzzletune.tasks.class_labels import with_class_names
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 LARGEST_TABLE = 1 << 30
 _SEPARATORS = ",;\t|"
@@ -57,9 +60,8 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
     named = [name for name in header if name]
     if twice := [name for name in named if is_known(name) and named.count(name) > 1]:
         raise InputError(f"{path} has two columns named `{twice[0]}`. Rename one.")
-    rows, number = _rows(text, separator, strict=True), 0
-    if separator == "\t" and _quotes_nothing(text, skipped, len(header)):
-        rows = _split_at_tabs(text)
+    unquoted = separator == "\t" and _quotes_nothing(text, len(header))
+    rows, number = _split_at_tabs(text) if unquoted else _rows(text, separator, strict=True), 0
     try:
         for number, cells in enumerate(rows, 1):
             if number <= skipped or not any(map(str.strip, cells)):
@@ -78,21 +80,28 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
         ) from None
 
 
-def _quotes_nothing(text: str, skipped: int, width: int) -> bool:
+def _quotes_nothing(text: str, width: int) -> bool:
     """In many TSV files a quote is mere text. It then has no partner, or one in another row."""
+    reader = _rows(text, "\t", strict=True)
     try:
-        joins_lines = sum("\n" in "".join(row) for row in _rows(text, "\t", strict=True)) > 0
+        ends = [0, *(reader.line_num for _ in reader)]
     except csv.Error:
         return True
-    lines = islice(_split_at_tabs(text), skipped, None)
-    return joins_lines and all(len(cells) == width for cells in lines if any(cells))
+    spans = [(before, end - 1) for before, end in pairwise(ends) if end - before > 1]
+    lines = list(_split_at_tabs(text)) if spans else []
+    return bool(spans) and all(_are_rows(lines[a], lines[b], width) for a, b in spans)
+
+
+def _are_rows(first: Sequence[str], last: Sequence[str], width: int) -> bool:
+    """Or else the two ends of a cell of several lines, whose last may be indented by a tab."""
+    return len(first) == len(last) == width and bool(last[0] or not first[0])
 
 
 def _split_at_tabs(text: str) -> Iterator[list[str]]:
     return (line.rstrip("\n").split("\t") for line in io.StringIO(text, newline=None))
 
 
-def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+def _rows(text: str, separator: str, *, strict: bool = False) -> "Reader":
     lines = io.StringIO(text, newline=None)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
