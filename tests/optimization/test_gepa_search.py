@@ -137,6 +137,13 @@ def test_many_workers_do_not_make_a_predictable_reflection_model_give_up():
     assert len(search.rules) >= 5
 
 
+def test_rewrites_that_rephrase_a_long_prompt_join_no_rules():
+    search = simulated_search(World(follows_protocol=False), 400)
+    run_gepa(search)
+    assert max(len(entry.candidate.lines) for entry in search.entries.values()) > 10
+    assert not [rule.text for rule in search.rules if "\n" in rule.text]
+
+
 def test_a_trace_reaches_the_request_for_edits_if_no_diagnosis_can_be_read():
     class Mute(World):
         def _diagnosis(self, trace, luck):

@@ -11,7 +11,7 @@ from scipy.special import expit
 from puzzletune.optimization.gepa_search.edits import Edit, lines_of, numbered, read_edits
 from puzzletune.optimization.gepa_search.rule_model import fit
 from puzzletune.optimization.gepa_search.rules import RuleBook
-from puzzletune.optimization.gepa_search.wording import same_advice
+from puzzletune.optimization.gepa_search.wording import same_advice, template_words
 
 OLD = ["Solve it.", "Check the units."]
 ADD = {"op": "add", "text": "Draw a picture."}
@@ -52,6 +52,14 @@ def test_a_broken_reply_gives_no_edit(reply):
 
 def test_half_a_character_is_replaced():
     assert read_edits('{"edits": [{"op": "add", "text": "a\\ud83d"}]}', OLD)[0].text == "a?"
+
+
+def test_a_line_in_another_known_phrasing_is_no_edit():
+    known = ["Measure the pipes twice.", "Measure the doors twice."]
+    known += ["Nobody likes broken taps here.", "Nobody likes broken roofs here."]
+    reply = "Nobody likes broken pipes here.\nNobody likes broken doors here.\nDraw a picture."
+
+    assert read_edits(reply, known[:2], template_words(known)) == [Edit(**ADD)]
 
 
 def test_a_long_rewrite_becomes_a_few_edits():

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
@@ -87,9 +88,15 @@ def numbered(lines: Sequence[str], is_rule: Callable[[str], bool] = is_rule) -> 
 
 
 def read_edits(
-    reply: str, rules: Sequence[str], rules_of: Callable[[str], list[str]] = rules_of
+    reply: str,
+    rules: Sequence[str],
+    template: frozenset[str] = frozenset(),
+    rules_of: Callable[[str], list[str]] = rules_of,
 ) -> list[Edit] | None:
-    """`rules` are the lines that the request numbered. None if the reply cannot be read."""
+    """`rules` are the lines that the request numbered. None if the reply cannot be read.
+
+    `template` is the RuleBook's, so that a line in another of the model's phrasings is no edit.
+    """
     for found in json_values(reply):
         fields = plain_fields(found)
         if isinstance(fields.get("edits"), list):
@@ -100,7 +107,7 @@ def read_edits(
     text, whole = new_instructions(reply)
     if not (whole and text.strip()) or text.lstrip().startswith("{"):
         return None
-    return _compared(rules, _without_our_numbers(rules_of(text), rules))
+    return _compared(rules, _without_our_numbers(rules_of(text), rules), template)
 
 
 def _valid(listed: list[Any], rules: int) -> list[Edit] | None:
@@ -120,10 +127,11 @@ def _without_our_numbers(lines: list[str], rules: Sequence[str]) -> list[str]:
     return [_NUMBER.sub("", line) for line in lines] if echoed else lines
 
 
-def _compared(old: Sequence[str], new: Sequence[str]) -> list[Edit]:
+def _compared(old: Sequence[str], new: Sequence[str], template: frozenset[str]) -> list[Edit]:
     """The edits that a whole new text stands for. A line that was only reworded is no edit."""
-    added = [line for line in new if not any(same_advice(line, other) for other in old)]
-    gone = [n for n, line in enumerate(old, 1) if not any(same_advice(line, x) for x in new)]
+    same = partial(same_advice, template=template)
+    added = [line for line in new if not any(same(line, other) for other in old)]
+    gone = [n for n, line in enumerate(old, 1) if not any(same(line, other) for other in new)]
     for number in list(gone):
         if reworded := next((line for line in added if is_rewording(old[number - 1], line)), None):
             added.remove(reworded)

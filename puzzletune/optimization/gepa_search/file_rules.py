@@ -81,10 +81,10 @@ class FilesView(NamedTuple):
         lines = [line for path, own in self.files.items() for line in (_header(path), *own)]
         return fenced(lines, self._is_rule)
 
-    def read(self, reply: str) -> list[Edit] | None:
+    def read(self, reply: str, template: frozenset[str] = frozenset()) -> list[Edit] | None:
         """Each edit names its file, and has that file's own numbers."""
         rules = list(self._rules())
-        edits = read_edits(reply, [text for _, _, text in rules], self._split)
+        edits = read_edits(reply, [text for _, _, text in rules], template, self._split)
         for edit in edits or ():
             if edit.op != "add":
                 edit.file, edit.rule, _ = rules[(edit.rule or 0) - 1]

@@ -175,8 +175,12 @@ class Reflector:
                 )
             except ProviderRefusal:
                 return "", None
-            rules = list(filter(is_rule, lines))
-            edits = files.read(reply.text) if files else read_edits(reply.text, rules)
+            rules, template = list(filter(is_rule, lines)), state.book.template
+            edits = (
+                files.read(reply.text, template)
+                if files
+                else read_edits(reply.text, rules, template)
+            )
             for edit in edits if edits and len(causes) == 1 else ():
                 edit.cause = edit.cause or causes[0]
         return reply.text, None if reply.finish_reason == "length" else edits
