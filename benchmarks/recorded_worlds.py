@@ -11,6 +11,7 @@ trace has 40 steps, and shows its cause in one of the middle ones. That cause ma
 """
 
 import json
+import math
 import random
 import re
 from collections.abc import Iterable
@@ -56,7 +57,7 @@ _SLIP = re.compile(rf"I will not bother with the ({_TOPIC.pattern})")
 @dataclass(frozen=True)
 class Shape:
     tasks: int
-    """In all. The search gets 60% of them, as it does by default."""
+    """In all. The search gets 60% of them, as it does by default. Real tasks repeat if too few."""
     needs: int = 3
     """How many of the six habits a task needs."""
     harm: float = 0.6
@@ -72,6 +73,10 @@ SHAPES = {
     "21 tasks": Shape(21),
     "60 tasks": Shape(60),
     "60 tasks, rewrites": Shape(60, needs=2, follows_protocol=False),
+}
+TABLES = {
+    "5,000 rows": Shape(5000),
+    "5,000 rows, rewrites": Shape(5000, needs=2, follows_protocol=False),
 }
 
 
@@ -110,7 +115,8 @@ class RecordedWorld:
         self.idle = topics[GOOD + HARMFUL :]
         own = records.trials[draw.choice(sorted(records.trials))]
         self._odds = {}
-        for number, name in enumerate(draw.sample(sorted(own), len(own))):
+        copies = math.ceil(shape.tasks / len(own))
+        for number, name in enumerate(draw.sample(sorted(own), len(own)) * copies):
             best = max(fmean(agent[name]) for agent in records.trials.values())
             # Five trials cannot show a rate of exactly 0 or 1, unless every agent failed.
             low, high = (

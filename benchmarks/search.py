@@ -16,12 +16,12 @@ from typing import NamedTuple
 
 from scipy import stats
 
-from benchmarks.recorded_worlds import SHAPES, RecordedWorld, Records
+from benchmarks.recorded_worlds import SHAPES, TABLES, RecordedWorld, Records
 from benchmarks.worlds import BASELINE, HABITS, KINDS, MADE_TO_MEASURE, World, simulated_search
 from puzzletune.optimization.search import Ablations
 from puzzletune.optimization.strategies import STRATEGIES
 
-USUAL, LARGE = 200, 800
+USUAL, LARGE, THOUSANDS = 200, 800, 3000
 # Each lever is switched off in a world where it has something to act on.
 LEVERS = {
     "diagnosis": "60 tasks",
@@ -58,8 +58,8 @@ Results = dict[Case, list[Outcome]]
 
 def simulate(records: Records, case: Case, seed: int) -> dict[int, Outcome]:
     """By budget. Stock's path does not depend on its budget, so one run gives the smaller too."""
-    if case.world in SHAPES:
-        world = RecordedWorld(SHAPES[case.world], records, seed)
+    if shape := (SHAPES | TABLES).get(case.world):
+        world = RecordedWorld(shape, records, seed)
     else:
         world = World((KINDS | MADE_TO_MEASURE)[case.world], seed)
     ablations = Ablations(**{f"no_{case.without}": True} if case.without else {})
@@ -97,6 +97,7 @@ def cases() -> dict[str, list[Case]]:
             *(Case(world, "stock", LARGE) for world in SHAPES),
             Case("60 tasks", "gepa", parallel=16),
         ],
+        "tables": [Case(world, "gepa", n) for world in TABLES for n in (USUAL, LARGE, THOUSANDS)],
         "gepa": [Case(world, "gepa") for world in (*KINDS, *MADE_TO_MEASURE)],
         "levers": [
             Case(world, "gepa", without=switched_off)
@@ -171,6 +172,11 @@ def print_tables(results: Results) -> None:
             ),
         )
         print(f"At --parallel 16: {cell(results, Case('60 tasks', 'gepa', parallel=16))}\n")
+    budgets = USUAL, LARGE, THOUSANDS
+    table(
+        ["world", *(f"gepa {n}" for n in budgets)],
+        *([w, *(cell(results, Case(w, "gepa", n)) for n in budgets)] for w in TABLES),
+    )
     table(
         ["world", "baseline", "ceiling", *titles, f"optuna {USUAL}"],
         *([w, *bounds(w), *cells(w), cell(results, Case(w, "optuna"))] for w in KINDS),

@@ -6,8 +6,11 @@ The server and each measured side run in processes of their own. Imports are par
 """
 
 import argparse
+import json
 import multiprocessing
 import os
+import random
+import string
 import subprocess
 import sys
 import tempfile
@@ -16,7 +19,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.server import ScriptedServer
-from tests.support.tables import differences, subtractor, write_csv
+from tests.support.tables import ADVICE, differences, subtractor, write_csv
 
 THREADS = "8"
 EVALUATE = """
@@ -32,11 +35,22 @@ assert result.score == 50
 """
 
 
+def never_done(request):
+    """A third of the replies stay wrong, and the advice is always new, so no search ends early."""
+    reply, draw = subtractor(request), random.Random(request.text)
+    if ADVICE in reply.text and ADVICE in request.text:
+        words = ("".join(draw.choices(string.ascii_lowercase, k=7)) for _ in range(4))
+        reply.text = reply.text.replace(ADVICE, f"Mind the {' '.join(words)}.")
+    elif request.model != "reflector" and draw.random() < 1 / 3:
+        reply.text = "The answer is 0."
+    return reply
+
+
 @contextmanager
-def scripted():
+def scripted(model=subtractor):
     def script(request):
         server.requests.clear()
-        reply = subtractor(request)
+        reply = model(request)
         if "<question>" in request.text:  # In any other form, DSPy would ask a second time.
             reply.text = f"<answer>\n{reply.text.split()[-1].rstrip('.')}\n</answer>"
         return reply
@@ -86,9 +100,11 @@ def rollouts(folder, table):
 
 
 def search(folder, table):
-    with scripted() as url:
+    with scripted(never_done) as url:
         flags = [*direct(folder, table, url), "--reflection-model", "openai/reflector"]
-        yield measured(folder, "-m", "puzzletune", "optimize", *flags, "--max-rollouts", 3000)
+        cost = measured(folder, "-m", "puzzletune", "optimize", *flags, "--max-rollouts", 3000)
+    result = json.loads((folder / "out" / "result.json").read_text())
+    yield f"{result['search_rollouts']:,} rollouts of search, and the test: {cost}"
 
 
 MEASURES = {"list": (listing, 100_000), "rollouts": (rollouts, 10_000), "search": (search, 100_000)}
