@@ -81,10 +81,11 @@ def test_a_tsv_may_hold_quotes_that_do_not_pair(tmp_path):
     }
 
 
-def test_quotes_in_two_rows_of_a_tsv_do_not_join_the_rows(tmp_path):
+def test_quotes_in_two_rows_of_a_tsv_do_not_join_the_rows(tmp_path, capsys):
     table = saved(tmp_path, 'text\tlabel\n"Open\t1\nplain\t2\nsix feet 2"\t3\n', "t.tsv")
 
     assert {statement for _, statement, _ in seen(table)} == {'"Open', "plain", 'six feet 2"'}
+    assert "lines 2 to 4 are read as separate rows" in capsys.readouterr().err
 
 
 def test_a_cell_of_a_tsv_may_be_one_quote(tmp_path):
@@ -93,15 +94,31 @@ def test_a_cell_of_a_tsv_may_be_one_quote(tmp_path):
     assert {answer for *_, answer in seen(table)} == {"opens", "word", "closes"}
 
 
-def test_a_short_row_between_stray_quotes_is_named(tmp_path):
-    table = saved(tmp_path, 'text\tlabel\n"Open\t1\nshort\nsix feet 2"\t3\n', "t.tsv")
+@pytest.mark.parametrize(
+    "rows", ['"Open\t1\nshort\nsix feet 2"\t3\n', 'Open\t"1\nplain\t2\n\tsix feet 2"\n']
+)
+def test_rows_that_stray_quotes_may_have_joined_are_named(tmp_path, capsys, rows):
+    seen(saved(tmp_path, f"text\tlabel\n{rows}", "t.tsv"))
 
-    with pytest.raises(InputError, match="row 3: `label` is empty"):
-        seen(table)
+    assert capsys.readouterr().err.count("lines 2 to 4 are read as one row") == 1
 
 
-def test_a_quoted_cell_of_a_tsv_may_hold_indented_code(tmp_path):
-    rows = [{"question": "Return one.", "answer": "def one():\n\treturn 1"}]
+def test_a_title_of_two_lines_does_not_let_stray_quotes_join_rows(tmp_path):
+    table = saved(tmp_path, '"My\ntitle"\ntext\tlabel\n"Open\t1\nsix feet 2"\t3\n', "t.tsv")
+
+    assert {statement for _, statement, _ in seen(table)} == {'"Open', 'six feet 2"'}
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Return one.", "def one():\n\treturn 1"),
+        ("Item\tPrice\npen\t2\nAnswer in euros.\nWhat does a pen cost?", "2"),
+        ("List the prices.", "Prices:\nitem\tprice\ttax\ntotal\t2"),
+    ],
+)
+def test_a_quoted_cell_of_a_tsv_may_hold_tabs_and_lines(tmp_path, question, answer):
+    rows = [{"question": question, "answer": answer}]
 
     assert seen(write_csv(tmp_path / "t.tsv", rows, delimiter="\t")) == seen(rows)
 

@@ -10,6 +10,7 @@ from itertools import islice, pairwise, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_bytes
 from puzzletune.tasks.class_labels import with_class_names
@@ -60,8 +61,12 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
     named = [name for name in header if name]
     if twice := [name for name in named if is_known(name) and named.count(name) > 1]:
         raise InputError(f"{path} has two columns named `{twice[0]}`. Rename one.")
-    unquoted = separator == "\t" and _quotes_nothing(text, len(header))
-    rows, number = _split_at_tabs(text) if unquoted else _rows(text, separator, strict=True), 0
+    number = 0
+    rows = (
+        _tsv_rows(path, text, skipped, len(header))
+        if separator == "\t"
+        else _rows(text, separator, strict=True)
+    )
     try:
         for number, cells in enumerate(rows, 1):
             if number <= skipped or not any(map(str.strip, cells)):
@@ -80,21 +85,26 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
         ) from None
 
 
-def _quotes_nothing(text: str, width: int) -> bool:
+def _tsv_rows(path: Path, text: str, skipped: int, width: int) -> Iterator[list[str]]:
     """In many TSV files a quote is mere text. It then has no partner, or one in another row."""
     reader = _rows(text, "\t", strict=True)
     try:
-        ends = [0, *(reader.line_num for _ in reader)]
+        ends = [0, *(reader.line_num for _ in reader)][skipped:]
     except csv.Error:
-        return True
+        return _split_at_tabs(text)
     spans = [(before, end - 1) for before, end in pairwise(ends) if end - before > 1]
     lines = list(_split_at_tabs(text)) if spans else []
-    return bool(spans) and all(_are_rows(lines[a], lines[b], width) for a, b in spans)
-
-
-def _are_rows(first: Sequence[str], last: Sequence[str], width: int) -> bool:
-    """Or else the two ends of a cell of several lines, whose last may be indented by a tab."""
-    return len(first) == len(last) == width and bool(last[0] or not first[0])
+    doubtful = [(a, b) for a, b in spans if len(lines[a]) == len(lines[b]) == width]
+    if doubtful:
+        first, last = doubtful[0]
+        where = f"{path}: lines {first + 1} to {last + 1}"
+        # A line that starts with a tab is more likely the end of a cell of indented code.
+        indented = all(lines[a][0] and not lines[b][0] for a, b in spans)
+        if not indented and all(len(cells) == width for cells in lines[ends[0] :] if any(cells)):
+            warn(f"{where} are read as separate rows. If quotes join them, save the file as CSV.")
+            return iter(lines)
+        warn(f"{where} are read as one row. If they are several, look there for a missing cell.")
+    return _rows(text, "\t", strict=True)
 
 
 def _split_at_tabs(text: str) -> Iterator[list[str]]:
