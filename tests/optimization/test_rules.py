@@ -14,6 +14,7 @@ from puzzletune.optimization.gepa_search.rules import RuleBook
 from puzzletune.optimization.gepa_search.wording import same_advice, template_words
 
 OLD = ["Solve it.", "Check the units."]
+KINDS = {"funny": "positive", "warm": "positive", "dull": "negative", "slow": "negative"}
 ADD = {"op": "add", "text": "Draw a picture."}
 
 
@@ -60,6 +61,16 @@ def test_a_line_in_another_known_phrasing_is_no_edit():
     reply = "Nobody likes broken pipes here.\nNobody likes broken doors here.\nDraw a picture."
 
     assert read_edits(reply, known[:2], template_words(known)) == [Edit(**ADD)]
+
+
+def test_another_label_is_an_edit_though_labels_are_in_the_known_phrasings():
+    known = [f"Rate {kind} films as {label}." for kind, label in KINDS.items()]
+    old, new = "Rate mixed films as positive.", "Rate mixed films as negative."
+
+    edits = read_edits(new, [old], template_words(known))
+
+    assert edits == [Edit(op="add", text=new), Edit(op="delete", rule=1)]
+    assert not same_advice(old, new, template_words(known))
 
 
 def test_a_long_rewrite_becomes_a_few_edits():

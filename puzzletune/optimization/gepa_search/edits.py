@@ -5,11 +5,11 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from puzzletune.core.examples import example_in
 from puzzletune.core.text import json_values, plain_key
 from puzzletune.optimization.gepa_search.wording import is_rewording, same_advice
 from puzzletune.optimization.reflection import new_instructions
@@ -129,7 +129,12 @@ def _without_our_numbers(lines: list[str], rules: Sequence[str]) -> list[str]:
 
 def _compared(old: Sequence[str], new: Sequence[str], template: frozenset[str]) -> list[Edit]:
     """The edits that a whole new text stands for. A line that was only reworded is no edit."""
-    same = partial(same_advice, template=template)
+
+    def same(one: str, other: str) -> bool:
+        if example_in(one) or example_in(other):
+            return example_in(one) == example_in(other)
+        return same_advice(one, other, template)
+
     added = [line for line in new if not any(same(line, other) for other in old)]
     gone = [n for n, line in enumerate(old, 1) if not any(same(line, other) for other in new)]
     for number in list(gone):

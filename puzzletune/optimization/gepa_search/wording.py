@@ -56,7 +56,10 @@ def same_advice(one: str, other: str, template: frozenset[str] = frozenset()) ->
     `template` holds words to pass over, from `template_words`.
     """
     first, second = (_topic(text) - template or _topic(text) for text in (one, other))
-    return first == second if first else same_text(one, other)
+    if not first:
+        return same_text(one, other)
+    # A phrase that is exchanged in place is the point, even if other rules all use its words.
+    return first == second and not (template and _shared_template(one, other))
 
 
 def is_rewording(old: str, new: str) -> bool:
