@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from puzzletune.core.model import Message
 
 _LINE = re.compile(r"(?i)[\s*-]*example\s*:\s*(\{.*)")
+_NEARLY = re.compile(r"(?im)^[^\w\n]*example[\W\d]{0,20}\{[^{}]*")
 _ROLE = re.compile(r"(?i)\b(user|assistant)\W?\s*:")
 
 
@@ -34,9 +35,9 @@ def example_in(line: str) -> Example | None:
 
 
 def mistyped_examples(prompt: str) -> list[str]:
-    """Lines that were meant as examples, but would be sent as text."""
-    lines = (line for line in prompt.split("\n") if _LINE.fullmatch(line) and _ROLE.search(line))
-    return [line.strip() for line in lines if not example_in(line)]
+    """The starts of passages that name both roles as an example does, but are sent as text."""
+    passages = _NEARLY.findall(split_examples(prompt)[0])
+    return [" ".join(p.split()) for p in passages if len(set(_ROLE.findall(p.lower()))) > 1]
 
 
 def split_examples(prompt: str) -> tuple[str, list[Message]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from puzzletune.core.examples import split_examples
 from puzzletune.core.text import shorten
 from puzzletune.report.findings import Report
-from puzzletune.store.search import BEST_MESSAGES, BEST_PROMPT
+from puzzletune.store.search import BEST_PROMPT
 
 _CONTEXT_LINES = 3
 _CONTEXT_CHARACTERS = 300
@@ -27,10 +27,9 @@ class WholePrompt:
         """For whoever copies it. Examples in a system message are not what was tested."""
         if not split_examples(self.text)[1]:
             return ""
-        where = f", as {BEST_MESSAGES} does" if self.file == BEST_PROMPT else ""
         return (
-            "The direct agent sends each Example line as two earlier turns of the chat. "
-            f"Send them so in your own code{where}."
+            "If you ran this prompt with --agent direct, each Example line was sent as two earlier "
+            "turns of the chat. Send them so in your own code too."
         )
 
 

@@ -112,7 +112,8 @@ def test_the_winners_messages_are_those_that_were_tested(cli, animals, server):
 
     messages = read(animals["out"] / "best_messages.json")
     assert "use best_messages.json" in done.stderr
-    assert "as best_messages.json does" in (animals["out"] / "report.html").read_text()
+    for report in ("report.html", "report.md"):
+        assert "as two earlier turns" in (animals["out"] / report).read_text()
     assert [message["role"] for message in messages[-2:]] == ["user", "assistant"]
     assert messages in [request.messages[:-1] for request in server.requests[-20:]]
 
@@ -140,6 +141,9 @@ def test_example_lines_are_sent_as_turns_and_are_no_steps(cli, direct, server, t
     [
         ('Example: {"user": "Hello", "assistant": greeting}', 1),
         ("Example: {'user': 'Hello', 'assistant': 'greeting'}", 1),
+        ('**Example 1:** {"user": "Hello", "assistant": "greeting"}', 1),
+        ('Example:\n{\n  "user": "Hello",\n  "assistant": "greeting"\n}', 1),
+        ('Example: {"user": "alice", "action": "login"}', 0),
         ('Example: {"user": "Hello", "assistant": "greeting"}\nExample: {"sum": 4}', 0),
     ],
 )
