@@ -81,8 +81,11 @@ def test_a_tsv_may_hold_quotes_that_do_not_pair(tmp_path):
     }
 
 
-def test_quotes_in_two_rows_of_a_tsv_do_not_join_the_rows(tmp_path, capsys):
-    table = saved(tmp_path, 'text\tlabel\n"Open\t1\nplain\t2\nsix feet 2"\t3\n', "t.tsv")
+@pytest.mark.parametrize("more_columns", ["", "\t", "\texplanation"])
+@pytest.mark.parametrize("end", ["\n", "\t\n", "\n \n"])
+def test_quotes_in_two_rows_of_a_tsv_do_not_join_the_rows(tmp_path, capsys, more_columns, end):
+    rows = f'"Open\t1\nplain\t2\nsix feet 2"\t3{end}'
+    table = saved(tmp_path, f"text\tlabel{more_columns}\n{rows}", "t.tsv")
 
     assert {statement for _, statement, _ in seen(table)} == {'"Open', "plain", 'six feet 2"'}
     assert "lines 2 to 4 are read as separate rows" in capsys.readouterr().err
@@ -95,12 +98,35 @@ def test_a_cell_of_a_tsv_may_be_one_quote(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "rows", ['"Open\t1\nshort\nsix feet 2"\t3\n', 'Open\t"1\nplain\t2\n\tsix feet 2"\n']
+    ("rows", "warning"),
+    [
+        ('"Open\t1\nshort\nsix feet 2"\t3\n', "lines 2 to 4 are read as one row"),
+        ('"Open\t1\nshort\nsix feet 2"\t3\n' * 2, "in 2 places in all"),
+        ('"Say ""hi"""\t1\n"Jaws" bites\t2\n', "line 3: its quotes do not pair up"),
+    ],
 )
-def test_rows_that_stray_quotes_may_have_joined_are_named(tmp_path, capsys, rows):
+def test_lines_of_a_tsv_that_read_both_ways_are_named(tmp_path, capsys, rows, warning):
     seen(saved(tmp_path, f"text\tlabel\n{rows}", "t.tsv"))
 
-    assert capsys.readouterr().err.count("lines 2 to 4 are read as one row") == 1
+    assert capsys.readouterr().err.count(warning) == 1
+
+
+def test_one_cell_that_needs_its_quotes_shows_that_a_tsv_is_quoted(tmp_path):
+    rows = [{"text": "Two\nlines", "label": "a"}, {"text": "Prices?", "label": "item\npen\t2"}]
+
+    assert seen(write_csv(tmp_path / "t.tsv", rows, delimiter="\t")) == seen(rows)
+
+
+def test_a_tsv_with_every_cell_in_quotes_is_read_so(tmp_path):
+    table = saved(tmp_path, '"text"\t"label"\n"Prices?"\t"item\npen\t2"\n', "t.tsv")
+
+    assert seen(table) == seen([{"text": "Prices?", "label": "item\npen\t2"}])
+
+
+def test_indented_code_in_a_tsv_brings_no_warning(tmp_path, capsys):
+    seen(saved(tmp_path, 'text\tlabel\nOne?\t"def one():\n\treturn 1"\n', "t.tsv"))
+
+    assert not capsys.readouterr().err
 
 
 def test_a_title_of_two_lines_does_not_let_stray_quotes_join_rows(tmp_path):

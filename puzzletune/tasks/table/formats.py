@@ -1,22 +1,18 @@
 """Reads the records of a CSV, TSV, JSON, JSON Lines or Parquet file."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice, pairwise, zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_bytes
 from puzzletune.tasks.class_labels import with_class_names
-
-if TYPE_CHECKING:
-    from _csv import Reader
+from puzzletune.tasks.table.quoting import quoted_rows, tsv_rows
 
 LARGEST_TABLE = 1 << 30
 _SEPARATORS = ",;\t|"
@@ -63,9 +59,9 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
         raise InputError(f"{path} has two columns named `{twice[0]}`. Rename one.")
     number = 0
     rows = (
-        _tsv_rows(path, text, skipped, len(header))
+        tsv_rows(path, text, skipped, len(header))
         if separator == "\t"
-        else _rows(text, separator, strict=True)
+        else quoted_rows(text, separator, strict=True)
     )
     try:
         for number, cells in enumerate(rows, 1):
@@ -85,43 +81,13 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
         ) from None
 
 
-def _tsv_rows(path: Path, text: str, skipped: int, width: int) -> Iterator[list[str]]:
-    """In many TSV files a quote is mere text. It then has no partner, or one in another row."""
-    reader = _rows(text, "\t", strict=True)
-    try:
-        ends = [0, *(reader.line_num for _ in reader)][skipped:]
-    except csv.Error:
-        return _split_at_tabs(text)
-    spans = [(before, end - 1) for before, end in pairwise(ends) if end - before > 1]
-    lines = list(_split_at_tabs(text)) if spans else []
-    doubtful = [(a, b) for a, b in spans if len(lines[a]) == len(lines[b]) == width]
-    if doubtful:
-        first, last = doubtful[0]
-        where = f"{path}: lines {first + 1} to {last + 1}"
-        # A line that starts with a tab is more likely the end of a cell of indented code.
-        indented = all(lines[a][0] and not lines[b][0] for a, b in spans)
-        if not indented and all(len(cells) == width for cells in lines[ends[0] :] if any(cells)):
-            warn(f"{where} are read as separate rows. If quotes join them, save the file as CSV.")
-            return iter(lines)
-        warn(f"{where} are read as one row. If they are several, look there for a missing cell.")
-    return _rows(text, "\t", strict=True)
-
-
-def _split_at_tabs(text: str) -> Iterator[list[str]]:
-    return (line.rstrip("\n").split("\t") for line in io.StringIO(text, newline=None))
-
-
-def _rows(text: str, separator: str, *, strict: bool = False) -> "Reader":
-    lines = io.StringIO(text, newline=None)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
 def _header(text: str, is_known: Callable[[str], bool]) -> tuple[str, int, list[str]]:
     """The separator, the row's number and its cells: those that give the most known names."""
     best, header = (0, False, -_HEADER_WITHIN - 1), (",", 0, list[str]())
     for separator in _SEPARATORS:
         widest = 0
-        for number, row in enumerate(islice(_rows(text[: 1 << 20], separator), _HEADER_WITHIN), 1):
+        rows = islice(quoted_rows(text[: 1 << 20], separator), _HEADER_WITHIN)
+        for number, row in enumerate(rows, 1):
             cells = [cell.strip() for cell in row]
             known, width = sum(map(is_known, set(cells))), sum(map(bool, cells))
             if known == 1 and width <= widest:  # It is data, such as the label `question`.
