@@ -6,6 +6,7 @@ A small model learns much more from such turns than from the same examples in it
 import json
 import re
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import lru_cache
 
 from pydantic import BaseModel, ValidationError
@@ -13,8 +14,8 @@ from pydantic import BaseModel, ValidationError
 from puzzletune.core.model import Message
 
 _LINE = re.compile(r"(?i)[\s*-]*example\s*:\s*(\{.*)")
-_NEARLY = re.compile(r"(?im)^[^\w\n]*example[\W\d]{0,20}\{[^{}]*")
-_ROLE = re.compile(r"(?i)\b(user|assistant)\W?\s*:")
+_NEARLY = re.compile(r"(?im)^[^a-z\n]*examples?(?:json|[\W\d]){0,20}\{(?:.*\}|[^{}]*)")
+_KEY = re.compile(r"""[{,]\s*["']?(\w+)""")
 
 
 class Example(BaseModel, extra="forbid", coerce_numbers_to_str=True, str_min_length=1):
@@ -37,7 +38,12 @@ def example_in(line: str) -> Example | None:
 def mistyped_examples(prompt: str) -> list[str]:
     """The starts of passages that name both roles as an example does, but are sent as text."""
     passages = _NEARLY.findall(split_examples(prompt)[0])
-    return [" ".join(p.split()) for p in passages if len(set(_ROLE.findall(p.lower()))) > 1]
+    return [" ".join(p.split()) for p in passages if _names_both_roles(p)]
+
+
+def _names_both_roles(passage: str) -> bool:
+    keys = _KEY.findall(passage.lower())
+    return all(get_close_matches(role, keys, cutoff=0.8) for role in Example.model_fields)
 
 
 def split_examples(prompt: str) -> tuple[str, list[Message]]:

@@ -28,8 +28,8 @@ class WholePrompt:
         if not split_examples(self.text)[1]:
             return ""
         return (
-            "If you ran this prompt with --agent direct, each Example line was sent as two earlier "
-            "turns of the chat. Send them so in your own code too."
+            "If you ran this prompt with --agent direct, each well-formed Example line was sent "
+            "as two earlier turns of the chat. Send them so in your own code too."
         )
 
 
