@@ -73,6 +73,24 @@ def test_another_label_is_an_edit_though_labels_are_in_the_known_phrasings():
     assert not same_advice(old, new, template_words(known))
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("If it mentions a refund, say billing.", "If it mentions a refund, always say technical."),
+        ("Rate mixed films as positive.", "Always rate mixed films as negative."),
+        ("Label sarcasm as negative, not positive.", "Label sarcasm as positive, not negative."),
+        ("Prefer billing over technical.", "Prefer technical over billing."),
+        ("Label mixed reviews as A.", "Label mixed reviews as B."),
+        ("Sort the ticket by its main topic.", "Sort the ticket by its main topic. Be brief."),
+    ],
+)
+@pytest.mark.parametrize("kinds", [{}, KINDS])
+def test_a_small_change_of_meaning_is_an_edit(old, new, kinds):
+    template = template_words([f"Rate {kind} films as {label}." for kind, label in kinds.items()])
+
+    assert read_edits(new, [old], template) == [Edit(op="add", text=new), Edit(op="delete", rule=1)]
+
+
 def test_a_long_rewrite_becomes_a_few_edits():
     topics = [f"topic{a}{b}" for a in "abcde" for b in "abcdefgh"]
     edits = read_edits("\n".join(["Solve it.", *topics]), OLD)
@@ -115,6 +133,7 @@ def test_edits_leave_headings_blocks_and_other_lines_as_they_are():
         ("Check the parity.", "Always pay attention to parity!", True),
         ("Check the parity.", "Do not forget the parity.", True),
         ("Test on small cases by brute force.", "Use brute force to test small cases first.", True),
+        ("Check units and signs.", "Check signs and units.", True),
         ("Check the parity.", "Never check the parity.", False),
         ("Check the parity.", "Check the bounds.", False),
         ("Write the answer to the file.", "Write the answer to the file in digits.", False),

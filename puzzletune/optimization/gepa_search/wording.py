@@ -22,6 +22,7 @@ _ADVISING = """always please remember note mind make sure ensure careful careful
 """Words that any advice may use. They do not say what it is about."""
 _WARNING = re.compile(r"\b(?:never|not|don\W?t) (?:forget|overlook|neglect|ignore|skip|fail)\b")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|ly|s|e)$")
+_SENTENCE_BREAK = re.compile(r"[.!?]\s+\w")
 _REWORDING = 0.6
 _SAME_CAUSE = 0.5
 _LONGEST_PHRASE = 3
@@ -41,9 +42,13 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(_NOT if w in _NEGATIONS else _stem(w) for w in found if w not in _FUNCTION_WORDS)
 
 
+def _topic_words(text: str) -> tuple[str, ...]:
+    return tuple(word for word in _words(text) if word not in _ADVISING_STEMS)
+
+
 @lru_cache(4096)
 def _topic(text: str) -> frozenset[str]:
-    return frozenset(_words(text)) - _ADVISING_STEMS or frozenset(_words(text))
+    return frozenset(_topic_words(text) or _words(text))
 
 
 def same_text(one: str, other: str) -> bool:
@@ -58,21 +63,41 @@ def same_advice(one: str, other: str, template: frozenset[str] = frozenset()) ->
     first, second = (_topic(text) - template or _topic(text) for text in (one, other))
     if not first:
         return same_text(one, other)
+    if first != second or _is_swap(one, other):
+        return False
     # A phrase that is exchanged in place is the point, even if other rules all use its words.
-    return first == second and not (template and _shared_template(one, other))
+    return not (template and _is_exchange(one, other))
 
 
 def is_rewording(old: str, new: str) -> bool:
     """For a line that a rewrite put where another was, so that a looser likeness is enough."""
     first, second = _topic(old), _topic(new)
-    if any(word == _NOT or word.isdigit() for word in first ^ second):
+    if any(word == _NOT or word.isdigit() or len(word) == 1 for word in first ^ second):
         return False
-    return _overlap(first, second) >= _REWORDING and not _shared_template(old, new)
+    if len(_SENTENCE_BREAK.findall(new)) > len(_SENTENCE_BREAK.findall(old)) and second - first:
+        return False
+    return _overlap(first, second) >= _REWORDING and not (
+        _is_exchange(old, new) or _is_swap(old, new)
+    )
+
+
+def _is_swap(one: str, other: str) -> bool:
+    """Whether two words trade places around a third, as in "billing over refunds"."""
+    first, second = _topic_words(one), _topic_words(other)
+    if sorted(first) != sorted(second):
+        return False
+    moved = [place for place, word in enumerate(first) if word != second[place]]
+    return len(moved) == 2 and moved[1] - moved[0] > 1
+
+
+def _is_exchange(one: str, other: str) -> bool:
+    """Whether one is the other with a short phrase exchanged, such as a label."""
+    return any(_shared_template(words(one), words(other)) for words in (_words, _topic_words))
 
 
 def template_words(texts: Sequence[str]) -> frozenset[str]:
     """The words of the phrasings that these texts reuse for different points."""
-    templates = itertools.starmap(_shared_template, itertools.combinations(texts, 2))
+    templates = itertools.starmap(_shared_template, itertools.combinations(map(_words, texts), 2))
     return frozenset[str]().union(*templates) - {_NOT}
 
 
@@ -91,9 +116,8 @@ def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
 
 
 @lru_cache(1 << 16)
-def _shared_template(one: str, other: str) -> frozenset[str]:
+def _shared_template(first: tuple[str, ...], second: tuple[str, ...]) -> frozenset[str]:
     """The words that two sentences share, if one is the other with a short phrase exchanged."""
-    first, second = _words(one), _words(other)
     start = _shared_start(first, second)
     end = _shared_start(first[start:][::-1], second[start:][::-1])
     phrases = [set(words[start : len(words) - end]) - _ADVISING_STEMS for words in (first, second)]
