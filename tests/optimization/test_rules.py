@@ -91,6 +91,13 @@ def test_a_small_change_of_meaning_is_an_edit(old, new, kinds):
     assert read_edits(new, [old], template) == [Edit(op="add", text=new), Edit(op="delete", rule=1)]
 
 
+def test_two_known_phrasings_that_differ_only_in_their_ends_give_one_advice():
+    phrasings = ["Make sure that the {} are handled.", "Check the {} before you finish."]
+    known = [text.format(topic) for text in phrasings for topic in ("units", "signs")]
+
+    assert same_advice(*(text.format("file modes") for text in phrasings), template_words(known))
+
+
 def test_a_long_rewrite_becomes_a_few_edits():
     topics = [f"topic{a}{b}" for a in "abcde" for b in "abcdefgh"]
     edits = read_edits("\n".join(["Solve it.", *topics]), OLD)

@@ -33,6 +33,7 @@ def _stem(word: str) -> str:
 
 
 _ADVISING_STEMS = frozenset(map(_stem, _ADVISING.split()))
+_EMPHASIS = frozenset(map(_stem, ["always", "please"]))
 
 
 @lru_cache(4096)
@@ -92,7 +93,8 @@ def _is_swap(one: str, other: str) -> bool:
 
 def _is_exchange(one: str, other: str) -> bool:
     """Whether one is the other with a short phrase exchanged, such as a label."""
-    return any(_shared_template(words(one), words(other)) for words in (_words, _topic_words))
+    first, second = (tuple(w for w in _words(text) if w not in _EMPHASIS) for text in (one, other))
+    return bool(_shared_template(first, second))
 
 
 def template_words(texts: Sequence[str]) -> frozenset[str]:
