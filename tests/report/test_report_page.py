@@ -284,6 +284,15 @@ def test_phone_width_and_both_themes(show, tmp_path):
     assert page.locator("dialog").evaluate("view => view.scrollWidth <= view.clientWidth")
 
 
+def test_a_long_model_name_does_not_push_an_arm_out_of_sight(show, tmp_path):
+    scores = duel(2, 1, 0)
+    page = show(write_batch(tmp_path, scores, settings={a: {"model": "m" * 90} for a in scores}))
+
+    arms = page.get_by_role("region", name="Arms")
+
+    assert arms.evaluate("table => table.scrollWidth <= table.clientWidth")
+
+
 def test_a_long_redacted_grid_comes_in_pages(show, tmp_path):
     page = show(write_batch(tmp_path, {"solo": duel(130, 0, 0)["best"]}), redact=True)
     expect(page.locator("#shown")).to_have_text("120 of 130 tasks")
