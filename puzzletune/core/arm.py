@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from puzzletune.core.digest import digest
 from puzzletune.core.instructions import Delivery, briefing, files_under, text_paths
@@ -100,6 +100,15 @@ class AgentRun:
     details: dict[str, Any] = field(default_factory=dict)
 
 
+class Introduction(NamedTuple):
+    """What reflection is told of an agent."""
+
+    agent: str
+    """Ends the sentence "You are improving the instructions of"."""
+    told: str
+    """Whole sentences on what the agent is given besides those instructions."""
+
+
 class Agent(ABC):
     """What works on a task. A class of your own is made with no arguments, and needs only `run`.
 
@@ -116,6 +125,17 @@ class Agent(ABC):
     def describe(self) -> dict[str, Any]:
         """All that can change a result. `"mode": "mock"` marks an agent with no real model."""
         return {"agent": reference_to(type(self))}
+
+    def introduce(self) -> Introduction:
+        if not self.needs_sandbox:
+            return Introduction(
+                "a model that answers each task in one reply, with no tools",
+                "The model is told nothing but these instructions and the task.",
+            )
+        return Introduction(
+            "an agent that solves tasks on a computer with no network",
+            "The submission rules and the format of actions are given to the agent separately.",
+        )
 
     @property
     def resumes_by(self) -> Literal["replay", "continuing", "restart"]:

@@ -17,7 +17,11 @@ class Stored(BaseModel):
 
 
 class Step(Stored):
-    """One command of an agent. A reply that held no usable command has `command` None."""
+    """One command of an agent. A reply that held no usable command has `command` None.
+
+    In a program it is one call of a model or a tool: `command` shows the call with its inputs,
+    and `output` what came back.
+    """
 
     thought: str = ""
     """What the model wrote beside the command."""
@@ -27,6 +31,8 @@ class Step(Stored):
     output: str = ""
     returncode: int | None = None
     timed_out: bool = False
+    component: str | None = None
+    """In a program, the name of the text that instructed this step, if that is known."""
 
 
 class MilestoneResult(Stored):

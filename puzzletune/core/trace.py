@@ -16,7 +16,8 @@ def steps_of(trajectory: dict[str, Any]) -> list[Step]:
             commands = [action["command"] for action in extra.get("actions", [])]
             waiting = list(range(len(steps), len(steps) + len(commands)))
             for command in commands or [None]:
-                steps.append(Step(thought=thought, reasoning=reasoning, command=command))
+                said: dict[str, Any] = {"thought": thought, "reasoning": reasoning}
+                steps.append(Step(**said, command=command, component=extra.get("component")))
                 reasoning = thought = ""
         elif waiting and "returncode" in extra:
             result = {
