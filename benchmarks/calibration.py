@@ -16,10 +16,10 @@ from statistics import fmean
 
 import numpy as np
 
-from puzzletune.report.comparison import compare_scores
-from puzzletune.report.inference import mean_interval
-from puzzletune.report.power import detectable_gain
-from puzzletune.report.these_tasks import cost_verdict
+from puzzletune.stats.comparison import compare_scores
+from puzzletune.stats.inference import mean_interval
+from puzzletune.stats.power import detectable_gain
+from puzzletune.stats.these_tasks import cost_verdict
 
 SIZES = (5, 8, 20, 50)
 REAL_SIZES = (5, 8, 21, 50)

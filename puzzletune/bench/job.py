@@ -22,9 +22,9 @@ from puzzletune.core.arm import Arm
 from puzzletune.core.files import write_json
 from puzzletune.core.records import FORMAT_VERSION
 from puzzletune.report.cautions import independence_notes, mock_banner, set_aside_notes
-from puzzletune.report.comparison import Comparison, compare_all
 from puzzletune.report.summary import Summary
 from puzzletune.report.wording import CRITICS_ONLY
+from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.store.batch import Batch
 from puzzletune.store.rollout import Rollout
 

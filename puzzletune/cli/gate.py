@@ -9,7 +9,7 @@ import typer
 from puzzletune.core.console import say
 
 if TYPE_CHECKING:
-    from puzzletune.report.comparison import Comparison
+    from puzzletune.stats.comparison import Comparison
 
 GATE_FAILED = 3
 

@@ -17,9 +17,9 @@ from puzzletune.core.stop import Stop
 from puzzletune.core.task import Task
 from puzzletune.core.text import count, dollars, duration
 from puzzletune.models.client import Models
-from puzzletune.report.power import DetectableGain, detectable_gain
 from puzzletune.report.summary import MOCK
 from puzzletune.runner.job import usable_tasks
+from puzzletune.stats.power import DetectableGain, detectable_gain
 from puzzletune.store.batch import MANIFEST, Batch
 from puzzletune.store.ledger import Ledger
 from puzzletune.store.rollout import Rollout

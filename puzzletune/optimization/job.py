@@ -28,10 +28,10 @@ from puzzletune.optimization.search_job import run_search
 from puzzletune.optimization.setup import Setup, set_up
 from puzzletune.optimization.split import Split
 from puzzletune.report.build import write_reports
-from puzzletune.report.comparison import compare_all
 from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import MOCK
 from puzzletune.runner.job import Job
+from puzzletune.stats.comparison import compare_all
 from puzzletune.store.batch import Batch
 from puzzletune.store.redaction import is_marked_redacted, mark_redacted
 from puzzletune.store.rollout import Rollout

@@ -1,1 +1,1 @@
-"""Statistics, verdicts and reports, made from stored rollouts alone."""
+"""Reports, made from stored rollouts alone."""

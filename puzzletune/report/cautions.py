@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from puzzletune.core.text import count, shorten
-from puzzletune.report.comparison import Comparison
 from puzzletune.report.summary import ArmSummary, models_of
 from puzzletune.report.wording import CRITICS_ONLY
+from puzzletune.stats.comparison import Comparison
 
 
 def mock_banner(mocks: Sequence[str]) -> str | None:

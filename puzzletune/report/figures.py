@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import Any
 
 from puzzletune.core.records import Stored, total_cost
-from puzzletune.report.inference import Interval, mean_interval, pass_all_k, pass_at_k
 from puzzletune.report.loops import LoopFigures, loop_figures
 from puzzletune.report.wording import BY_CRITICS
+from puzzletune.stats.inference import Interval, mean_interval, pass_all_k, pass_at_k
 from puzzletune.store.rollout import Rollout
 
 MARKS = ("overall", "architectural_coherence", "code_quality", "completeness")

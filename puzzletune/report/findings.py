@@ -7,7 +7,6 @@ from puzzletune.core.digest import digest
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.text import count
 from puzzletune.report.cautions import cautions, mock_banner, set_aside_notes
-from puzzletune.report.comparison import Comparison, compare_all
 from puzzletune.report.data import ReportData
 from puzzletune.report.summary import (
     MOCK,
@@ -17,8 +16,9 @@ from puzzletune.report.summary import (
     model_name,
     summarize_arms,
 )
-from puzzletune.report.these_tasks import Verdict
 from puzzletune.report.wording import between, percent
+from puzzletune.stats.comparison import Comparison, compare_all
+from puzzletune.stats.these_tasks import Verdict
 from puzzletune.store.search import SearchRecord
 
 _LOOP_TEXTS = ("loop_goal", "loop_graph")

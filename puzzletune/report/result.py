@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from puzzletune.core.records import FORMAT_VERSION, Stored
-from puzzletune.report.comparison import Comparison
+from puzzletune.stats.comparison import Comparison
 from puzzletune.store.search import CauseRecord, RuleRecord
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from puzzletune.core.records import FORMAT_VERSION
-from puzzletune.report.comparison import Comparison, compare_all
 from puzzletune.report.figures import (
     ArmFigures,
     Figures,
@@ -13,6 +12,7 @@ from puzzletune.report.figures import (
     grouped,
     per_task,
 )
+from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.store.batch import Batch
 from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import BASELINE

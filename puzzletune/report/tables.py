@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from puzzletune.core.text import dollars, duration
-from puzzletune.report.comparison import Comparison
 from puzzletune.report.figures import MARKS, Figures, Spread
 from puzzletune.report.findings import Report
 from puzzletune.report.loops import LoopFigures
 from puzzletune.report.summary import MOCK, ArmSummary, has_fractions, labels, model_name, rate_name
-from puzzletune.report.wording import between, change, p_text, percent, points, points_between
+from puzzletune.report.wording import between, change, percent, points_between
+from puzzletune.stats.comparison import Comparison
+from puzzletune.stats.wording import p_text, points
 
 Arms = Mapping[str, ArmSummary]
 

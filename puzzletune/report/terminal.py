@@ -10,12 +10,12 @@ from puzzletune.core.console import printable, show, stdout
 from puzzletune.core.text import count, dollars
 from puzzletune.report import search_tables, tables
 from puzzletune.report.cautions import cautions, mock_banner, set_aside_notes
-from puzzletune.report.comparison import Comparison
 from puzzletune.report.findings import Report
 from puzzletune.report.prompts import headline_diffs
 from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import Summary, mock_arms
 from puzzletune.report.wording import EARLIER_TEST, percent
+from puzzletune.stats.comparison import Comparison
 from puzzletune.store.search import CauseRecord, RuleRecord
 
 _MOST_ROWS = 120

@@ -1,5 +1,7 @@
 """How figures are written, the same in every output."""
 
+from puzzletune.stats.wording import points
+
 EARLIER_TEST = "The earlier test. "
 BY_CRITICS = "critics only"
 CRITICS_ONLY = (
@@ -9,14 +11,6 @@ CRITICS_ONLY = (
 
 def percent(rate: float | None) -> str:
     return "n/a" if rate is None else f"{rate:.1%}"
-
-
-def points(difference: float | None, sign: str = "+") -> str:
-    return "n/a" if difference is None else f"{difference * 100 + 0.0:{sign}.1f}"
-
-
-def p_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
 def between(interval: tuple[float, float] | None) -> str:

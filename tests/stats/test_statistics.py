@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.calibration import EFFECT, NO_EFFECT, simulate
-from puzzletune.report.comparison import compare_all, compare_scores
-from puzzletune.report.inference import mean_interval, pass_all_k, pass_at_k, sign_flip_p
+from puzzletune.stats.comparison import compare_all, compare_scores
+from puzzletune.stats.inference import mean_interval, pass_all_k, pass_at_k, sign_flip_p
 from puzzletune.store.rollout import Rollout
 
 

@@ -8,14 +8,14 @@ from typing import Literal
 from scipy.special import stdtrit
 
 from puzzletune.core.records import Stored
-from puzzletune.report.inference import (
+from puzzletune.stats.inference import (
     ALPHA,
     Interval,
     agreeing_with_test,
     sample_variance,
     z_score,
 )
-from puzzletune.report.permutation import Pairs, shuffle_p, shuffle_variance
+from puzzletune.stats.permutation import Pairs, shuffle_p, shuffle_variance
 
 Verdict = Literal["improved", "worse", "no_evidence"]
 

@@ -8,10 +8,10 @@ from statistics import fmean
 
 from puzzletune.core.records import Stored
 from puzzletune.core.text import count
-from puzzletune.report.inference import ALPHA, TIE, difference_interval, fewest_tasks, sign_flip_p
-from puzzletune.report.permutation import Pairs
-from puzzletune.report.power import GAIN_WORTH_FINDING, more_tasks, runs_per_task
-from puzzletune.report.these_tasks import (
+from puzzletune.stats.inference import ALPHA, TIE, difference_interval, fewest_tasks, sign_flip_p
+from puzzletune.stats.permutation import Pairs
+from puzzletune.stats.power import GAIN_WORTH_FINDING, more_tasks, runs_per_task
+from puzzletune.stats.these_tasks import (
     CostVerdict,
     ScoreVerdict,
     Verdict,
@@ -20,7 +20,7 @@ from puzzletune.report.these_tasks import (
     score_verdict,
     verdict_of,
 )
-from puzzletune.report.wording import p_text, points
+from puzzletune.stats.wording import p_text, points
 from puzzletune.store.rollout import Rollout
 
 Scores = Mapping[str, Sequence[float]]

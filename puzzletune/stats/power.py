@@ -10,8 +10,8 @@ from scipy.special import ndtri
 
 from puzzletune.core.records import Stored
 from puzzletune.core.text import count
-from puzzletune.report.inference import ALPHA, TIE, fewest_tasks, sample_variance, z_score
-from puzzletune.report.permutation import Pairs
+from puzzletune.stats.inference import ALPHA, TIE, fewest_tasks, sample_variance, z_score
+from puzzletune.stats.permutation import Pairs
 
 GAIN_WORTH_FINDING = 0.1
 _MOST_RUNS_ADVISED = 30

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.calibration import simulate_cost
-from puzzletune.report import permutation
-from puzzletune.report.comparison import compare_all, compare_scores
-from puzzletune.report.permutation import shuffle_p, shuffle_variance
-from puzzletune.report.power import detectable_gain
-from puzzletune.report.these_tasks import cost_verdict, score_verdict
+from puzzletune.stats import permutation
+from puzzletune.stats.comparison import compare_all, compare_scores
+from puzzletune.stats.permutation import shuffle_p, shuffle_variance
+from puzzletune.stats.power import detectable_gain
+from puzzletune.stats.these_tasks import cost_verdict, score_verdict
 from puzzletune.store.rollout import Rollout
 
 

@@ -1,0 +1,1 @@
+"""Statistics: the tests, intervals and verdicts that compare two arms."""
