@@ -22,6 +22,7 @@ DIRECT = "direct"
 @dataclass(frozen=True)
 class DirectAgent(Agent):
     needs_sandbox = False
+    metered = True
 
     def describe(self) -> dict[str, Any]:
         return {"agent": DIRECT}

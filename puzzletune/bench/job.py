@@ -146,12 +146,6 @@ def _result(plan: BenchPlan, rollouts: Sequence[Rollout], summary: Summary) -> B
     paired = compare_all(rollouts, [reference, *others]) if testable else []
     labels = ["[mock: not a result]"] if "mock" in modes.values() else []
     labels += [] if plan.checked else ["[verified by critics only]"]
-    unpriced = [
-        f"The prices of a model of {s.id} are unknown, so its `max_cost_usd` was not kept. "
-        "Give `prices`."
-        for s in stats
-        if s.pass_rate is not None and s.cost_mean_usd is None
-    ]
     return BenchResult(
         name=plan.name,
         task=plan.label,
@@ -160,7 +154,7 @@ def _result(plan: BenchPlan, rollouts: Sequence[Rollout], summary: Summary) -> B
         verdict=" ".join([*labels, verdict_line(stats), *true_rates_line(stats)]),
         tasks=sorted({rollout.task for rollout in rollouts}),
         verified_by="checks" if plan.checked else "critics only",
-        banners=_banners(plan) + unpriced,
+        banners=_banners(plan),
         paired=paired,
         notes=[*set_aside_notes(summary.set_aside), *independence_notes(summary.arms, paired)],
         spent_usd=summary.cost_usd,

@@ -117,6 +117,11 @@ class Agent(ABC):
 
     needs_sandbox: ClassVar[bool] = True
     """If not, `run` gets an empty sandbox that only holds files, and no machine is started."""
+    metered: ClassVar[bool | None] = None
+    """Whether all that it pays for goes through `session`. None: its runs are watched to find out.
+
+    If not, its cost is unknown, and a cap on the cost is refused.
+    """
 
     @abstractmethod
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:

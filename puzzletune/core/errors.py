@@ -82,3 +82,7 @@ class ContextFull(Exception):
 
 class OutOfTime(Exception):
     """The rollout's time ran out while the model was at work: the agent's own outcome."""
+
+
+class OutOfMoney(Exception):
+    """The rollout has spent its `rollout_cost_limit`: the agent's own outcome."""

@@ -176,11 +176,14 @@ class Session(Protocol):
 
     def traits(self, spec: ModelSpec) -> ModelTraits: ...
 
+    def require_prices(self, cap: str) -> None:
+        """From now on, a reply of unknown cost stops the job, since `cap` could not be kept."""
+
     def complete(
         self, role: str, spec: ModelSpec, messages: list[Message], *, draw: int = 0, **options: Any
     ) -> Reply:
         """One reply, booked under `role`. `options` are LiteLLM's, such as `tools`.
 
-        `draw` tells apart equal requests that are made at the same time. ContextFull and OutOfTime
-        are outcomes of the agent. JobStopped is none, and must not be caught.
+        `draw` tells apart equal requests that are made at the same time. ContextFull, OutOfTime and
+        OutOfMoney are outcomes of the agent. JobStopped is none, and must not be caught.
         """

@@ -15,7 +15,7 @@ from typing import Any
 
 from puzzletune.core.console import say, warn
 from puzzletune.core.digest import digest
-from puzzletune.core.errors import InputError, OutOfTime, ProviderError, ProviderFault
+from puzzletune.core.errors import InputError, OutOfMoney, OutOfTime, ProviderError, ProviderFault
 from puzzletune.core.model import Message, ModelSpec, ModelTraits, Reply, Spend
 from puzzletune.core.stop import POLL_SECONDS, Stop
 from puzzletune.models.calls import Call, Try
@@ -62,14 +62,12 @@ class Models:
         if self.ledger.lacks_prices(spec.name) or not (
             self.provider(spec).is_priced or spec.api_base
         ):
-            raise InputError(
-                f"--max-cost cannot be kept, because the prices of {spec.name} are unknown. Give "
-                "them in a --config file, in dollars per million tokens: `prices: {input: 3, "
-                "output: 15}` (for the other models, `reflection_prices` and `judge_prices`)."
-            )
+            raise _unknown_prices("--max-cost", spec)
 
-    def session(self, journal: Path, time_limit: float = math.inf) -> "MeteredSession":
-        return MeteredSession(self, journal, time_limit)
+    def session(
+        self, journal: Path, time_limit: float = math.inf, cost_limit: float | None = None
+    ) -> "MeteredSession":
+        return MeteredSession(self, journal, time_limit, cost_limit)
 
     def in_background(self, call: Callable[[], None], exchange: Exchange) -> None:
         """On a thread of its own, which books the cost even if nobody waits any more."""
@@ -121,8 +119,11 @@ class MeteredSession:
     that is the same as before gets the journal's reply for nothing.
     """
 
-    def __init__(self, models: Models, journal: Path, time_limit: float) -> None:
-        self.models = models
+    def __init__(
+        self, models: Models, journal: Path, time_limit: float, cost_limit: float | None = None
+    ) -> None:
+        self.models, self._cost_limit = models, cost_limit
+        self._own_cap = "--rollout-cost-limit" if cost_limit else None
         self.spend = Spend()
         self.input_tokens = self.output_tokens = 0
         self.journal, self._time_limit = Journal(journal, models.ledger), time_limit
@@ -134,6 +135,9 @@ class MeteredSession:
 
     def traits(self, spec: ModelSpec) -> ModelTraits:
         return self.models.provider(spec)
+
+    def require_prices(self, cap: str) -> None:
+        self._own_cap = cap
 
     def start_clock(self) -> None:
         """Setting up the sandbox is not the agent's time."""
@@ -193,14 +197,16 @@ class MeteredSession:
     def complete(
         self, role: str, spec: ModelSpec, messages: list[Message], *, draw: int = 0, **options: Any
     ) -> Reply:
-        """Raises ContextFull or OutOfTime, which are outcomes, or JobStopped, which is none.
+        """Raises ContextFull, OutOfTime or OutOfMoney, which are outcomes, or JobStopped.
 
         `draw` tells apart equal requests that are made at the same time.
         """
         self.check_time()
+        if self._cost_limit and self.spend.known_usd >= self._cost_limit:
+            raise OutOfMoney
         request = digest({**spec.describe(), "messages": messages, "draw": draw, **options})
         if stored := self.journal.take(request):
-            return self._replay(*stored, spec)
+            return self._priced(self._replay(*stored, spec), spec)
         self.journal.path.parent.mkdir(parents=True, exist_ok=True)
         call = Call(
             self.models.provider(spec),
@@ -215,17 +221,28 @@ class MeteredSession:
         finally:
             for attempt in call.tries:
                 call.leave(attempt)
+        return self._priced(reply, spec)
+
+    def book_unseen(self, agent: str, sign: str) -> None:
+        """Makes the cost of this work, and of the job, unknown. `sign` is what the agent did."""
+        with self._counting:
+            self.spend.unpriced_calls += 1
+        self.models.ledger.charge_unseen(agent, sign)
+
+    def _priced(self, reply: Reply, spec: ModelSpec) -> Reply:
+        """The reply, unless its cost is unknown and there is a cap to keep."""
         ledger = self.models.ledger
-        priced = reply.cost_usd is not None or (
-            reply.estimated and ledger.at_mean_price(spec.name, 1) is not None
+        cap = self._own_cap if ledger.cap is None else "--max-cost"
+        if not cap or reply.cost_usd is not None:
+            return reply
+        if reply.estimated and ledger.at_mean_price(spec.name, 1) is not None:
+            return reply
+        if not spec.prices and ledger.lacks_prices(spec.name):
+            raise _unknown_prices(cap, spec)
+        raise InputError(
+            f"{cap} cannot be kept, because {spec.name} reports neither its cost nor its "
+            "tokens. Drop the cap, and set one with the provider."
         )
-        if ledger.cap is not None and not priced:
-            self.models.check_prices(spec)
-            raise InputError(
-                f"--max-cost cannot be kept, because {spec.name} reports neither its cost nor its "
-                "tokens. Drop the cap, and set one with the provider."
-            )
-        return reply
 
     def _replay(self, reply: Reply, seconds: float, spec: ModelSpec) -> Reply:
         if reply.cost_usd is None and reply.input_tokens and spec.prices:
@@ -340,3 +357,11 @@ class MeteredSession:
         if call.cancel():
             self.check_time()
         return None
+
+
+def _unknown_prices(cap: str, spec: ModelSpec) -> InputError:
+    return InputError(
+        f"{cap} cannot be kept, because the prices of {spec.name} are unknown. Give them in a "
+        "--config file, in dollars per million tokens: `prices: {input: 3, output: 15}` (for the "
+        "other models, `reflection_prices` and `judge_prices`)."
+    )

@@ -43,6 +43,7 @@ from puzzletune.runner.preflight import (
 from puzzletune.runner.progress import Progress
 from puzzletune.runner.refusals import WIDE, Refusals
 from puzzletune.runner.rollout import run_rollout
+from puzzletune.runner.unseen_calls import check_caps
 from puzzletune.sandbox.backend import Backend
 from puzzletune.sandbox.settings import BUILT_IN, SandboxSettings
 from puzzletune.store.batch import Batch, Slot, keep_statement
@@ -168,6 +169,7 @@ class Job:
 
     def check(self, arm: Arm) -> None:
         """The free checks. Call it on the main thread, where Ctrl-C can end an image build."""
+        check_caps(arm, self.ledger)
         for model in arm.agent.models(arm):
             self.models.check(model)
         if arm.agent.needs_sandbox:

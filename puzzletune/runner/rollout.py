@@ -10,7 +10,14 @@ from typing import Any
 
 from puzzletune.core.arm import AgentRun, Arm
 from puzzletune.core.digest import digest
-from puzzletune.core.errors import ContextFull, JobStopped, OutOfTime, RolloutFault, SandboxFault
+from puzzletune.core.errors import (
+    ContextFull,
+    JobStopped,
+    OutOfMoney,
+    OutOfTime,
+    RolloutFault,
+    SandboxFault,
+)
 from puzzletune.core.files import write_json
 from puzzletune.core.records import Ending, Grade
 from puzzletune.core.sandbox import Sandbox
@@ -20,6 +27,7 @@ from puzzletune.core.trace import steps_of
 from puzzletune.models.client import MeteredSession
 from puzzletune.runner.context import RolloutContext
 from puzzletune.runner.resume import ContinuedSandbox, ReplayedSandbox, ResumedSandbox
+from puzzletune.runner.unseen_calls import watched
 from puzzletune.sandbox.files_only import FilesOnly
 from puzzletune.store.batch import Slot
 from puzzletune.store.checkpoint import CHECKPOINT, COMMANDS, JOURNAL, read_entries
@@ -41,13 +49,18 @@ from puzzletune.store.workspace import (
 
 COMMAND_GRACE_SECONDS = 10.0
 """How long a stop waits for a running command, since only an idle sandbox can be saved."""
+_LIMITS: dict[type[Exception], Ending] = {
+    OutOfTime: "timeout",
+    ContextFull: "context_limit",
+    OutOfMoney: "cost_limit",
+}
 
 
 def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
     """A fault of the infrastructure is stored as an unscored rollout, to be run again later."""
     setup = digest({"arm": slot.arm.describe(), "files": seed_digests(slot.task)})
     seconds = min(slot.arm.timeout, slot.task.time_limit or math.inf)
-    session = context.models.session(slot.folder / JOURNAL, seconds)
+    session = context.models.session(slot.folder / JOURNAL, seconds, slot.arm.rollout_cost_limit)
     facts = finished_work(slot.folder, setup)
     try:
         live_grade = None
@@ -155,11 +168,11 @@ def _resumed(real: Sandbox, slot: Slot, setup: str, session: MeteredSession) -> 
 
 def _run_to_its_end(task: Task, arm: Arm, sandbox: Sandbox, session: MeteredSession) -> AgentRun:
     """An agent need not catch its own limits: the work that it left is graded all the same."""
-    try:
-        return arm.agent.run(task, arm.briefed(), sandbox, session)
-    except (OutOfTime, ContextFull) as limit:
-        ended: Ending = "timeout" if isinstance(limit, OutOfTime) else "context_limit"
-        return AgentRun(ended, session.spend.calls)
+    with watched(arm, session):
+        try:
+            return arm.agent.run(task, arm.briefed(), sandbox, session)
+        except tuple(_LIMITS) as limit:
+            return AgentRun(_LIMITS[type(limit)], session.spend.calls)
 
 
 def _combined(of_task: Mapping[str, Any], of_agent: Mapping[str, Any]) -> dict[str, Any]:

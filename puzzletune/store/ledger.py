@@ -35,6 +35,8 @@ class Ledger:
         self.by_role: defaultdict[str, Spend] = defaultdict(Spend)
         self.models: set[str] = set()
         """Those that have ever answered in this folder."""
+        self.unseen: dict[str, str] = {}
+        """The agents that may have spent outside a session, each with what it was seen to do."""
         self._histories: defaultdict[str, _History] = defaultdict(_History)
         self._held: list[float] = []
         self._path, self._reserve = folder / LEDGER, folder / _RESERVE
@@ -56,6 +58,10 @@ class Ledger:
         entry = {"role": role, "model": model, "cost_usd": cost_usd, "tokens": tokens}
         cache = {"cache_tokens": cache_tokens} if any(cache_tokens) else {}
         self._enter(entry | cache | ({"estimated": True} if estimated else {}))
+
+    def charge_unseen(self, agent: str, sign: str) -> None:
+        """Books a cost that nobody saw, which makes the total unknown."""
+        self._enter({"role": "agent", "model": agent, "cost_usd": None, "unseen": sign})
 
     def at_mean_price(self, model: str, tokens: int) -> float | None:
         """What so many tokens cost in the model's calls so far; None before a priced one."""
@@ -131,7 +137,10 @@ class Ledger:
                 self._settle(call, prices.cost_of(read, written, call.get("cache_tokens", ())))
             return
         cost, tokens = entry["cost_usd"], sum(entry.get("tokens", ()))
-        self.models.add(model)
+        if "unseen" in entry:
+            self.unseen[model] = entry["unseen"]
+        else:
+            self.models.add(model)
         self.total.add(cost)
         self.by_role[entry["role"]].add(cost)
         if cost is None and tokens:

@@ -54,7 +54,7 @@ def test_each_kind_runs_resumes_and_is_regraded(cli, model, server, tmp_path, na
     (tmp_path / "job.yaml").write_text("".join(f"{k}: {v}\n" for k, v in names.items()))
     given = model | (names if place == "flags" else {"config": tmp_path / "job.yaml"})
     for _ in range(2):
-        done = cli("run", "--json", **given)
+        done = cli("run", "--json", **given, max_cost=1)
         assert (done.code, done.json["pass_rate"], len(server.requests)) == (0, 1, 2), done.stderr
     assert (tmp_path / "out/stone/run-1/workspace/mark").read_text() == "marked\n"
 

@@ -46,6 +46,8 @@ class Transcript:
 
 @dataclass(frozen=True)
 class CommandAgent(Agent):
+    metered = True
+
     command: str
     program: Path | None
     """A file or folder of the host, shown read-only in /opt/agent."""

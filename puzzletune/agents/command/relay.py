@@ -16,7 +16,7 @@ from socketserver import ThreadingUnixStreamServer
 from typing import Any
 
 from puzzletune.core.arm import Arm
-from puzzletune.core.errors import ContextFull, OutOfTime
+from puzzletune.core.errors import ContextFull, OutOfMoney, OutOfTime
 from puzzletune.core.model import ModelSpec, Reply
 from puzzletune.core.records import Ending
 from puzzletune.models.client import MeteredSession, Models
@@ -89,6 +89,8 @@ class Relay(Models):
             raise
         except OutOfTime:
             self._end("timeout")
+        except OutOfMoney:
+            self._end("cost_limit")
         except ContextFull:  # It came inside a stream.
             self._end("context_limit")
         except BaseException as error:

@@ -17,6 +17,8 @@ from puzzletune.core.task import Task
 
 @dataclass(frozen=True, eq=False)
 class LoopAgent(Agent):
+    metered = True
+
     loop: Loopfile
     real: Mapping[str, ModelSpec | None]
     """The agents that have a real model. None is the arm's, whose settings a search may tune."""

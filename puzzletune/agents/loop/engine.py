@@ -18,7 +18,7 @@ from puzzletune.agents.loop.record import DETAILS_KEY, LoopRecord, Mode, Turn, V
 from puzzletune.agents.loop.state import LOCAL_ROOM, ROOM, LoopState
 from puzzletune.agents.trajectory import exit_fields, trajectory_of
 from puzzletune.core.arm import AgentRun, Arm
-from puzzletune.core.errors import OutOfTime
+from puzzletune.core.errors import OutOfMoney, OutOfTime
 from puzzletune.core.model import Message, ModelSpec, Session
 from puzzletune.core.records import Ending, total_cost
 from puzzletune.core.sandbox import Sandbox
@@ -97,12 +97,15 @@ class LoopRun:
     def run(self) -> AgentRun:
         ending: Ending = "submitted"
         reason = "the verdict policy is satisfied"
+        self._session.require_prices("The loop's `max_cost_usd`")
         try:
             self._until_verified()
         except _Halt as halt:
             reason, ending = halt.reason, halt.ending
         except OutOfTime:
             reason, ending = "the time limit is reached", "timeout"
+        except OutOfMoney:
+            reason, ending = "the cost limit is reached", "cost_limit"
         billed = self._session.spend.cost_usd
         record = LoopRecord(
             mode=self._mode,

@@ -11,6 +11,8 @@ from puzzletune.core.task import Task
 
 @dataclass(frozen=True)
 class MiniAgent(Agent):
+    metered = True
+
     def describe(self) -> dict[str, Any]:
         return {"agent": "mini-swe-agent"}
 

@@ -1,0 +1,135 @@
+"""Notices an agent that may call a model by itself, at a cost that no session sees.
+
+Python tells an audit hook of each connection and process that is begun. The hook sees no
+connection that a compiled library makes, so a run with no metered call at all counts too.
+"""
+
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache, wraps
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from puzzletune.core.arm import Agent, Arm
+from puzzletune.core.digest import digest
+from puzzletune.core.errors import Carried, InputError
+from puzzletune.models.client import MeteredSession
+from puzzletune.store.ledger import Ledger
+
+_CONNECTIONS = ("socket.connect", "http.client.send")
+_PROCESSES = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
+_EVENTS = frozenset((*_CONNECTIONS, *_PROCESSES))
+_NOT_THE_AGENT = (
+    *("puzzletune.models.client", "puzzletune.runner.resume", "puzzletune.sandbox."),
+    "importlib._bootstrap",  # Libraries ask the system about itself as they are imported.
+)
+_NO_CALL = "made no call through its session"
+
+
+@dataclass
+class _Watch:
+    """One agent, for as long as the process lives: a connection may serve its later runs too."""
+
+    sign: str | None = None
+    """What the agent was seen to do."""
+    refusal: str | None = None
+    """The cap under which its connections are refused, if there is one."""
+
+
+_watches: dict[tuple[type, str], _Watch] = {}
+_of_context: ContextVar[_Watch | None] = ContextVar("watch", default=None)
+_of_thread: WeakKeyDictionary[threading.Thread, _Watch] = WeakKeyDictionary()
+
+
+def check_caps(arm: Arm, ledger: Ledger) -> None:
+    """Refuses a cap on an agent that is known to spend outside its session."""
+    agent = arm.agent
+    if agent.metered or not (cap := _cap(arm, ledger)):
+        return
+    if agent.metered is False:
+        raise _refusal(cap, "calls a model by itself")
+    if sign := _watch_of(agent).sign or ledger.unseen.get(_name(agent)):
+        raise _refusal(cap, sign)
+
+
+@contextmanager
+def watched(arm: Arm, session: MeteredSession) -> Iterator[None]:
+    """Around an agent's run. If it may have spent by itself, its cost and the job's are unknown.
+
+    Under a cap, its first connection or process is refused instead, and the job stops.
+    """
+    agent, ledger = arm.agent, session.models.ledger
+    if agent.metered:
+        yield
+        return
+    check_caps(arm, ledger)
+    _install_hooks()
+    watch, idle = _watch_of(agent), False
+    watch.refusal = _cap(arm, ledger)
+    token = _of_context.set(watch)
+    try:
+        yield
+        idle = not session.spend.calls and agent.describe().get("mode") != "mock"
+    finally:
+        _of_context.reset(token)
+        if watch.sign and watch.refusal:  # The agent may have caught the refusal, and gone on.
+            raise _refusal(watch.refusal, watch.sign) from None
+        if watch.sign or idle or agent.metered is False:
+            session.book_unseen(_name(agent), watch.sign or _NO_CALL)
+
+
+def _cap(arm: Arm, ledger: Ledger) -> str | None:
+    if ledger.cap is not None:
+        return "--max-cost"
+    return "--rollout-cost-limit" if arm.rollout_cost_limit else None
+
+
+def _refusal(cap: str, sign: str) -> InputError:
+    return InputError(
+        f"{cap} cannot be kept: the agent {sign}, so its cost is unknown. Make its model calls "
+        "with `session.complete`, or drop the cap and set a limit on its key. If it pays for "
+        "nothing outside the session, give its class `metered = True`."
+    )
+
+
+def _name(agent: Agent) -> str:
+    return str(agent.describe().get("agent") or type(agent).__name__)
+
+
+def _watch_of(agent: Agent) -> _Watch:
+    return _watches.setdefault((type(agent), digest(agent.describe())), _Watch())
+
+
+@cache
+def _install_hooks() -> None:
+    """An audit hook cannot be removed, so only a process with an agent to watch gets one."""
+    start = threading.Thread.start
+
+    @wraps(start)
+    def start_watched(thread: threading.Thread) -> None:
+        """A thread inherits no context, and Python 3.11 reports no event for its start."""
+        if watch := _current_watch():
+            _of_thread[thread] = watch
+        start(thread)
+
+    threading.Thread.start = start_watched  # type: ignore[assignment]
+    sys.addaudithook(_on_event)
+
+
+def _on_event(event: str, _: tuple[Any, ...]) -> None:
+    if event in _EVENTS and (watch := _current_watch()):
+        watch.sign = "starts a process" if event in _PROCESSES else "opens a connection of its own"
+        if watch.refusal:
+            raise Carried(_refusal(watch.refusal, watch.sign))  # No client library retries this.
+
+
+def _current_watch() -> _Watch | None:
+    """None unless the code that runs now is a watched agent's own."""
+    watch = _of_context.get() or _of_thread.get(threading.current_thread())
+    callers = (f.f_globals.get("__name__", "") for f, _ in traceback.walk_stack(sys._getframe()))
+    return watch if watch and not any(name.startswith(_NOT_THE_AGENT) for name in callers) else None
