@@ -8,7 +8,7 @@
 puzzles: null
 # A table's columns, where their names are unusual.
 columns: null
-# How to grade a table or puzzles. Unset: by the final answer, or the choice.
+# How to grade a table or puzzles. Unset: by the final answer, the choice or the fields.
 scorer: null
 # For --scorer judge: what to grade by.
 rubric: null

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 _OMITTED = " [… {omitted:,} characters left out …] "
 _OPENING_BRACKET = re.compile(r'\{\s*"|\[\s*[{"]')
+_OPENING_VALUE = re.compile(r'\{(?=\s*["}])|\[(?=\s*[-\d\[\]{"])')
 _MOST_JSON_TRIES = 200
 _LONGEST_NAME = 255
 MOST_PROBLEMS = 20
@@ -42,6 +43,22 @@ def json_values(reply: str, *, numbers_as_text: bool = False) -> Iterator[Any]:
     for start in reversed(starts[-_MOST_JSON_TRIES:]):
         with suppress(ValueError, RecursionError):
             yield decoder.raw_decode(reply, start)[0]
+
+
+def outer_json_values(reply: str) -> Iterator[Any]:
+    """The JSON objects and lists in a reply that are inside no other, in their order."""
+    decoder, position = json.JSONDecoder(strict=False), 0
+    for _ in range(_MOST_JSON_TRIES):
+        if not (opening := _OPENING_VALUE.search(reply, position)):
+            return
+        try:
+            value, position = decoder.raw_decode(reply, opening.start())
+        except json.JSONDecodeError as error:  # What came before the error is inside this value.
+            position = max(error.pos, opening.end())
+        except (ValueError, RecursionError):
+            return
+        else:
+            yield value
 
 
 def plain_key(key: object) -> str:

@@ -75,8 +75,8 @@ class SelectionSettings(Strict):
     )
     scorer: ScorerSetting = setting(
         None,
-        "How to grade a table or puzzles. Unset: by the final answer, or the choice.",
-        flag="answer|exact|choice|judge|FILE.py:FUNCTION",
+        "How to grade a table or puzzles. Unset: by the final answer, the choice or the fields.",
+        flag="answer|exact|choice|json|judge|FILE.py:FUNCTION",
     )
     rubric: Path | None = setting(None, "For --scorer judge: what to grade by.", flag="FILE")
     task: Names = setting([], "Only this task, suitable or not; repeat for more.", flag="NAME")

@@ -31,6 +31,11 @@ def read_submission(attempt: Attempt) -> tuple[str, AnswerCheck | None]:
     return path.read_text(encoding="utf-8", errors="replace"), None
 
 
+def was_cut_off(attempt: Attempt) -> bool:
+    """Whether the submission is a reply that ended at the limit of tokens, and not a file."""
+    return attempt.ended == "context_limit" and not any(step.command for step in attempt.steps)
+
+
 def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt: Attempt) -> Grade:
     diagnosis = diagnose(meta, given, check, submitted, attempt.steps, attempt.ended)
     missed = _missed(meta, submitted) if check.status == "wrong" else None

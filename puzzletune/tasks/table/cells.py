@@ -19,6 +19,7 @@ _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _SAFE_NAME = re.compile(
     r"(?i)(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z\d](?:[\w.+-]{0,78}\w)?", re.A
 )
+_LONGEST_LITERAL = 100_000
 _OUR_FILES = re.compile(r"(?i).*\.(?:jsonl?|html|md|csv)")
 
 
@@ -93,6 +94,19 @@ def _written_list(text: str) -> Any:
         with suppress(ValueError, SyntaxError):
             return list(map(ast.literal_eval, _QUOTED.findall(text)))
     return text
+
+
+def structure_in(text: str) -> Any:
+    """The object or list that a cell holds, in JSON or as pandas saves one; else None."""
+    text = text.strip().removeprefix("```json").strip("`\n")
+    if text[:1] + text[-1:] not in ("{}", "[]"):
+        return None
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, strict=False)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if "'" in text and len(text) <= _LONGEST_LITERAL:
+            return json.loads(json.dumps(ast.literal_eval(text)))
+    return None
 
 
 def statement_of(fields: Mapping[str, Any], columns: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """Makes a task of each row of a table, and names all the rows that are wrong at once."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -18,20 +19,22 @@ from puzzletune.tasks.table.cells import (
     accepted_answers,
     as_list,
     as_text,
+    as_typed,
     key_in,
     name_of,
     statement_of,
+    structure_in,
 )
 from puzzletune.tasks.table.choices import choices_in, letter_the_answers
 from puzzletune.tasks.table.columns import Columns, find_columns, parse_columns, plain, usual_role
 from puzzletune.tasks.table.formats import Record, read_records, records_of
+from puzzletune.tasks.table.json_scorer import grade_by_fields
 from puzzletune.tasks.table.scorers import needs_answer, scorer_of
-from puzzletune.tasks.table.task import Row, Table
+from puzzletune.tasks.table.task import ROWS_PER_LABEL, Row, Table
 
 MOST_ROWS = 2_000_000
 _MOST_LABELS = 200
 _MOST_KEYS = 2000
-_ROWS_PER_LABEL = 3
 
 
 def load_table(settings: SelectionSettings) -> dict[str, Row]:
@@ -66,14 +69,23 @@ def load_table(settings: SelectionSettings) -> dict[str, Row]:
     if "choices" in columns and answer_column:
         unmatched = letter_the_answers(rows, columns["choices"][0])
         problems += unmatched if keyed else []  # Another scorer may read keys such as `A,C`.
+    keys = [structure_in(row.answer) for _, row in rows]
+    objects = settings.scorer in (None, "auto") and all(isinstance(key, dict) for key in keys)
+    if objects or settings.scorer == "json":
+        grade_by_fields(table, [row for _, row in rows], keys)
+        problems += [
+            (number, "its key is no JSON object or list. Correct it.")
+            for (number, _), key in zip(rows, keys, strict=True)
+            if key is None
+        ]
     problems += _name_apart(rows, given="name" in columns)
     if problems:
         lines = first_problems(sorted(problems), lambda each: f"{where}, row {each[0]}: {each[1]}")
         raise InputError("\n".join(lines))
     answers = [row.answer for _, row in rows]
     table.labels = _labels(answers)
-    if settings.scorer == "choice" and len(keys := set(answers)) <= _MOST_KEYS:
-        table.keys = sorted(keys)
+    if settings.scorer == "choice" and len(distinct := set(answers)) <= _MOST_KEYS:
+        table.keys = sorted(distinct)
     ordered = sorted((row for _, row in rows), key=lambda row: (len(row.name), row.name))
     return {row.name: row for row in ordered}
 
@@ -84,6 +96,8 @@ def with_scorer(tasks: Sequence[Task], settings: SelectionSettings) -> list[Task
     for task in tasks:
         if not isinstance(task, Puzzle):
             raise InputError(f"--scorer grades tables and puzzles, and `{task.name}` is neither.")
+        if settings.scorer == "json" and structure_in(task.meta.answer) is None:
+            raise InputError(f"The key of `{task.name}` is no JSON object. Drop --scorer json.")
         fields = task.meta.model_dump() | {"name": task.name, "statement": task.statement}
         rows.append(
             Row(
@@ -121,7 +135,10 @@ def _row(table: Table, record: Record, columns: Columns, *, needs_answer: bool) 
     if record.problem:
         raise InputError(record.problem)
     statement = statement_of(fields, columns["statement"])
-    answer, *others = accepted_answers(table.answer_column and fields.get(table.answer_column))
+    typed = table.answer_column and fields.get(table.answer_column)
+    answer, *others = accepted_answers(typed)
+    if table.scorer.version == "json" and isinstance(typed, list | dict):
+        answer, others = json.dumps(as_typed(typed), ensure_ascii=False, default=str), []
     if others and needs_answer:
         raise InputError("it has several right answers. Keep one, or grade with your own --scorer.")
     if not any(map(as_text, fields.values())):
@@ -133,7 +150,7 @@ def _row(table: Table, record: Record, columns: Columns, *, needs_answer: bool) 
     if choices:
         lettered = map("{}. {}".format, ascii_uppercase, choices)
         statement = "\n".join([statement, "", *lettered])
-    key = key_in(answer)
+    key = answer if structure_in(answer) else key_in(answer)
     row = Row(
         table,
         name_of(cell("name"), statement),
@@ -212,7 +229,7 @@ def _name_apart(rows: Sequence[tuple[int, Row]], *, given: bool) -> list[tuple[i
 def _labels(answers: Sequence[str]) -> Sequence[str]:
     """A number of several digits is a result and no label, however often it occurs."""
     distinct = set(answers)
-    if not 2 <= len(distinct) <= min(_MOST_LABELS, len(answers) / _ROWS_PER_LABEL):
+    if not 2 <= len(distinct) <= min(_MOST_LABELS, len(answers) / ROWS_PER_LABEL):
         return ()
     words = all(len(each) == 1 or (each[:1].isalpha() and len(each) <= 60) for each in distinct)
     return sorted(distinct) if words else ()

@@ -14,11 +14,12 @@ from puzzletune.core.text import suggestion
 from puzzletune.tasks.puzzle.grader import check_against, grade_of, read_submission
 from puzzletune.tasks.puzzle.meta import Meta
 from puzzletune.tasks.settings import JUDGE, SelectionSettings
+from puzzletune.tasks.table.json_scorer import JsonScorer
 from puzzletune.tasks.table.judge import Judge
 from puzzletune.tasks.table.own_scorer import OwnScorer
 from puzzletune.tasks.table.task import Row, Scorer
 
-_BY_KEY = ("auto", "answer", "exact", "choice")
+_BY_KEY = ("auto", "answer", "exact", "choice", "json")
 
 
 def needs_answer(settings: SelectionSettings) -> bool:
@@ -34,6 +35,8 @@ def scorer_of(settings: SelectionSettings) -> Scorer:
         raise InputError("--rubric is for --scorer judge. Choose that, or drop the rubric.")
     if not isinstance(scorer, str):
         return OwnScorer.of_function(scorer)
+    if scorer == "json":
+        return JsonScorer()
     if scorer in _BY_KEY:
         return KeyScorer(scorer)
     if ".py" in scorer.lower():

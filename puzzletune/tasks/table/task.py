@@ -1,10 +1,11 @@
 """One row of a table as a task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from puzzletune.answers.fields import FieldPath
 from puzzletune.core.digest import digest
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt, GradingContext, Task, derived, submission_rule
@@ -12,6 +13,9 @@ from puzzletune.core.tree import LazyFiles
 from puzzletune.tasks.puzzle.grader import SOLUTION
 from puzzletune.tasks.puzzle.task import IMAGE_SUFFIXES
 from puzzletune.tasks.table.cells import Cells, as_text, as_typed
+
+ROWS_PER_LABEL = 3
+"""Answers count as labels if each is that of so many rows, on average."""
 
 
 class Scorer(Protocol):
@@ -34,6 +38,8 @@ class Table:
     """The answers, if there are only a few and each is that of many rows."""
     keys: Sequence[str] = ()
     """For `--scorer choice`: the answers, however few rows have each."""
+    fields: Collection[FieldPath] = ()
+    """If the answers are objects: every field that one of them has."""
 
 
 @dataclass(eq=False, repr=False)
