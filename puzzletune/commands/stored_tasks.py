@@ -5,12 +5,13 @@ from pathlib import Path
 
 from puzzletune.core.errors import InputError
 from puzzletune.core.plugins import is_reference, reference_to
+from puzzletune.core.settings import FROM_PYTHON
 from puzzletune.core.task import Task
 from puzzletune.core.text import first_problems
 from puzzletune.store.batch import TaskEntry
 from puzzletune.tasks.kinds import load_task
-from puzzletune.tasks.plugin import names_plugin, plugin_tasks
-from puzzletune.tasks.settings import FROM_PYTHON, TABLE_SUFFIXES, SelectionSettings
+from puzzletune.tasks.plugin import by_name, names_plugin, plugin_tasks
+from puzzletune.tasks.settings import TABLE_SUFFIXES, SelectionSettings
 from puzzletune.tasks.table.load import load_table, with_scorer
 from puzzletune.tasks.table.own_scorer import has_run_here
 from puzzletune.tasks.table.task import Row
@@ -44,7 +45,9 @@ def reading_settings(
 def stored_tasks(entries: Mapping[str, TaskEntry], settings: SelectionSettings) -> dict[str, Task]:
     """Refuses a task that the agent did not get as it is now."""
     provided: Mapping[str, Task] = {}
-    if settings.is_table:
+    if settings.given_tasks:
+        provided = by_name(settings.given_tasks, "`puzzles`")
+    elif settings.is_table:
         provided = load_table(settings)
     elif names_plugin(settings.root):
         provided = plugin_tasks(str(settings.root))
@@ -53,6 +56,8 @@ def stored_tasks(entries: Mapping[str, TaskEntry], settings: SelectionSettings) 
         if settings.is_table and name not in provided:
             problems.append(f"The table has no row `{name}` any more. Restore its statement or id.")
             continue
+        if entry.kind == "example":
+            raise InputError("A DSPy metric graded these rollouts, so they cannot be graded again.")
         if is_reference(entry.source) and name not in provided:
             # Not imported unasked: the folder may be someone else's, and importing runs code.
             raise InputError(f"`{name}` comes from a plug-in. Pass --puzzles {entry.source}")

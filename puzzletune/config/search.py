@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from puzzletune.core.settings import Count, Lower, Names, Strict, setting
+from puzzletune.tasks.settings import NameList
 
 Choices = Annotated[list[Annotated[int | float, Field(ge=0)]], Field(min_length=1)]
 
@@ -52,10 +53,10 @@ class SplitSettings(Strict):
         "The share of the tasks to hold out. Unset, a table holds out 500 rows at most.",
         flag="F",
     )
-    train: Path | None = setting(
+    train: NameList = setting(
         None, "Names of the training tasks, in place of a random split.", flag="FILE"
     )
-    test: Path | None = setting(
+    test: NameList = setting(
         None, "Names of the test tasks, in place of a random split.", flag="FILE"
     )
     split_by_family: bool = setting(False, "Keep each family on one side of the split.", flag=True)

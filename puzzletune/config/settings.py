@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from puzzletune.config.schema import ArmSettings, FlatSettings, Settings
 from puzzletune.core.bundled import bundled, find_config
@@ -21,7 +21,7 @@ from puzzletune.tasks.settings import JUDGE
 _PATH_KEYS = {
     key
     for key, field in FlatSettings.model_fields.items()
-    if field.annotation in (Path, Path | None) or key == "puzzles"
+    if Path in (field.annotation, *get_args(field.annotation)[:1])
 }
 _LEVELS = ("easy", "medium", "hard")
 SHORT_NAMES = {"from": "from_result"}
@@ -137,8 +137,9 @@ def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     if "puzzles" in paths and not (folder / (name := str(result["puzzles"]))).exists():
         paths -= {"puzzles"} if is_plugin("tasks", name) else set()
     result |= {key: anchor(result[key]) for key in paths}
-    if ".py:" in str(result.get("scorer")).lower():
-        result["scorer"] = str(anchor(result["scorer"]))
+    for key in ("scorer", "program"):
+        if ".py:" in str(result.get(key)).lower():
+            result[key] = str(anchor(result[key]))
     if isinstance(result.get("files"), dict):
         result["files"] = {inside: anchor(source) for inside, source in result["files"].items()}
     return result

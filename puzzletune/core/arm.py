@@ -11,7 +11,7 @@ from puzzletune.core.instructions import Delivery, briefing, files_under, text_p
 from puzzletune.core.model import ModelSpec, Session
 from puzzletune.core.plugins import reference_to
 from puzzletune.core.prompts import Prompts
-from puzzletune.core.records import Ending
+from puzzletune.core.records import Ending, Grade
 from puzzletune.core.sandbox import Sandbox
 from puzzletune.core.task import Task
 
@@ -38,6 +38,10 @@ class Arm:
     """The files and folders among `files` that the agent is to follow."""
     evolving: Sequence[str] = ()
     """Those of them that a search changes."""
+    text_files: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """For each of a program's prompts that was read from a file: its path, and its exact text."""
+    agent_arguments: str | None = None
+    """A digest of what an agent that was given as an object was made with."""
 
     @property
     def texts(self) -> Prompts:
@@ -73,6 +77,7 @@ class Arm:
         newer = {
             "instructions": dict(self.instructions),
             "evolve": list(self.evolving),
+            "agent_arguments": self.agent_arguments,
             "fixed_prompts": self.evolving and {n: digest(t) for n, t in self.prompts.items()},
         }
         return {
@@ -98,6 +103,8 @@ class AgentRun:
     trajectory: dict[str, Any] = field(default_factory=dict)
     """In mini-swe-agent's format. Reports and reflection read the steps out of it."""
     details: dict[str, Any] = field(default_factory=dict)
+    grade: Grade | None = None
+    """Set by an agent with no sandbox, if the run itself settles it. The task is then not asked."""
 
 
 class Introduction(NamedTuple):
@@ -110,7 +117,7 @@ class Introduction(NamedTuple):
 
 
 class Agent(ABC):
-    """What works on a task. A class of your own is made with no arguments, and needs only `run`.
+    """What works on a task. A class of your own needs only `run`.
 
     One agent serves many rollouts at once, so it must keep no state of any of them.
     """

@@ -1,8 +1,10 @@
 """What an agent or a grader needs to know to call a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
+
+from pydantic import Field
 
 from puzzletune.core.settings import Money, Strict
 from puzzletune.core.thinking import split_message
@@ -45,6 +47,13 @@ def is_login_option(name: str) -> bool:
     return name.lower().endswith(endings) and name != "prompt_cache_key"
 
 
+class OwnModel(str):
+    """The name of a model that the user gave as an object, which makes its calls itself."""
+
+    client: Callable[["ModelSpec"], Any]
+    api_base: str | None
+
+
 class Connection(NamedTuple):
     """What the user gave for the model of one role. None is taken from the agent's model."""
 
@@ -65,6 +74,8 @@ class ModelSpec(Strict):
     options: dict[str, Any] = {}
     prices: Prices | None = None
     vision: bool | None = None
+    client: Callable[["ModelSpec"], Any] | None = Field(default=None, exclude=True)
+    """Makes the provider that sends its requests, if that is not LiteLLM."""
 
     def for_role(self, own: Connection) -> "ModelSpec":
         """The model of reflection or of a judge; by default, this one.
@@ -72,6 +83,10 @@ class ModelSpec(Strict):
         A role on the agent's provider shares its server and login, unless it is given its own.
         """
         name = own.model or self.name
+        if isinstance(name, OwnModel):
+            return ModelSpec(
+                name=str(name), api_base=name.api_base, prices=own.prices, client=name.client
+            )
         provider, ours = (each.rpartition("/")[0].split("/")[0] for each in (name, self.name))
         # Two bare names may belong to two providers, and one must not get the other's key.
         sibling = provider == ours and bool(provider or self.api_base or name == self.name)

@@ -16,6 +16,8 @@ Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Money = Annotated[float, Field(ge=0), _Dollars]
 Url = Annotated[str, Field(pattern=r"^https?://")]
 Names = Annotated[list[str], _Listed]
+FROM_PYTHON = "(given in Python)"
+"""What is stored in place of a setting that was passed as an object, such as rows or a scorer."""
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 

@@ -121,6 +121,11 @@ class Task(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"  # DSPy logs it, so it holds no answer.
 
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """The `row` that a program gets: a fresh copy, with nothing that gives away the answer."""
+        return {"name": self.name, "statement": self.statement, "files": dict(self.files)}
+
     @classmethod
     def load_all(cls) -> Iterable[Self]:
         """The tasks that `--puzzles module:Class` stands for."""

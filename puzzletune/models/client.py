@@ -41,12 +41,12 @@ class Models:
     def __init__(self, ledger: Ledger, stop: Stop, request_timeout: float, retries: int) -> None:
         self.ledger, self.stop = ledger, stop
         self.request_timeout, self.retries = request_timeout, retries
-        self._providers: dict[str, Provider] = {}
+        self._providers: dict[object, Provider] = {}
         self._in_flight: dict[Future[None], Exchange] = {}
 
     def provider(self, spec: ModelSpec) -> Provider:
-        key = spec.model_dump_json()
-        return self._providers.get(key) or self._providers.setdefault(key, Provider(spec))
+        key, make = (spec.model_dump_json(), spec.client), spec.client or Provider
+        return self._providers.get(key) or self._providers.setdefault(key, make(spec))
 
     def check(self, spec: ModelSpec) -> None:
         """The checks that cost nothing."""

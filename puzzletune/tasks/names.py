@@ -14,8 +14,10 @@ _FILES_OF_A_TASK = {"puzzle.md", "task.md", "meta.yaml"}
 _MOST_ENTRIES = 100_000
 
 
-def read_names(path: Path) -> list[str]:
+def read_names(path: Path | tuple[str, ...]) -> list[str]:
     """One name a line, or several with commas. Titles, bullets and `#` comments are skipped."""
+    if not isinstance(path, Path):  # Given in Python.
+        return list(dict.fromkeys(path))
     text = read_text(path)
     if max(len(text.splitlines()), sum(map(text.count, ",;\t"))) > _MOST_ENTRIES:
         raise InputError(f"{path} is over the limit of {_MOST_ENTRIES:,} names. Shorten it.")

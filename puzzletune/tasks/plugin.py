@@ -1,6 +1,7 @@
 """Tasks of a user's own class, which need no folders."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from puzzletune.core.errors import InputError
@@ -14,8 +15,14 @@ def names_plugin(puzzles: Path) -> bool:
 
 
 def plugin_tasks(name: str) -> dict[str, Task]:
+    kind = load_plugin("tasks", name, Task, "--puzzles")  # type: ignore[type-abstract]
+    return by_name(kind.load_all(), name)
+
+
+def by_name(given: Iterable[Task], name: str) -> dict[str, Task]:
+    """`name` says in messages where they come from."""
     tasks: dict[str, Task] = {}
-    for task in load_plugin("tasks", name, Task, "--puzzles").load_all():  # type: ignore[type-abstract]
+    for task in given:
         if not all(isinstance(getattr(task, key, None), str) for key in ("name", "statement")):
             raise InputError(f"Each task of {name} needs a `name` and a `statement`, as text.")
         if not re.fullmatch(r"[^/.\0][^/\0]{0,199}", task.name):

@@ -14,7 +14,7 @@ from puzzletune.tasks.harbor.permissions import Permissions
 from puzzletune.tasks.kinds import load_task
 from puzzletune.tasks.layout import is_repository, task_folders
 from puzzletune.tasks.names import read_names
-from puzzletune.tasks.plugin import names_plugin, plugin_tasks
+from puzzletune.tasks.plugin import by_name, names_plugin, plugin_tasks
 from puzzletune.tasks.settings import TABLE_SUFFIXES, SelectionSettings
 from puzzletune.tasks.suitability import SUITABILITY, read_suitability
 from puzzletune.tasks.table.load import load_table, with_scorer
@@ -29,7 +29,11 @@ def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list
         *settings.task,
         *(read_names(settings.tasks_from) if settings.tasks_from else []),
     ]
-    if settings.is_table:
+    if settings.given_tasks:
+        if settings.is_table and (settings.scorer or settings.columns):
+            raise InputError("These rows are tasks already. Give `load_tasks` their settings.")
+        tasks = named_among(by_name(settings.given_tasks, "`puzzles`"), names, Path("`puzzles`"))
+    elif settings.is_table:
         tasks = named_among(load_table(settings), names, root)
     elif names_plugin(root):
         tasks = named_among(plugin_tasks(str(root)), names, root)

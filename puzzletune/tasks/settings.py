@@ -9,18 +9,17 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, PlainSerializer, PlainValidator
 
 from puzzletune.core.bundled import bundled
-from puzzletune.core.settings import Count, Names, Strict, setting
+from puzzletune.core.settings import FROM_PYTHON, Count, Names, Strict, setting
+from puzzletune.core.task import Task
 from puzzletune.tasks.class_labels import with_class_names
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
 JUDGE = "judge"
-FROM_PYTHON = "(given in Python)"
-"""What is stored in place of rows or a scorer that were passed as objects."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A table in memory."""
+    """A table in memory, or tasks that are made already."""
 
     items: Sequence[Any]
 
@@ -56,6 +55,20 @@ def _stored(value: Any) -> str | None:
     return value and (str(value) if isinstance(value, str | Path) else FROM_PYTHON)
 
 
+def _file_or_names(value: Any) -> Path | tuple[str, ...] | None:
+    if isinstance(value, str | os.PathLike):
+        return Path(value)
+    if value is None:
+        return None
+    items = list(value) if isinstance(value, Iterable) else []
+    if not (items and all(isinstance(each, str | Task) for each in items)):
+        raise ValueError("name a file, or pass a list of tasks or of their names")
+    return tuple(each if isinstance(each, str) else each.name for each in items)
+
+
+NameList = Annotated[
+    Path | tuple[str, ...] | None, PlainValidator(_file_or_names), PlainSerializer(_stored)
+]
 Source = Annotated[Path | Rows | None, PlainValidator(_place_or_rows), PlainSerializer(_stored)]
 ScorerSetting = Annotated[
     str | Callable[..., Any] | None, BeforeValidator(_scorer), PlainSerializer(_stored)
@@ -80,7 +93,7 @@ class SelectionSettings(Strict):
     )
     rubric: Path | None = setting(None, "For --scorer judge: what to grade by.", flag="FILE")
     task: Names = setting([], "Only this task, suitable or not; repeat for more.", flag="NAME")
-    tasks_from: Path | None = setting(
+    tasks_from: NameList = setting(
         None, "Only the tasks named in this file, one a line.", flag="FILE"
     )
     family: Names = setting([], "Only this family; repeat for more.", flag="NAME")
@@ -109,7 +122,14 @@ class SelectionSettings(Strict):
         return self.puzzles if isinstance(self.puzzles, Rows) else None
 
     @property
+    def given_tasks(self) -> Sequence[Task]:
+        items = self.rows.items if self.rows else ()
+        return items if all(isinstance(each, Task) for each in items) else ()
+
+    @property
     def is_table(self) -> bool:
+        if tasks := self.given_tasks:
+            return tasks[0].kind in ("row", "example")
         named_so = self.root.suffix.lower() in TABLE_SUFFIXES and not self.root.is_dir()
         return named_so or self.rows is not None
 

@@ -57,6 +57,7 @@ def load_table(settings: SelectionSettings) -> dict[str, Row]:
     columns = find_columns(where, present, asked, needs_answer=keyed)
     answer_column = columns.get("answer", [None])[0]
     table = Table(path and path.resolve(), scorer_of(settings), settings.read_with, answer_column)
+    table.key_columns = [*columns.get("answer", ()), *columns.get("explanation", ())]
 
     rows: list[tuple[int, Row]] = []  # Two rows of JSON may share a line.
     problems: list[tuple[int, str]] = []
@@ -99,9 +100,10 @@ def with_scorer(tasks: Sequence[Task], settings: SelectionSettings) -> list[Task
         if settings.scorer == "json" and structure_in(task.meta.answer) is None:
             raise InputError(f"The key of `{task.name}` is no JSON object. Drop --scorer json.")
         fields = task.meta.model_dump() | {"name": task.name, "statement": task.statement}
+        hidden = [name for name in fields if name not in ("name", "statement")]
         rows.append(
             Row(
-                Table(task.source, scorer, settings.read_with),
+                Table(task.source, scorer, settings.read_with, key_columns=hidden),
                 task.name,
                 task.statement,
                 task.meta.answer,

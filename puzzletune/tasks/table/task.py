@@ -38,6 +38,8 @@ class Table:
     """The answers, if there are only a few and each is that of many rows."""
     keys: Sequence[str] = ()
     """For `--scorer choice`: the answers, however few rows have each."""
+    key_columns: Sequence[str] = ()
+    """Those of the answer and its explanation, which a program does not get."""
     fields: Collection[FieldPath] = ()
     """If the answers are objects: every field that one of them has."""
 
@@ -108,6 +110,11 @@ class Row(Task):
         if (column := self.table.answer_column) and isinstance(self.fields.get(column), str):
             cells[column] = as_text(self.fields[column])
         return cells
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        cells = self.cells
+        return Cells({name: cells[name] for name in cells if name not in self.table.key_columns})
 
     def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
         return self.table.scorer.grade(self, attempt, context)
