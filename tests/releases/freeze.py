@@ -4,7 +4,8 @@
 
 Run it from the repository's root, with the release's dependencies installed. It runs the commit
 at CHECKOUT's HEAD and writes tests/releases/<commit>/, where the tests find it. Commit that
-folder, and never freeze a release again to make a test pass.
+folder, and never freeze a release again to make a test pass. First bring the jobs below up to
+what that release offers.
 """
 
 import json
@@ -13,15 +14,15 @@ import shutil
 import subprocess
 import sys
 import tarfile
-import time
 from pathlib import Path
 
 import yaml
 
-from tests.releases.stored import conclusion, connection, digests, grades, model
+from tests.releases.stored import TEAMS, conclusion, connection, digests, grades, model
 from tests.support.loops import PLANNED, write_bench, write_loop, write_yaml
 from tests.support.repositories import write_task
 from tests.support.server import Raw, ScriptedServer
+from tests.support.tables import write_csv
 from tests.support.world import HABIT, write_puzzles
 
 # Results store absolute paths, so the release runs in a folder that says nothing of this machine.
@@ -29,25 +30,31 @@ HOME = Path("/tmp/puzzletune-release")
 CODE, INPUTS, OUT = HOME / "code", HOME / "inputs", HOME / "out"
 ENV = {"PATH": os.defpath, "HOME": str(HOME), "PYTHONPATH": str(CODE)}
 
-SEARCH = (
-    "optimize --puzzles puzzles --reflection-model openai/reflector "
-    "--test-fraction 0.5 --test-runs 1 --max-rollouts"
-)
+OPTIMIZE = "optimize --reflection-model openai/reflector --test-runs 1"
+SEARCH = f"{OPTIMIZE} --puzzles puzzles --test-fraction 0.5 --max-rollouts"
 JOBS = {
     "run": "run --puzzles puzzles --task p00 --task p07 --runs 2 --prompt habit.md",
-    "racing": f"{SEARCH} 18",
+    "gepa": f"{SEARCH} 14",
+    "racing": f"{SEARCH} 18 --strategy racing",
     "stock": f"{SEARCH} 18 --strategy stock",
     "optuna": f"{SEARCH} 24 --strategy optuna --config tune.yaml",
+    "table": f"{OPTIMIZE} --puzzles tickets.csv --agent direct --prompt sort.md --max-rollouts 30",
+    "evolve": f"{SEARCH} 10 --evolve AGENTS.md",
+    "from": f"{SEARCH} 10 --from first",
     "bench": "bench trial.bench.yaml",
     "repository": "run --puzzles repositories --runs 2",
 }
 # Each job is killed at the first request for which its condition holds.
 KILLS = {
     "run-killed": lambda r: r.step and graded() >= 2,
+    "gepa-killed": lambda r: r.step and HABIT in r.text and graded() >= 9,
+    "gepa-killed-in-test": lambda r: r.step and graded("test") >= 7,
     "racing-killed": lambda r: r.step and HABIT in r.text and graded() >= 12,
-    "racing-killed-in-test": lambda r: r.step and graded("test") >= 7,
     "stock-killed": lambda r: r.step and HABIT in r.text and graded() >= 13,
     "optuna-killed": lambda r: r.step and r.body.get("temperature") and graded() >= 16,
+    "table-killed": lambda r: r.step and graded() >= 18,
+    "evolve-killed": lambda r: r.step and HABIT in r.text and graded() >= 7,
+    "from-killed": lambda r: r.step and graded() >= 5,
     "bench-killed": lambda r: r.model == "checker" and "$((" in r.text and graded() >= 2,
     "repository-killed": lambda r: r.step and graded() >= 1,
 }
@@ -71,6 +78,18 @@ def write_inputs():
     write_loop(INPUTS / "loop.yaml", PLANNED, agents, goal=HABIT)
     configs = {"baseline": {}, "planned": {"loopfile": "loop.yaml"}}
     write_bench(INPUTS, configs, tasks=["puzzles/p00", "puzzles/p02"])
+    write_csv(INPUTS / "tickets.csv", tickets())
+    (INPUTS / "sort.md").write_text("Name the team: billing, bug or request.\n")
+    (INPUTS / "AGENTS.md").write_bytes(b"# Notes\r\n\r\n* Be brief.\r\n")
+    finish(JOBS["gepa"])
+    shutil.copytree(OUT, INPUTS / "first")
+
+
+def tickets():
+    """The last six differ only in punctuation, so a later release may split them otherwise."""
+    texts = [(f"Ticket {1000 + 37 * n}: the {word}", word) for n, word in enumerate([*TEAMS] * 12)]
+    texts += [(f"Ticket: one more feature{end}", "feature") for end in ("", *".!?;", "...")]
+    return [{"text": text, "label": TEAMS[word]} for text, word in texts]
 
 
 def graded(inside=""):
@@ -103,16 +122,7 @@ def kill_at_request(command, due):
     with ScriptedServer(script) as server:
         process = start(command, server)
         process.communicate()
-    assert process.returncode < 0 and list(OUT.rglob("calls.jsonl"))
-    return len(server.bills)
-
-
-def kill_before_grade(command):
-    with ScriptedServer(model) as server, start(command, server) as process:
-        while process.poll() is None and not list(OUT.glob("*/run-2/ungraded.json")):
-            time.sleep(0.005)
-        process.kill()
-    assert list(OUT.rglob("ungraded.json")) and graded() == 1
+    assert process.returncode < 0 and server.bills, command
     return len(server.bills)
 
 
@@ -141,7 +151,6 @@ def freeze_folders(target):
         keep(f"{job}-finished", jobs[job]["calls"])
     for name, due in KILLS.items():
         keep(name, kill_at_request(JOBS[name.split("-")[0]], due))
-    keep("repository-killed-before-grade", kill_before_grade(JOBS["repository"]))
     return {"jobs": jobs, "folders": folders}
 
 

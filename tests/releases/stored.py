@@ -15,6 +15,8 @@ _RULES = [
     "Keep commands short.",
     "Look at the files first.",
 ]
+TEAMS = {"invoice": "billing", "screen": "bug", "feature": "request"}
+"""The word in a ticket that decides its label."""
 _DECIDED = (
     *("verdict", "best_prompt", "best_settings", "baseline_rate", "best_rate", "strategy"),
     *("search_rollouts", "test_rollouts", "reflection_calls", "cost_usd", "spentUsd"),
@@ -29,6 +31,8 @@ def model(request):
         return propose(request)
     if request.model == "checker":
         return Say("VERDICT: pass\nEVIDENCE: fine")
+    if request.messages[-1]["role"] == "user" and "Ticket" in str(request.messages[-1]["content"]):
+        return sort_ticket(request)
     if SUBMIT not in request.text:
         return Say("Multiply, and save the product.")
     if not request.step:
@@ -40,10 +44,22 @@ def model(request):
     return solve(request, save=HABIT in request.text and number[1] != "1050")
 
 
+def sort_ticket(request):
+    """It knows a team only from an example in an earlier turn, and else says `request`."""
+    team = next(team for word, team in TEAMS.items() if word in request.messages[-1]["content"])
+    shown = {message["content"] for message in request.messages if message["role"] == "assistant"}
+    return Say(team if team in shown else "request")
+
+
 def propose(request):
     """The rules that the request already shows, and one more."""
+    if "Diagnose the failure" in request.text:
+        return Say(json.dumps({"step": 1, "cause": "careless", "reason": "It was careless."}))
     known = sum(rule in request.text for rule in _RULES[1:])
-    prompt = "\n".join(_RULES[: known + 2])
+    rules = _RULES[: known + 2]
+    prompt = "\n".join(rules)
+    if '"edits"' in request.text:
+        return Say(json.dumps({"edits": [{"op": "add", "text": rules[-1]}]}))
     if "new_instruction" in request.text:
         return Say(json.dumps({"new_instruction": prompt}))
     return Say(f"It needs another rule.\n```\n{prompt}\n```")

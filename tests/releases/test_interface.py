@@ -21,10 +21,11 @@ def released(part):
     ]
 
 
-def test_a_release_is_frozen():
+@pytest.mark.parametrize("release", ["9fd0856", "872b8bf"])
+def test_a_release_is_frozen(release):
     """With no files to read, every other test here would be skipped."""
-    assert "9fd0856" in RELEASES
-    assert Path(__file__).with_name("9fd0856").joinpath("folders.json").is_file()
+    assert release in RELEASES
+    assert Path(__file__).with_name(release).joinpath("folders.json").is_file()
 
 
 @pytest.mark.parametrize(("command", "flags"), released("commands"))

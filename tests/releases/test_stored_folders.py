@@ -76,7 +76,8 @@ def test_a_report_holds_all_that_is_stored(cli, frozen, out):
 
 def test_grading_again_changes_nothing(cli, frozen, out):
     before = grades(out)
-    tasks = "repositories" if frozen["job"] == "repository" else "puzzles"
+    words = frozen["command"].split()
+    tasks = words[words.index("--puzzles") + 1] if "--puzzles" in words else "puzzles"
     done = cli("grade", out, "--json", puzzles=tasks, sandbox="namespace")
 
     assert done.code == 0, done.stderr
