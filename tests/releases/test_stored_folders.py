@@ -18,6 +18,7 @@ FINISHED_SEARCHES = [
     name
     for name, folder in FOLDERS.items()
     if name.endswith("-finished") and folder["command"].startswith("optimize")
+    if folder["job"] != "table"  # Its search ended with budget to spare.
 ]
 
 
