@@ -18,7 +18,9 @@ _LISTENERS = ("callbacks", "success_callback", "failure_callback", "input_callba
 
 
 def has_listeners(arguments: Mapping[str, Any]) -> bool:
-    return any(getattr(litellm, name) or arguments.get(name) for name in _LISTENERS)
+    """LiteLLM's client for Gemini lists a callback named "cache", which needs `cache` to act."""
+    given = (each for name in _LISTENERS for each in (getattr(litellm, name), arguments.get(name)))
+    return any(each and each != ["cache"] for each in given)
 
 
 def without_unread_log(arguments: Mapping[str, Any]) -> AbstractContextManager[Any]:

@@ -290,6 +290,7 @@ class MeteredSession:
             has_worked=has_worked,
             opens_rollout=role == "agent" and not (underway or (self._has_replies and has_worked)),
             nearly_full=provider.nearly_fill(size),
+            remedy_without_tools=provider.remedy_without_tools,
         )
 
     def _with_retries(self, role: str, call: Call) -> Reply:
@@ -312,7 +313,9 @@ class MeteredSession:
         models, provider, name = self.models, call.provider, call.provider.spec.name
         tries = len(call.tries)
         backoff = min(2.0 ** (tries - 1), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
-        pause = backoff if failure.retry_after is None else failure.retry_after
+        pause = (
+            max(backoff, failure.least_wait) if failure.retry_after is None else failure.retry_after
+        )
         last = tries > models.retries or pause >= min(self.seconds_left, _LONGEST_RETRY_AFTER)
         lost = failure.no_server and not provider.answered
         if lost and (last or tries >= _TRIES_TO_FIND_THE_SERVER):

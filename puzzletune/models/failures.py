@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -32,7 +32,17 @@ _THROTTLE = re.compile(
     r"|per[ _-](sec|min|hour|day)|\b[TR]P[MD]\b|too many (concurrent )?requests",
     re.I,
 )
-_NO_CREDIT = re.compile(r"insufficient[ _](quota|credit|balance)|credit balance|key limit", re.I)
+_NO_CREDIT = re.compile(
+    r"insufficient[ _](quota|credit|balance)|credit balance|key limit|API usage limits"
+    r"|spend(ing)?[ _](limit|cap)|billing[ _]hard[ _]limit|budget[ _](has been )?exceeded",
+    re.I,
+)
+_BAD_KEY = re.compile(r"API key (not valid|expired)|organization has been disabled", re.I)
+_WAIT_IN_TEXT = re.compile(
+    r"(?:retry_?delay\W+|(?:retry|try again) (?:in|after) )(?:(\d+)m(?=\d))?"
+    r"(\d+(?:\.\d+)?) ?(ms|s|seconds?)\b",
+    re.I,
+)
 _UNKNOWN_MODEL = re.compile(r"not a valid model|model_not_found|unknown model|invalid model", re.I)
 _MODERATED = re.compile(
     r"moderation|flagged|guardrail|content[ _]?(management )?(policy|filter)|usage polic"
@@ -63,6 +73,8 @@ class Failure:
     status: int = 0
     """The HTTP status, or the code of an error inside a 200 body; 0 if there is neither."""
     retry_after: float | None = None
+    least_wait: float = 0.0
+    """The seconds that the server asked for in another way than by `Retry-After`."""
     no_server: bool = False
     """Nothing that speaks the protocol was found at the address."""
     never_sent: bool = False
@@ -80,7 +92,8 @@ def failure_in(body: Any) -> Failure | None:
         code, message = str(details.get("code") or ""), str(details.get("message") or "")
         if code or message:
             status = _status(code) or _STATUS_OF_CODE.get(code or str(details.get("type")), 0)
-            return Failure(f"{message} ({code})" if code else message, status)
+            text = f"{message} ({code})" if code else message
+            return Failure(text, status, least_wait=_least_wait(str(error), {}))
     reasons = [
         *map(choice.get, ("native_finish_reason", "finish_reason", "finishReason")),
         body.get("stop_reason"),
@@ -113,7 +126,12 @@ def lacks_model(text: str, model: object) -> bool:
     return bool(absent) and isinstance(model, str) and model in text
 
 
-def failure_of(error: Exception, body: Any) -> Failure:
+def wants_completion_tokens(text: str, request: Mapping[str, Any]) -> bool:
+    """Whether an error asks for `max_completion_tokens` in place of the request's `max_tokens`."""
+    return "max_tokens" in request and bool(re.search(r"use \W{0,2}max_completion_t", text, re.I))
+
+
+def failure_of(error: Exception, body: Any, error_text: str = "") -> Failure:
     """Reads an exception of LiteLLM, which calls most of what it cannot place a 500."""
     causes = list(_causes(error))
     kinds = {type(cause).__name__ for cause in causes}
@@ -130,7 +148,15 @@ def failure_of(error: Exception, body: Any) -> Failure:
         codes = ["context_length_exceeded"]
     named = next((code for code in codes if isinstance(code, str) and "_" in code), None)
     status = _status(str(getattr(error, "status_code", "")))
-    return Failure(f"{text} ({named})" if named else text, status, retry_after(_headers(error)))
+    failure = failure_with(error_text or text, status, _headers(error))
+    return replace(failure, text=f"{text} ({named})" if named else text)
+
+
+def failure_with(text: str, status: int, headers: Mapping[str, str]) -> Failure:
+    """An HTTP error, with the wait that it asks for."""
+    headers = {name.lower(): value for name, value in headers.items()}
+    seconds = _retry_after(headers.get("retry-after", ""))
+    return Failure(text, status, seconds, _least_wait(text, headers))
 
 
 def raise_unless_passing(
@@ -140,6 +166,7 @@ def raise_unless_passing(
     has_worked: bool,
     opens_rollout: bool = False,
     nearly_full: bool = False,
+    remedy_without_tools: str = "",
 ) -> None:
     """Return if the call is worth another try.
 
@@ -166,22 +193,22 @@ def raise_unless_passing(
     if status == 402 and failure.retry_after is not None:
         return  # OpenRouter: there is credit, but calls in flight have a claim on it.
     if status == 402 or _NO_CREDIT.search(text):
-        raise stop("No credit", "Add credit to the account, or raise the key's limit.")
+        raise stop("No credit", "Add credit to the account, or raise its spend limit or the key's.")
     if status in (0, 400, 403, 422, 451) and _MODERATED.search(text):
         raise ProviderRefusal(f"{model} refused the content: {text}")
     if status == 400 and throttled:
         return
-    if status in (401, 403) or (status == 400 and "API key not valid" in text):
+    if status in (401, 403) or (status == 400 and _BAD_KEY.search(text)):
         raise stop("The key was refused", "Check the key in your environment.")
     if status in (404, 405) or 300 <= status < 400 or _UNKNOWN_MODEL.search(text):
-        remedy = "Check the model's name and --api-base. If it has no tools, use --actions text."
+        remedy = f"Check the model's name and --api-base.{remedy_without_tools}"
         raise stop("No such model or endpoint", remedy)
     if 400 <= status < 500 and status not in _PASSING_STATUSES:
         if nearly_full and not (opens_rollout or throttled):
             raise ContextFull(text)
         if has_worked:
             raise ProviderRefusal(f"{model} refused a request: {text}")
-        remedy = "Check the model's settings. If it has no tools, use --actions text."
+        remedy = f"Check the model's settings.{remedy_without_tools}"
         raise stop("The request was refused", remedy)
 
 
@@ -212,9 +239,20 @@ def _headers(error: Exception) -> Mapping[str, str]:
     )
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The wait that the server asked for, in seconds. It may give a number or a date."""
-    value = {name.lower(): value for name, value in headers.items()}.get("retry-after", "")
+def _least_wait(text: str, headers: Mapping[str, str]) -> float:
+    """OpenAI and Azure have a header in milliseconds. They and Gemini also say it in the body."""
+    waits = [
+        60 * int(minutes or 0) + float(number) / (1000 if unit.lower() == "ms" else 1)
+        for minutes, number, unit in _WAIT_IN_TEXT.findall(text)
+    ]
+    for name in ("retry-after-ms", "x-ms-retry-after-ms"):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            waits.append(float(headers[name]) / 1000)
+    return max(waits, default=0.0)
+
+
+def _retry_after(value: str) -> float | None:
+    """In seconds. The header holds a number or a date."""
     try:
         if re.fullmatch(r"[\d.]+", value):
             return float(value)

@@ -21,11 +21,13 @@ from puzzletune.models.catalog import Listing, listing_of
 from puzzletune.models.connections import ConnectionPerCall
 from puzzletune.models.exchange import Exchange
 from puzzletune.models.failures import Failure, failure_in, failure_of
+from puzzletune.models.steering import Steering, as_continued, prefill_of
 from puzzletune.models.transport import Features, StreamingTransport, Wire, sending
 from puzzletune.models.usage import estimate_tokens, reported_in, with_cache_prices
 
-# Else importing LiteLLM fetches a price table, and loads the first .env file above its folder.
+# Else LiteLLM fetches tables from the web, and loads the first .env file above its folder.
 os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
 os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 
 import litellm
@@ -66,6 +68,8 @@ class CallFailed(Exception):
 
 
 class Provider:
+    remedy_without_tools = " If it has no tools, use --actions text."
+
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
         self.route = _route(spec)
@@ -122,6 +126,10 @@ class Provider:
     def _listing(self) -> Listing:
         return listing_of(self.route, litellm.model_cost.copy())
 
+    @cached_property
+    def _steering(self) -> Steering:
+        return Steering.of(self._listing)
+
     @property
     def sees_images(self) -> bool:
         if self.spec.vision is not None:
@@ -163,13 +171,27 @@ class Provider:
 
     def request(self, messages: list[Message], exchange: Exchange, **options: Any) -> Reply:
         """One attempt. Raises CallFailed for the provider's faults; any other error is ours."""
-        has_turns = "tools" in options or any(m["role"] == "assistant" for m in messages[:-1])
+        asked = self._arguments | options
+        while True:
+            sent, arguments = self._steering.as_sent(messages, asked)
+            try:
+                reply = self._send(sent, exchange, arguments.copy())
+            except CallFailed as failed:
+                if failed.bill or not self._steering.learn(failed.failure, sent, arguments):
+                    raise
+                exchange.body = None
+            else:
+                return as_continued(reply, prefill_of(messages), asked.get("stop"))
+
+    def _send(
+        self, messages: list[Message], exchange: Exchange, arguments: dict[str, Any]
+    ) -> Reply:
+        has_turns = "tools" in arguments or any(m["role"] == "assistant" for m in messages[:-1])
         # No later call goes on from a `one_off`, so a write to the prompt cache would be wasted.
-        conversation = not options.pop("one_off", False) and has_turns
+        conversation = not arguments.pop("one_off", False) and has_turns
         wire = Wire(
             exchange, self.maker, self.features, conversation, self.whole_name, self.answered
         )
-        arguments = self._arguments | options
         if wire.features.cache and conversation and self.maker != "openai":
             last = [{"location": "message", "index": -1}]
             arguments.setdefault("cache_control_injection_points", last)
@@ -184,7 +206,7 @@ class Provider:
         if self.maker in template.WITH_LASTING_KEYS and not (
             conversation or has_listeners(arguments)
         ):
-            shape = template.shape_of(messages, options | {"timeout": exchange.timeout})
+            shape = template.shape_of(messages, arguments | {"timeout": exchange.timeout})
         response, failure = None, None
         try:
             with sending(wire), without_unread_log(arguments):
@@ -194,7 +216,7 @@ class Provider:
         except Exception as error:
             if not hasattr(error, "llm_provider"):
                 raise
-            failure = failure_of(error, exchange.body)
+            failure = failure_of(error, exchange.body, wire.error_text)
         failure = self._failure_in(exchange) or failure
         if failure or not (response and response.choices):
             bill = self._bill(exchange.body, exchange, messages)
@@ -230,6 +252,8 @@ class Provider:
         message = choice.message.model_dump(mode="json", exclude_none=True, warnings=False)
         if wire.is_chat and self.maker != "mistral":  # LiteLLM itself rebuilds Mistral's parts.
             message = chat.as_received(message, body)
+        if usage and reported_in(parsed).output_tokens > (usage.completion_tokens or 0):
+            response = None  # LiteLLM would price only the tokens that were not thought.
         bill = self._bill(parsed, wire.exchange, messages, response)
         reply = replace(bill, message=message, finish_reason=choice.finish_reason)
         if choice.finish_reason == "content_filter":

@@ -15,7 +15,7 @@ import httpx
 
 from puzzletune.models import chat
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import lacks_model
+from puzzletune.models.failures import lacks_model, wants_completion_tokens
 from puzzletune.models.streams import ChatStream, GeminiStream, Json, Stream, stream_for
 
 _REFUSALS = (400, 403, 404, 405, 406, 415, 422, 500, 501)
@@ -29,6 +29,8 @@ class Features:
     stream: bool = True
     stream_usage: bool = True
     cache: bool = False
+    max_tokens: bool = True
+    """If not, it is sent as `max_completion_tokens`, as OpenAI's reasoning models demand."""
     model: str | None = None
     """The name to send in place of LiteLLM's, which lacks the part before the first slash."""
 
@@ -46,6 +48,8 @@ class Wire:
     settled: bool
     """Whether the server has answered before. A 5xx is then an outage, and no refusal."""
     is_chat: bool = False
+    error_text: str = ""
+    """The whole body of an HTTP error, of which LiteLLM keeps only the message."""
     request: httpx.Request | None = None
     """As LiteLLM built it."""
     outcome: httpx.Response | Exception | None = None
@@ -92,6 +96,7 @@ class StreamingTransport(httpx.BaseTransport):
                 break
             response.read()
             if not (fewer := _without_refused(response, body, wire)):
+                wire.error_text = response.text
                 return _in_one_piece(response, response.content)
             wire.features = fewer
         content = wire.exchange.read(response, stream)
@@ -110,6 +115,8 @@ def _rewritten(request: httpx.Request, body: Json, stream: Stream, wire: Wire) -
             chat.mark_for_caching(body["messages"][-1])
         if features.stream and features.stream_usage:
             body["stream_options"] = {"include_usage": True}
+        if not features.max_tokens and "max_tokens" in body:
+            body["max_completion_tokens"] = body.pop("max_tokens")
     if features.model:
         body["model"] = features.model
     if features.stream and isinstance(stream, GeminiStream):
@@ -134,6 +141,8 @@ def _without_refused(response: httpx.Response, body: Json, wire: Wire) -> Featur
         return replace(features, stream=False)
     if features.cache and "cache_control" in text:
         return replace(features, cache=False)
+    if features.max_tokens and wants_completion_tokens(text, body):
+        return replace(features, max_tokens=False)
     if wire.whole_name and not features.model and lacks_model(text, body.get("model")):
         return replace(features, model=wire.whole_name)
     return None

@@ -11,9 +11,10 @@ from puzzletune.core.errors import InputError
 from puzzletune.core.model import Message, ModelSpec, Reply
 from puzzletune.models import login
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import Failure, lacks_model, retry_after
+from puzzletune.models.failures import Failure, failure_with, lacks_model, wants_completion_tokens
 from puzzletune.models.provider import Provider, in_anthropics_words, is_for_litellm
 from puzzletune.models.streams import stream_for
+from puzzletune.models.thinking_limits import reconciled
 from puzzletune.models.usage import estimate_tokens
 
 MESSAGES, CHAT, RESPONSES = PATHS = ("/v1/messages", "/v1/chat/completions", "/v1/responses")
@@ -35,6 +36,8 @@ class Refusal(Exception):
 
 
 class Upstream(Provider):
+    remedy_without_tools = ""
+
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
         base = spec.api_base or _ENDPOINTS.get(self.maker)
@@ -84,8 +87,10 @@ class Upstream(Provider):
         if self.whole_name not in (None, body["model"]) and lacks_model(response.text, self.model):
             self.features = replace(self.features, model=self.whole_name)
             return self.request(messages, exchange, **options)
-        seconds = retry_after(response.headers)
-        failed = self._failed(Failure(response.text, response.status_code, seconds))
+        if path == CHAT and wants_completion_tokens(response.text, body):
+            self.features = replace(self.features, max_tokens=False)
+            return self.request(messages, exchange, **options)
+        failed = self._failed(failure_with(response.text, response.status_code, response.headers))
         if response.status_code in _BAD_REQUESTS:
             raise Refusal(failed.failure, login.without_secrets(response.text, self.spec))
         raise failed
@@ -110,8 +115,6 @@ class Upstream(Provider):
         """The arm chooses the model, whatever the agent asks for."""
         spec = self.spec
         limit = "max_output_tokens" if path == RESPONSES else "max_tokens"
-        if "max_completion_tokens" in body:  # OpenAI refuses a request that has both names.
-            limit = "max_completion_tokens"
         ours: Message = {
             "model": self.features.model or self.model,
             "temperature": spec.temperature,
@@ -119,14 +122,17 @@ class Upstream(Provider):
         }
         if path == CHAT and body.get("stream"):
             ours["stream_options"] = {"include_usage": True}
-        body = body | self._fields(path, body) | {k: v for k, v in ours.items() if v is not None}
-        thinking = body.get("thinking")
-        budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
-        most = body.get(limit)
-        if isinstance(budget, int) and isinstance(most, int) and not spec.max_tokens:
-            # The agent chose its limit for the answer alone, and the thinking counts against it.
-            body[limit] = most + budget if most <= budget else most
-        return body
+        ours = self._fields(path, body) | {k: v for k, v in ours.items() if v is not None}
+        sent = body | ours
+        if path == MESSAGES:
+            return reconciled(sent, ours)
+        # OpenAI refuses a request that has both names.
+        if "max_tokens" in sent and (
+            "max_completion_tokens" in sent or not self.features.max_tokens
+        ):
+            most = sent.pop("max_tokens")
+            sent["max_completion_tokens"] = ours.get("max_completion_tokens") or most
+        return sent
 
     def _fields(self, path: str, body: Message) -> Message:
         """`model_options` are written for LiteLLM, and each protocol has its own names for them."""

@@ -51,6 +51,8 @@ def reported_in(body: Any) -> Reply:
         "usageMetadata.candidatesTokenCount",
         "eval_count",
     )
+    # On OpenAI's protocol, Gemini and Grok count their thoughts only in the total.
+    output_tokens = max(output_tokens, input_tokens and count("usage.total_tokens") - input_tokens)
     cost = _amount(body, "usage.cost")
     if cost is not None and body["usage"].get("is_byok"):
         # On a key of one's own, OpenRouter's `cost` is only its fee.

@@ -76,7 +76,9 @@ def test_a_first_request_that_cannot_fit_is_no_score(caller):
 
 
 def test_an_empty_reply_with_no_tokens_is_booked_and_tried_again(caller):
-    assert caller.ask(body(said(), completion_tokens=0), Say("fine")).text == "fine"
+    assert (
+        caller.ask(body(said(), completion_tokens=0, total_tokens=100), Say("fine")).text == "fine"
+    )
     assert caller.models.ledger.total.cost_usd == 0.51
     assert caller.ask(body(said(content=""))).text == ""  # The model chose to say nothing.
 
