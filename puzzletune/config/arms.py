@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from puzzletune.agents.direct import DIRECT
 from puzzletune.agents.jarvis import jarvis_files
-from puzzletune.config.instructions import with_instructions
+from puzzletune.config.instructions import with_instructions, without_credentials
 from puzzletune.config.registry import make_agent
 from puzzletune.config.schema import ArmSettings, Settings
 from puzzletune.core.arm import Arm
@@ -70,7 +70,7 @@ def _seeded_files(sources: Mapping[str, Path]) -> dict[str, bytes]:
     return {
         str(_inside("files", inside) / path): content
         for inside, source in sources.items()
-        for path, content in read_tree(source).items()
+        for path, content in without_credentials(source, read_tree(source)).items()
     }
 
 

@@ -10,8 +10,9 @@ from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
 from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
-from puzzletune.core.instructions import Delivery, files_under, text_paths
-from puzzletune.core.text import suggestion
+from puzzletune.core.instructions import Delivery, files_under, is_advice, text_paths
+from puzzletune.core.secrets import holds_own_key, is_secret_file
+from puzzletune.core.text import shorten, suggestion
 from puzzletune.core.tree import lineage, read_tree
 
 MOST_FILES, MOST_TEXT_BYTES = 200, 400_000
@@ -71,8 +72,9 @@ def _following(
     files, roots = dict(arm.files), set[str]()
     for name in names:
         root = _workspace_path(flag, name, files, sources)
-        if not files_under([root], files):
-            files |= _read(flag, root, files)
+        seeded = files_under([root], files)
+        if not seeded or (os.path.isdir(root) and not text_paths(root, seeded)):
+            files = _read(flag, root, files) | files
         _check_texts(flag, root, files)
         roots.add(root)
     everything = _outermost({*arm.instructions, *roots})
@@ -114,8 +116,32 @@ def _read(flag: str, root: str, seeded: Mapping[str, bytes]) -> dict[str, bytes]
             f"{flag}: there is no {root} in the current folder or in `files`."
             f"{hint or suggestion(root, near)} Check the path, or create the file; it may be empty."
         )
-    found = _read_linked(source)
+    found = without_credentials(source, _read_linked(source))
     return {Path(root, path).as_posix(): content for path, content in found.items()}
+
+
+def without_credentials(source: Path, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """A folder's files, less those that hold keys. A model may be shown any file that it is given.
+
+    A file that is named by itself stays, unless it holds a key from the user's environment.
+    """
+    left_out = []
+    for path, content in files.items():
+        if path == "." or is_advice(path):
+            if holds_own_key(content.decode(errors="replace")):
+                raise InputError(
+                    f"{source / path} holds a key from your environment, which would be sent to "
+                    "the model and saved with the results. Take the key out of the file."
+                )
+        elif is_secret_file(path, content):
+            left_out.append(path)
+    if left_out:
+        warn(
+            f"Left out of {source}, since they seem to hold credentials: "
+            f"{shorten(', '.join(left_out), 400)}. If the agent needs one, and the model may see "
+            "it, name it by itself in `files`."
+        )
+    return {path: content for path, content in files.items() if path not in left_out}
 
 
 def _read_linked(source: Path) -> dict[str, bytes]:

@@ -22,9 +22,14 @@ def files_under(roots: Iterable[str], files: Mapping[str, bytes]) -> dict[str, b
     return {path: files[path] for path in sorted(files) if f"{path}/".startswith(prefixes)}
 
 
+def is_advice(path: str) -> bool:
+    """Whether it is a Markdown file, and no licence or the like."""
+    return bool(_MARKDOWN.fullmatch(path))
+
+
 def text_paths(root: str, files: Mapping[str, bytes]) -> list[str]:
-    """The file itself, or a folder's Markdown files. Its scripts and licences are not advice."""
-    return [p for p in files_under([root], files) if p == root or _MARKDOWN.fullmatch(p)]
+    """The file itself, or the advice in a folder."""
+    return [p for p in files_under([root], files) if p == root or is_advice(p)]
 
 
 def briefing(instructions: Mapping[str, Delivery], files: Mapping[str, bytes]) -> str:

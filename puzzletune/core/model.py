@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from pydantic import Field
 
+from puzzletune.core.secrets import VARIABLE
 from puzzletune.core.settings import Money, Strict
 from puzzletune.core.thinking import split_message
 
@@ -94,7 +95,8 @@ class ModelSpec(Strict):
         options = {
             key: value
             for key, value in self.options.items()
-            if (shared is self if is_login_option(key) else name == self.name)
+            if (is_login_option(key) or name == self.name)
+            and (shared is self or not (is_login_option(key) or VARIABLE.search(str(value))))
         }
         return ModelSpec(
             name=name,

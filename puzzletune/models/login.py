@@ -8,9 +8,10 @@ from typing import Any
 
 from puzzletune.core.errors import InputError, ProviderError
 from puzzletune.core.model import ModelSpec, is_login_option
+from puzzletune.core.secrets import VARIABLE, is_written_secret, texts_in, with_texts_changed
 from puzzletune.core.text import without_url_secrets
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_NAMES_A_LOGIN = re.compile(r"(\w+ )?\S*\$\{\w+\}\S*")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|AUTH|COOKIE|CREDENTIAL|SIGNATURE", re.I)
 _SECRET_VALUE = re.compile(r"(bearer|basic) |sk-|eyJ", re.I)
 _AZURE_LOGINS = ("AZURE_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_OPENAI_API_KEY")
@@ -39,11 +40,18 @@ def refuse_written_secrets(options: Mapping[str, Any]) -> None:
         else:
             raise InputError(f"`model_options.{option}` must map names to values: {{X-Team: red}}.")
         for name, text in secrets.items():
-            if not (isinstance(text, str) and _VARIABLE.search(text)):
-                raise InputError(
-                    f"`model_options.{name}` would be saved with the results. Put the secret in "
-                    'an environment variable, and write its name here, as in "${MY_TOKEN}".'
-                )
+            if not (isinstance(text, str) and VARIABLE.search(text)):
+                raise _written_out(name)
+    for path, text in texts_in(dict(options)):
+        if is_written_secret(path[-1], text) and path != ("vertex_credentials",):
+            raise _written_out(".".join(path))
+
+
+def _written_out(name: str) -> InputError:
+    return InputError(
+        f"`model_options.{name}` would be saved with the results. Put the secret in an "
+        'environment variable, and write its name here, as in "${MY_TOKEN}".'
+    )
 
 
 def options_with_secrets(spec: ModelSpec) -> dict[str, Any]:
@@ -57,9 +65,16 @@ def options_with_secrets(spec: ModelSpec) -> dict[str, Any]:
     def filled(value: Any) -> Any:
         if isinstance(value, dict):
             return {name: filled(item) for name, item in value.items()}
-        return _VARIABLE.sub(value_of, str(value))
+        return VARIABLE.sub(value_of, str(value))
 
-    return {k: filled(v) if is_login_option(k) else v for k, v in spec.options.items()}
+    def filled_if_login(_: str, text: str) -> str:
+        """Prose, such as a template, may hold a ${...} that names no variable."""
+        return VARIABLE.sub(value_of, text) if _NAMES_A_LOGIN.fullmatch(text) else text
+
+    return {
+        name: filled(value) if is_login_option(name) else with_texts_changed(value, filled_if_login)
+        for name, value in spec.options.items()
+    }
 
 
 def azure_token(provider: str) -> dict[str, str]:
@@ -94,7 +109,7 @@ def without_secrets(text: str, spec: ModelSpec) -> str:
 
 
 def _secret_values(spec: ModelSpec) -> Iterator[str]:
-    named = {spec.api_key_env, *_VARIABLE.findall(str(spec.options))}
+    named = {spec.api_key_env, *VARIABLE.findall(str(spec.options))}
     for name, value in os.environ.items():
         if name in named or _SECRET_NAME.search(name):
             yield value.strip()

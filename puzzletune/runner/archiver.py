@@ -6,6 +6,9 @@ work, so it is never unpacked on the host. Python 3.8, the standard library only
 
 from __future__ import annotations
 
+import io
+import json
+import mmap
 import os
 import stat
 import sys
@@ -15,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 LARGEST_CONTENT = 1 << 30
+HAS_MARKS = "PUZZLETUNE.marks"
 
 
 class Archive(tarfile.TarFile):
@@ -24,8 +28,43 @@ class Archive(tarfile.TarFile):
             super().chown(*arguments, **options)
 
 
-def pack(target: str, *others: str) -> None:
+def marks_by_value(secrets: str) -> dict[bytes, bytes]:
+    """What stands in the archive for each value of `secrets`, the user's variables as JSON."""
+    return {os.fsencode(v): f"\0[{name}]\0".encode() for name, v in json.loads(secrets).items()}
+
+
+def add_file(
+    archive: Archive, member: tarfile.TarInfo, path: Path, marks: dict[bytes, bytes]
+) -> None:
+    with path.open("rb") as file:
+        found = False
+        if marks and member.size:
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+                found = any(mapped.find(value) >= 0 for value in marks)
+        if not found:
+            archive.addfile(member, file)
+            return
+        content = file.read()
+    for value, mark in marks.items():
+        content = content.replace(value, mark)
+    member.size, member.pax_headers = len(content), {HAS_MARKS: "1"}
+    archive.addfile(member, io.BytesIO(content))
+
+
+def put_values_back(member: tarfile.TarInfo, marks: dict[bytes, bytes]) -> None:
+    path = Path("/", member.name)
+    content = path.read_bytes()
+    for value, mark in marks.items():
+        content = content.replace(mark, value)
+    path.chmod(0o600)
+    path.write_bytes(content)
+    path.chmod(member.mode)
+    os.utime(path, (member.mtime, member.mtime))
+
+
+def pack(target: str, secrets: str, *others: str) -> None:
     """Prints how many background processes there are."""
+    marks = marks_by_value(secrets)
     roots = [Path.cwd(), *map(Path, others)]
     if roots == [Path("/workspace")]:  # Only then is it sure that /tmp is the sandbox's own.
         roots.append(Path("/tmp"))
@@ -43,15 +82,14 @@ def pack(target: str, *others: str) -> None:
                 paths += sorted(path.iterdir())
             if member.isfile():
                 open_up(path)
-                with path.open("rb") as content:
-                    archive.addfile(member, content)
+                add_file(archive, member, path, marks)
             else:
                 archive.addfile(member)
     processes = {int(name) for name in os.listdir("/proc") if name.isdigit()}
     print(len(processes - {1, os.getpid(), os.getppid()}))
 
 
-def unpack(source: str, *others: str) -> None:
+def unpack(source: str, secrets: str, *others: str) -> None:
     for path in Path.cwd().iterdir():
         remove(path)
     with Archive.open(source) as archive:
@@ -60,6 +98,9 @@ def unpack(source: str, *others: str) -> None:
                 remove(Path("/", name))
         archive.extraction_filter = lambda member, _: member  # Keeps links and modes.
         archive.extractall("/")
+        for member in archive.getmembers():
+            if HAS_MARKS in member.pax_headers:
+                put_values_back(member, marks_by_value(secrets))
     os.unlink(source)
 
 

@@ -42,6 +42,7 @@ from puzzletune.store.rollout import (
 )
 from puzzletune.store.workspace import (
     drop_unchanged,
+    hide_values,
     kept_journal,
     note_condition_files,
     seed_digests,
@@ -127,7 +128,10 @@ def _run_agent(
             attempt = Attempt(folder, steps_of(run.trajectory), run.ended, sandbox=real)
             grade = task.grade(attempt, context)
         stop.delay = math.inf
-        not_kept = real.collect(folder / WORKSPACE_COPY, task.deliverables)
+        try:
+            not_kept = real.collect(folder / WORKSPACE_COPY, task.deliverables)
+        finally:
+            hide_values(folder, real.spec.secrets)
     write_json(folder / TRAJECTORY, run.trajectory)
     note_condition_files(folder, filter(None, [*arm.files, arm.journal]))
     details = dict(run.details)

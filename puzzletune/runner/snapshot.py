@@ -1,5 +1,6 @@
 """Keeps a sandbox's files at an orderly stop, and puts them into the next sandbox."""
 
+import json
 import shlex
 import uuid
 from pathlib import Path
@@ -57,7 +58,8 @@ def _temporary_path() -> str:
 
 def _archiver(sandbox: Sandbox, action: str, path: str) -> CommandResult:
     source = Path(__file__).with_name("archiver.py").read_text(encoding="utf-8")
-    command = [*sandbox.spec.python, "-I", "-S", "-c", source, action, path]
+    secrets = json.dumps(dict(sandbox.spec.secrets))
+    command = [*sandbox.spec.python, "-I", "-S", "-c", source, action, path, secrets]
     if isinstance(sandbox, ImageSandbox):  # Its files may be any user's.
         return sandbox.run_as(ROOT, shlex.join([*command, "/tmp"]), _SECONDS)
     return sandbox.run(shlex.join(command), _SECONDS)

@@ -10,6 +10,7 @@ from typing import Literal
 from puzzletune.core.digest import digest
 from puzzletune.core.files import read_if_intact, write_json
 from puzzletune.core.records import FORMAT_VERSION, Stored
+from puzzletune.core.secrets import without_values
 from puzzletune.core.task import WORKSPACE_COPY, Task
 from puzzletune.core.tree import lineage
 
@@ -36,6 +37,14 @@ def workspace_files(rollout_folder: Path) -> dict[str, Path]:
         for path in paths
         if path.is_file() and not path.is_symlink()
     }
+
+
+def hide_values(rollout_folder: Path, variables: Mapping[str, str]) -> None:
+    """Puts each variable's name in the place of its value, in the files that the agent left."""
+    for file in workspace_files(rollout_folder).values() if variables else ():
+        content = file.read_bytes()
+        if (hidden := without_values(content, variables)) != content:
+            file.write_bytes(hidden)
 
 
 def kept_journal(rollout_folder: Path, journal: str, seeded: Mapping[str, bytes]) -> bool:

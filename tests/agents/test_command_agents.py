@@ -246,3 +246,32 @@ def test_claude_code_continues_its_conversation_after_the_cost_cap(run, claude, 
     drawn = (run.folder / "workspace/drawn").read_text().strip()
     assert drawn in provider.requests[1].text
     assert drawn in read_steps(run.folder)[0].output
+
+
+def test_an_allowed_value_reaches_neither_the_model_nor_the_results(
+    run, provider, tmp_path, monkeypatch
+):
+    value = "dummy-planted-42"
+    environment = {"env": {"MINE": value}, "secrets": {"MINE": value}}
+    monkeypatch.setattr(
+        type(puzzletune.load_tasks(tmp_path / "puzzles")[0]), "environment", environment
+    )
+    grade = run(agent_command='env | tee seen | agent {}; echo "$MINE"; echo 42 > SOLUTION.md')
+    assert grade["score"] == 1
+    assert "MINE=[MINE]" in provider.requests[0].text
+    assert "MINE=[MINE]" in (run.folder / "workspace/seen").read_text()
+    assert value not in stored_text(tmp_path)
+
+
+def test_claude_code_meets_claudes_rules_for_thinking(run, claude, provider):
+    work = provider.script
+
+    def strict(request):
+        thinks = request.body.get("thinking", {}).get("type", "disabled") != "disabled"
+        if thinks or "clear_thinking" in str(request.body.get("context_management")):
+            return error(400, "`temperature` may only be set to 1 when thinking is enabled.")
+        return work(request)
+
+    provider.script = strict
+    assert run(**claude, temperature=0)["score"] == 1
+    assert {request.body["temperature"] for request in provider.requests} == {0}

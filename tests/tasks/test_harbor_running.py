@@ -123,7 +123,7 @@ def test_check_expects_one_with_the_solution_and_zero_without(cli, tmp_path, ima
 def test_an_allowed_variable_works_and_is_not_stored(cli, harbor, server, image, monkeypatch):
     monkeypatch.setenv("MY_KEY", "dummy-planted-42")
     write_task(harbor["puzzles"] / "keyed", 'env = {KEY = "${MY_KEY}"}\n' + ROOT_IN_APP, image)
-    server.script = acting(keyed="echo ${KEY##*-} > answer; env")
+    server.script = acting(keyed="echo ${KEY##*-} > answer; env | tee env.txt")
     done = cli("run", "--json", **harbor, allow_env="MY_KEY")
 
     assert (done.code, done.json["passed"]) == (0, 1), done.stderr

@@ -20,6 +20,7 @@ from puzzletune.core.model import Session
 from puzzletune.core.prompts import PROMPT
 from puzzletune.core.records import Ending
 from puzzletune.core.sandbox import CommandResult, Sandbox
+from puzzletune.core.secrets import holds_key, is_secret_file, without_values
 from puzzletune.core.stop import POLL_SECONDS, Stop
 from puzzletune.core.task import Task
 
@@ -65,6 +66,16 @@ class CommandAgent(Agent):
         command = settings.agent_command or cls.usual_command(program)
         if program and _is_run_directly(program, command) and not os.access(program, os.X_OK):
             raise InputError(f"{program} is not executable. Run: chmod a+rx {program}")
+        if program and (secret := next(_credentials_in(program), None)):
+            raise InputError(
+                f"{secret} seems to hold credentials, and the agent can read all of --agent-path. "
+                "Move it out of that folder: the relay adds the model's key."
+            )
+        if holds_key(command):
+            raise InputError(
+                "--agent-command holds a key, which would reach the sandbox and the results. "
+                "Take it out: the relay adds the model's key."
+            )
         return cls(command, program and program.absolute(), _digest_of(program))
 
     @staticmethod
@@ -122,7 +133,8 @@ class CommandAgent(Agent):
         sandbox.run(f"chmod -R u+rwX {_FOLDER}; rm -rf {_FOLDER}", 60)
 
     def printed(self, sandbox: Sandbox) -> str:
-        return sandbox.get(f"{_FOLDER}/stdout", _LARGEST_STDOUT).decode(errors="replace")
+        stdout = sandbox.get(f"{_FOLDER}/stdout", _LARGEST_STDOUT)
+        return without_values(stdout, sandbox.spec.secrets).decode(errors="replace")
 
     def reply(self, stdout: str) -> str:
         """What the program said in the end."""
@@ -139,6 +151,7 @@ class CommandAgent(Agent):
         assert isinstance(session, MeteredSession)
         relay = session.models
         assert isinstance(relay, Relay)
+        relay.secrets = sandbox.spec.secrets
         relay.calls = session.spend.calls  # There are some only if the conversation is continued.
         with _ended_by(relay.stop, relay.closed):
             if relay.calls and self.continuing_command:
@@ -214,6 +227,13 @@ def _is_run_directly(program: Path, command: str) -> bool:
     """As opposed to a script that the command hands to its interpreter."""
     first_word = command.strip().partition(" ")[0]
     return first_word in (program.name, f"{_PROGRAM}/{program.name}")
+
+
+def _credentials_in(program: Path) -> Iterator[Path]:
+    """Only the hidden files at its top are looked at: libraries are full of made-up keys."""
+    for file in sorted(program.glob(".*")):
+        if file.is_file() and is_secret_file(file.name, read_bytes(file)):
+            yield file
 
 
 def _digest_of(program: Path | None) -> str:

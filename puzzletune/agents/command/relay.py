@@ -8,7 +8,7 @@ import json
 import re
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -19,6 +19,7 @@ from puzzletune.core.arm import Arm
 from puzzletune.core.errors import ContextFull, OutOfMoney, OutOfTime
 from puzzletune.core.model import ModelSpec, Reply
 from puzzletune.core.records import Ending
+from puzzletune.core.secrets import without_values
 from puzzletune.models.client import MeteredSession, Models
 from puzzletune.models.failures import Failure
 from puzzletune.models.provider import Provider
@@ -41,6 +42,8 @@ class Relay(Models):
         self._arm, self._session, self._draw = arm, session, draw
         self.upstream = Upstream(arm.model)
         self.calls = self._open_calls = 0
+        self.secrets: Mapping[str, str] = {}
+        """The user's variables in the sandbox, whose values no request may carry."""
         self.reached = False
         """Whether the sandbox could connect."""
         self.closed = threading.Event()
@@ -169,7 +172,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(404, f"The relay passes on only {', '.join(PATHS)}.")
             return
         try:
-            body = _checked(content)
+            body = _checked(without_values(content, self.server.relay.secrets))
         except (ValueError, RecursionError) as error:
             self._refuse(400, str(error))
             return
