@@ -135,8 +135,6 @@ class Reply:
     """In the order of CacheTokens."""
     estimated: bool = False
     """The provider reported no usage, so the tokens were estimated from the length of the text."""
-    from_first_release: bool = False
-    """Release 9fd0856 stored it. The next stored reply answers the request that it would make."""
 
     @property
     def text(self) -> str:

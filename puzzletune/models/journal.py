@@ -1,7 +1,7 @@
 """The replies that were paid for, kept so that work which is begun again gets them for nothing."""
 
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -26,9 +26,7 @@ class Journal:
         for line in read_lines(path):
             with suppress(ValidationError):  # A damaged line is asked for again.
                 entry = _Entry.model_validate(line)
-                # Every later release writes this field.
-                reply = replace(entry.reply, from_first_release="estimated" not in line["reply"])
-                self._unused.setdefault(entry.request, []).append((reply, entry.seconds))
+                self._unused.setdefault(entry.request, []).append((entry.reply, entry.seconds))
 
     @property
     def has_unused(self) -> bool:
@@ -40,6 +38,5 @@ class Journal:
         return replies.pop(0) if replies else None
 
     def add(self, request: str, reply: Reply, seconds: float) -> None:
-        fields = {k: v for k, v in asdict(reply).items() if k != "from_first_release"}
-        entry = {"request": request, "seconds": seconds, "reply": fields}
+        entry = {"request": request, "seconds": seconds, "reply": asdict(reply)}
         self._ledger.store_paid(self.path, entry)

@@ -7,7 +7,6 @@ import pytest
 
 import puzzletune
 from puzzletune.core.errors import CostCapReached
-from puzzletune.core.files import append_line, read_lines
 from puzzletune.store.checkpoint import ARCHIVE, CHECKPOINT, COMMANDS, JOURNAL, SNAPSHOT
 from puzzletune.store.rollout import read_steps
 from tests.conftest import read
@@ -150,18 +149,12 @@ def test_large_files_that_the_agent_left_alone_are_not_stored_but_are_graded(
     assert os.listdir(folder / "workspace/data") == ["edited"]
 
 
-def test_a_first_release_turn_with_reasoning_and_no_command_is_not_paid_again(
-    job, server, monkeypatch
-):
+def test_a_turn_with_reasoning_and_no_command_is_sent_back_whole_and_paid_once(job, server):
     thought = body({"message": {"role": "assistant", "content": "Hm.", "reasoning_content": "a"}})
     server.script = lambda request: solve(request) if request.step > 1 else thought
-    job["task"], journal = "p00", job["out"] / "p00/run-1" / JOURNAL
-    with monkeypatch.context() as first_release, pytest.raises(CostCapReached):
-        first_release.setattr("puzzletune.agents.mini.model.reasoning_fields", lambda message: {})
-        puzzletune.evaluate(**job, max_cost=1)
-    entries = list(read_lines(journal))
-    journal.unlink()
-    for entry in entries:
-        del entry["reply"]["estimated"], entry["reply"]["cache_tokens"]
-        append_line(journal, entry)
-    assert (puzzletune.evaluate(**job).passed, len(server.requests)) == (1, 3)
+    with pytest.raises(CostCapReached):
+        puzzletune.evaluate(**job, task="p00", max_cost=1)
+
+    assert (puzzletune.evaluate(**job, task="p00").passed, len(server.requests)) == (1, 3)
+    turns = [each for each in server.requests[-1].messages if each["role"] == "assistant"]
+    assert [turn["reasoning_content"] for turn in turns] == ["a", "a"]

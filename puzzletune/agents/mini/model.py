@@ -59,8 +59,7 @@ class MiniModel:
             # Tool calls that get no result would make the provider refuse the next request.
             content = reply.message.get("content") or "(no text)"
             said = {"role": "assistant", "content": content, "extra": extra}
-            if not reply.from_first_release:  # That release left the reasoning out of such a turn.
-                said |= reasoning_fields(reply.message)
+            said |= reasoning_fields(reply.message)
             cut_off = " The reply was cut off: be briefer." * (reply.finish_reason == "length")
             problem = error.messages[0]
             problem["content"] += f"{cut_off} {self.actions.how}"
