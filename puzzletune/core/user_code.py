@@ -16,10 +16,14 @@ from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_text
 from puzzletune.core.text import suggestion
 from puzzletune.core.unicode import well_formed
+from puzzletune.core.user_imports import fresh_imports, is_own, own_imports
 
 
 def load_named(reference: str, flag: str) -> tuple[Callable[..., Any], str]:
-    """What `FILE.py:NAME` names, and its version. This runs the file."""
+    """What `FILE.py:NAME` names, and its version. This runs the file.
+
+    The version covers the file, and the user's own modules that it imports.
+    """
     file, _, name = reference.rpartition(":")
     if not (file.lower().endswith(".py") and name.isidentifier()):
         raise InputError(f"{flag} {reference} lacks a function. Write FILE.py:FUNCTION.")
@@ -27,16 +31,17 @@ def load_named(reference: str, flag: str) -> tuple[Callable[..., Any], str]:
     text = read_text(path)
     module = sys.modules[f"own_{digest(text)}"] = ModuleType(f"own_{digest(text)}")
     module.__file__ = str(path)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # It may import its neighbours.
     try:
-        exec(compile(text, path, "exec"), vars(module))
+        with fresh_imports(path):
+            exec(compile(text, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:  # The user's code may raise anything.
         raise InputError(f"{file} cannot be loaded: {described(error)}. Mend it.") from None
     if not callable(function := getattr(module, name, None)):
         hint = suggestion(name, vars(module))
         raise InputError(f"{file} has no function `{name}`.{hint} Check {flag}.")
-    return function, digest(f"{name}\n{text}")
+    sources = (source for _, source in sorted(own_imports(path).items()))
+    imported = [digest(source.read_bytes().replace(b"\r\n", b"\n")) for source in sources]
+    return function, digest("\n".join([name, text, *imported]))
 
 
 def version_of(code: Any) -> str:
@@ -54,7 +59,7 @@ def described(error: BaseException) -> str:
 
 
 def _fingerprint(value: Any, seen: set[int]) -> Any:
-    """A function's code, with the constants and the functions of its module that it uses.
+    """A function's code, with the constants and the user's own functions that it uses.
 
     Mutable values are left out, since a scorer may count or cache in them.
     """
@@ -76,19 +81,24 @@ def _fingerprint(value: Any, seen: set[int]) -> Any:
     if function is None or id(function) in seen:
         return type(value).__name__
     seen.add(id(function))
-    steps = _instructions(function.__code__)
+    steps = list(_instructions(function.__code__))
     names = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
     owner = type(getattr(value, "__self__", value))
     methods = [getattr(owner, name, None) for name in function.__code__.co_names]
+    named = [
+        *inspect.getclosurevars(function).nonlocals.values(),
+        *(function.__globals__[name] for name in names if name in function.__globals__),
+        *filter(inspect.isfunction, methods),
+    ]
+    attributes = [step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")]
+    modules = [each for each in named if isinstance(each, ModuleType) and is_own(each)]
+    named += [vars(each)[name] for each in modules for name in attributes if name in vars(each)]
     used = [
         each
-        for each in (
-            *inspect.getclosurevars(function).nonlocals.values(),
-            *(function.__globals__[name] for name in names if name in function.__globals__),
-            *filter(inspect.isfunction, methods),
-        )
+        for each in named
         if isinstance(each, re.Pattern)
-        or getattr(each, "__module__", function.__module__) == function.__module__
+        or (home := getattr(each, "__module__", function.__module__)) == function.__module__
+        or is_own(sys.modules.get(home))
     ]
     defaults = function.__defaults__, tuple((function.__kwdefaults__ or {}).items())
     return _fingerprint((function.__code__, defaults, *used), seen)
