@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -67,6 +67,8 @@ class Manifest(Stored):
     arms: dict[str, ArmEntry]
     tasks: dict[FolderName, TaskEntry]
     runs: int
+    quoted: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    """The tasks that an arm's prompt gives away. They are not in `tasks`, and so in no figure."""
 
 
 _EMPTY = Manifest(arms={}, tasks={}, runs=0)
@@ -169,6 +171,8 @@ class Batch:
             if self.scored():
                 raise changed(self.folder, changes)
             stored = _EMPTY  # Nothing to mix with: a misspelt model was corrected, say.
+        for name in stored.quoted:
+            task_entries.pop(name, None)
         # The first arm is the reports' baseline, so a command that names all arms sets the order.
         names_all = stored.arms.keys() <= arm_entries.keys()
         known = task_entries.items() <= stored.tasks.items()
@@ -177,7 +181,16 @@ class Batch:
             arms=arm_entries if names_all else stored.arms | arm_entries,
             tasks=stored.tasks if known else stored.tasks | task_entries,
             runs=max(stored.runs, runs),
+            quoted=stored.quoted,
         )
+
+    def leave_out(self, quoted: Collection[str]) -> None:
+        """Takes these tasks out for all arms, present and future. Their rollouts stay on disk."""
+        tasks = self.manifest.tasks
+        if names := [name for name in tasks if name in quoted]:
+            kept = {name: entry for name, entry in tasks.items() if name not in quoted}
+            update = {"tasks": kept, "quoted": (*self.manifest.quoted, *names)}
+            self.save(self.manifest.model_copy(update=update))
 
     def save(self, manifest: Manifest) -> None:
         write_json(self.folder / MANIFEST, manifest)
