@@ -67,6 +67,9 @@ def compare(
 
 def grade(folder: Path | str, **settings: Any) -> "Regrading":
     """`puzzletune grade`: scores stored rollouts again. No agent runs."""
+    from puzzletune.bench.job import refresh_bench
     from puzzletune.commands.regrade import regrade, settings_for
 
-    return regrade(Path(folder), settings_for(Path(folder), settings))
+    result = regrade(Path(folder), settings_for(Path(folder), settings))
+    refresh_bench(Path(folder))
+    return result

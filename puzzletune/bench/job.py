@@ -1,9 +1,9 @@
 """The whole of `puzzletune bench`: run a benchfile's arms, and work out its figures."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from puzzletune.agents.loop.agent import LoopAgent
 from puzzletune.agents.loop.record import Mode
@@ -19,14 +19,14 @@ from puzzletune.bench.metrics import (
 from puzzletune.commands.estimate import Estimate, estimate_run
 from puzzletune.commands.evaluate import evaluate
 from puzzletune.core.arm import Arm
-from puzzletune.core.files import write_json
+from puzzletune.core.files import read_if_intact, read_record, write_json
 from puzzletune.core.records import FORMAT_VERSION
-from puzzletune.report.cautions import independence_notes, mock_banner, set_aside_notes
-from puzzletune.report.summary import Summary
+from puzzletune.report.cautions import counting_notes, mock_banner, set_aside_notes
+from puzzletune.report.summary import SUMMARY, Summary
 from puzzletune.report.wording import CRITICS_ONLY
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.store.batch import Batch
-from puzzletune.store.rollout import Rollout
+from puzzletune.store.set_aside import count_refusals, read_set_aside
 
 RESULT = "bench.json"
 _CRITICS_ONLY_MARK = ".critics-only"
@@ -109,17 +109,28 @@ def run_bench(plan: BenchPlan, out: Path, *, verbose: bool = False) -> BenchResu
     summary = evaluate(
         plan.settings, arms, plan.tasks, out, verbose=verbose, arm_folders=_folders(arms)
     )
-    mark = "" if plan.checked else _CRITICS_ONLY_MARK
-    names, asked = {arm.name for arm in arms}, {task.name for task in plan.tasks}
-    asked -= summary.set_aside.keys()
-    rollouts = [
-        rollout.model_copy(update={"arm": rollout.arm.removesuffix(mark)})
-        for rollout in Batch.read(out).rollouts()
-        if rollout.arm in names and rollout.task in asked and rollout.run <= plan.settings.job.runs
-    ]
-    result = _result(plan, rollouts, summary)
+    modes = {arm.name: _mode(arm) for arm in plan.arms}
+    tasks, runs = {task.name for task in plan.tasks}, plan.settings.job.runs
+    result = BenchResult(
+        name=plan.name,
+        task=plan.label,
+        repeat=runs,
+        verified_by="checks" if plan.checked else "critics only",
+        banners=_banners(plan),
+        **_findings(out, summary, modes, tasks, runs, checked=plan.checked),
+    )
     write_json(out / RESULT, result)
     return result
+
+
+def refresh_bench(out: Path) -> None:
+    """Works out a finished bench's figures again, after its rollouts have been regraded."""
+    if stored := read_if_intact(out / RESULT, BenchResult):
+        summary = read_record(out / SUMMARY, Summary)
+        modes = {config.id: config.mode for config in stored.configs}
+        checked = stored.verified_by == "checks"
+        findings = _findings(out, summary, modes, set(stored.tasks), stored.repeat, checked=checked)
+        write_json(out / RESULT, stored.model_copy(update=findings))
 
 
 def _as_stored(plan: BenchPlan) -> list[Arm]:
@@ -134,31 +145,37 @@ def _folders(arms: Sequence[Arm]) -> dict[str, str]:
     return {arm.name: arm.name for arm in arms}
 
 
-def _result(plan: BenchPlan, rollouts: Sequence[Rollout], summary: Summary) -> BenchResult:
-    modes = {arm.name: _mode(arm) for arm in plan.arms}
-    stats = [
-        stats_of(name, [r for r in rollouts if r.arm == name], checked=plan.checked)
-        for name in modes
+def _findings(
+    out: Path,
+    summary: Summary,
+    modes: Mapping[str, Mode],
+    tasks: Collection[str],
+    runs: int,
+    *,
+    checked: bool,
+) -> dict[str, Any]:
+    """The fields of a BenchResult that come from the rollouts of these configs, tasks and runs."""
+    names = {name + ("" if checked else _CRITICS_ONLY_MARK): name for name in modes}
+    rollouts = [
+        rollout.model_copy(update={"arm": names[rollout.arm]})
+        for rollout in count_refusals(list(Batch.read(out).rollouts()), read_set_aside(out))[0]
+        if rollout.arm in names and rollout.task in tasks and rollout.run <= runs
     ]
+    stats = [stats_of(n, [r for r in rollouts if r.arm == n], checked=checked) for n in modes]
     reference = reference_of(list(modes))
     others = [name for name in modes if name != reference and modes[name] == "real"]
-    testable = plan.checked and modes[reference] == "real"
+    testable = checked and modes[reference] == "real"
     paired = compare_all(rollouts, [reference, *others]) if testable else []
     labels = ["[mock: not a result]"] if "mock" in modes.values() else []
-    labels += [] if plan.checked else ["[verified by critics only]"]
-    return BenchResult(
-        name=plan.name,
-        task=plan.label,
-        repeat=plan.settings.job.runs,
-        configs=[ConfigResult(id=s.id, mode=modes[s.id], stats=s) for s in stats],
-        verdict=" ".join([*labels, verdict_line(stats), *true_rates_line(stats)]),
-        tasks=sorted({rollout.task for rollout in rollouts}),
-        verified_by="checks" if plan.checked else "critics only",
-        banners=_banners(plan),
-        paired=paired,
-        notes=[*set_aside_notes(summary.set_aside), *independence_notes(summary.arms, paired)],
-        spent_usd=summary.cost_usd,
-    )
+    labels += [] if checked else ["[verified by critics only]"]
+    return {
+        "configs": [ConfigResult(id=s.id, mode=modes[s.id], stats=s) for s in stats],
+        "verdict": " ".join([*labels, verdict_line(stats), *true_rates_line(stats)]),
+        "tasks": sorted({rollout.task for rollout in rollouts}),
+        "paired": paired,
+        "notes": [*set_aside_notes(summary.set_aside), *counting_notes(summary.arms, paired)],
+        "spent_usd": summary.cost_usd,
+    }
 
 
 def _mode(arm: Arm) -> Mode:

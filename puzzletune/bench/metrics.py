@@ -62,7 +62,7 @@ def stats_of(name: str, rollouts: Sequence[Rollout], *, checked: bool) -> Stats:
     return Stats(
         id=name,
         n=len(scored),
-        pass_rate=over([record.verified for record in records if record]),
+        pass_rate=round(loop.verified / loop.rollouts, 10) if loop else None,
         mean_iterations=over(iterations),
         mean_iterations_to_verified=loop.mean_iterations_to_verified if loop else None,
         median_iterations=over(iterations, median),

@@ -61,6 +61,8 @@ def enforce(
 def _fault(condition: Condition, result: "Comparison") -> str | None:
     if result.direction == "worse":
         return f"{result.challenger} is worse than {result.baseline}"
+    if result.too_small and (result.difference or 0) < 0:
+        return f"{result.challenger} scored lower, and the test is too small to show any loss"
     improved = result.on_these_tasks and result.on_these_tasks.verdict == "improved"
     if condition is Condition.NOT_IMPROVED and not improved:
         return f"{result.challenger} is not shown to beat {result.baseline} on these tasks"

@@ -36,10 +36,12 @@ def grade(
 
     if not folder.is_dir():  # Before the slow imports.
         raise no_results(folder)
-    from puzzletune.commands.regrade import regrade, settings_for
+    from puzzletune import api
     from puzzletune.core.text import count, first_problems
+    from puzzletune.report.wording import BASELINE_STAYS
+    from puzzletune.store.handover import holds_challenger
 
-    result = regrade(folder, settings_for(folder, settings))
+    result = api.grade(folder, **settings)
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
     else:
@@ -48,11 +50,11 @@ def grade(
         for line in first_problems(result.changes, lambda change: change.sentence):
             show(line)
         show(f"Graded {count(result.graded, 'rollout')} again; {len(result.changes)} changed.")
+        show(result.sentence, "bold")
     if result.kind == "optimize":
-        say(
-            "Only the held-out test was graded; the search keeps its grades. "
-            "To refresh result.json, run the same `optimize` command again."
-        )
+        say("Only the held-out test was graded; the search keeps its grades.")
+        if holds_challenger(folder):
+            say(BASELINE_STAYS)
     if result.unscored:
         raise JobStopped(
             f"{count(len(result.unscored), 'rollout')} got no score. {result.unscored[0]}"

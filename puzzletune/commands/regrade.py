@@ -9,16 +9,27 @@ from puzzletune.commands.stored_tasks import reading_settings, stored_tasks
 from puzzletune.config.schema import Settings
 from puzzletune.config.settings import load_settings
 from puzzletune.core.console import warn
-from puzzletune.core.errors import InputError, ScorerFault
+from puzzletune.core.errors import InputError, ProviderRefusal, ScorerFault
 from puzzletune.core.files import read_if_intact, read_record, write_json
 from puzzletune.core.records import FORMAT_VERSION, Grade, Stored
 from puzzletune.core.task import WORKSPACE_COPY, Attempt, Task
 from puzzletune.report.build import write_reports
-from puzzletune.report.summary import SUMMARY, summarize
+from puzzletune.report.result import OptimizeResult, outcome_of, tests_so_far, write_result
+from puzzletune.report.summary import MOCK, SUMMARY, summarize
 from puzzletune.runner.context import RolloutContext
 from puzzletune.store.batch import Batch, TaskEntry
 from puzzletune.store.rollout import GRADE, Rollout, read_steps
-from puzzletune.store.search import RESULT, SEARCH_BATCH, TEST_BATCH, holds_search
+from puzzletune.store.search import (
+    BASELINE,
+    BEST,
+    RESULT,
+    SEARCH,
+    SEARCH_BATCH,
+    TEST_BATCH,
+    SearchRecord,
+    holds_search,
+)
+from puzzletune.store.set_aside import count_refusals, read_set_aside
 
 _KEPT_KEYS = (
     "grading_image",
@@ -56,6 +67,8 @@ class Regrading(Stored):
     keys_changed: tuple[str, ...]
     unscored: tuple[str, ...] = ()
     """Why the scorer failed, for each rollout on which it did."""
+    sentence: str = ""
+    """What the report now says."""
 
 
 class _WithSettings(Stored):
@@ -88,17 +101,37 @@ def regrade(folder: Path, settings: Settings) -> Regrading:
                 changes.append(Change(rollout=where, before=before, after=after))
         # The keys go last, so that a folder that is half regraded cannot be resumed.
         keys_changed = [name for batch in batches for name in _adopt_keys(batch, tasks)]
-        if not holds_search(folder):
+        if holds_search(folder):
+            _refresh_result(folder, batches[0], job.ledger.total.cost_usd)
+        else:
             summary, stored = folder / SUMMARY, _stored_settings(folder)
             write_json(summary, summarize(batches[0], stored, job.ledger.total.cost_usd))
-            write_reports(folder)
+        report = write_reports(folder)
     return Regrading(
         kind="optimize" if holds_search(folder) else "run",
         graded=len(rollouts),
         changes=tuple(changes),
         keys_changed=tuple(sorted(set(keys_changed))),
         unscored=tuple(unscored),
+        sentence=report.sentence,
     )
+
+
+def _refresh_result(folder: Path, test: Batch, spent: float | None) -> None:
+    """Draws the test's conclusion anew, which may change the prompt that is handed over."""
+    if not (test.manifest.arms and (result := read_if_intact(folder / RESULT, OptimizeResult))):
+        return
+    arms = test.manifest.arms
+    baseline, winner = (arms.get(name, arms[BASELINE]).settings for name in (BASELINE, BEST))
+    outcome = outcome_of(
+        baseline["prompts"],
+        winner["prompts"],
+        result.challenger_settings or result.best_settings,
+        count_refusals(list(test.rollouts()), read_set_aside(folder))[0],
+        mock=baseline.get("mode") == MOCK,
+        tests=tests_so_far(folder, read_if_intact(folder / SEARCH, SearchRecord)),
+    )
+    write_result(folder, result.model_copy(update=dict(outcome, cost_usd=spent)))
 
 
 def settings_for(folder: Path, given: dict[str, Any]) -> Settings:
@@ -141,7 +174,9 @@ def _gradable(batch: Batch) -> Iterator[tuple[Path, str, Rollout]]:
     for path in sorted(batch.folder.glob(f"{arm}*/run-*/{GRADE}")):
         name = path.parent.parent.name
         rollout = read_if_intact(path, Rollout) if name in batch.manifest.tasks else None
-        if rollout and (rollout.correct is not None or rollout.status == ScorerFault.status):
+        if not rollout or rollout.status == ProviderRefusal.status:
+            continue  # A refusal left no work, and stays a failure under any key.
+        if rollout.correct is not None or rollout.status == ScorerFault.status:
             yield path.parent, name, rollout
 
 

@@ -10,7 +10,19 @@ from puzzletune.agents.direct import DirectAgent, opening_messages
 from puzzletune.core.arm import Arm
 from puzzletune.core.files import write_atomically, write_json
 from puzzletune.core.instructions import files_under
-from puzzletune.store.search import BEST, BEST_MESSAGES, BEST_PATCH
+from puzzletune.store.handover import BASELINE_MESSAGES, restore_winner, whole
+from puzzletune.store.search import BEST, BEST_MESSAGES, BEST_PATCH, BEST_PROMPT
+
+
+def write_winner(out: Path, baseline: Arm, best: Arm) -> None:
+    """The baseline's messages are kept too, in case a test or a regrading rejects the winner."""
+    restore_winner(out)
+    if baseline.evolving:
+        write_best_files(out, baseline, best)
+    else:
+        write_atomically(out / BEST_PROMPT, f"{whole(best.texts)}\n")
+        _write_messages(out / BEST_MESSAGES, best)
+        _write_messages(out / BASELINE_MESSAGES, baseline)
 
 
 def write_best_files(out: Path, baseline: Arm, best: Arm) -> None:
@@ -23,13 +35,13 @@ def write_best_files(out: Path, baseline: Arm, best: Arm) -> None:
     write_atomically(out / BEST_PATCH, "".join(x for p in old for x in _diff(p, old[p], new[p])))
 
 
-def write_best_messages(out: Path, best: Arm) -> None:
+def _write_messages(path: Path, arm: Arm) -> None:
     """Only if it has examples. Pasted into a system message, those are not what was tested."""
-    messages = opening_messages(best) if isinstance(best.agent, DirectAgent) else []
+    messages = opening_messages(arm) if isinstance(arm.agent, DirectAgent) else []
     if len(messages) > 1:
-        write_json(out / BEST_MESSAGES, messages)
+        write_json(path, messages)
     else:
-        (out / BEST_MESSAGES).unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
 
 
 def _diff(path: str, old: str, new: str) -> Iterator[str]:

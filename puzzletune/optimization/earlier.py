@@ -130,7 +130,8 @@ def read_earlier(source: Path, out: Path) -> Earlier:
         read_record(source / SEARCH, SearchRecord),
         read_record(source / RESULT, OptimizeResult),
     )
-    winner = next(each for each in record.candidates if each.id == record.best)
+    best = record.candidates[0].id if result.kept_baseline else record.best
+    winner = next(each for each in record.candidates if each.id == best)
     if not record.stop_reason or Candidate(winner.prompts).text != result.best_prompt:
         raise unfinished
     batch, fixed = Batch.read(source / SEARCH_BATCH), read_record(source / PLAN, Plan).fixed

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from statistics import fmean
 
 from puzzletune.commands.jobs import open_job
 from puzzletune.config.schema import Settings
@@ -12,9 +11,9 @@ from puzzletune.config.search import SearchSettings
 from puzzletune.core.arm import Arm
 from puzzletune.core.console import say, warn
 from puzzletune.core.errors import InputError, JobStopped
-from puzzletune.core.files import read_record, write_atomically, write_json
+from puzzletune.core.files import read_if_intact, read_record, write_json
 from puzzletune.core.text import count
-from puzzletune.optimization.best_files import write_best_files, write_best_messages
+from puzzletune.optimization.best_files import write_winner
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.earlier import EARLIER
 from puzzletune.optimization.plan import (
@@ -28,17 +27,15 @@ from puzzletune.optimization.search_job import run_search
 from puzzletune.optimization.setup import Setup, set_up
 from puzzletune.optimization.split import Split
 from puzzletune.report.build import write_reports
-from puzzletune.report.result import OptimizeResult
+from puzzletune.report.result import OptimizeResult, outcome_of, tests_so_far, write_result
 from puzzletune.report.summary import MOCK
 from puzzletune.runner.job import Job
-from puzzletune.stats.comparison import compare_all
 from puzzletune.store.batch import Batch
 from puzzletune.store.redaction import is_marked_redacted, mark_redacted
 from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import (
     BASELINE,
     BEST,
-    BEST_PROMPT,
     RESULT,
     SEARCH,
     SEARCH_BATCH,
@@ -64,11 +61,8 @@ def optimize(
             job.prepare([] if record else [*split.train, *split.test])
             record = record or run_search(job, setup, plan)
             best = _stored_best(record, settings.search)
-            if baseline.evolving:
-                write_best_files(out, baseline, best.as_arm(baseline))
-            else:
-                write_atomically(out / BEST_PROMPT, f"{best.text}\n")
-                write_best_messages(out, best.as_arm(baseline))
+            if not _has_failed(out, best):
+                write_winner(out, baseline, best.as_arm(baseline))
             say(f"The search is over. {record.stop_reason}")
             rollouts = _test(job, baseline, best, split, settings.split.test_runs)
     except BaseException:
@@ -77,7 +71,7 @@ def optimize(
                 write_reports(out)
         raise
     result = _result(job, settings, baseline, record, best, rollouts)
-    write_json(out / RESULT, result)
+    write_result(out, result)
     write_reports(out)
     return result
 
@@ -113,6 +107,14 @@ def _stored_best(record: SearchRecord, settings: SearchSettings) -> Candidate:
     return next(candidate for candidate in choices if candidate.id == record.best)
 
 
+def _has_failed(out: Path, best: Candidate) -> bool:
+    """Whether this winner has failed a test before, so that the baseline is in its place."""
+    earlier = read_if_intact(out / RESULT, OptimizeResult)
+    return bool(
+        earlier and Candidate(earlier.challenger_texts, earlier.challenger_settings) == best
+    )
+
+
 def _test(job: Job, baseline: Arm, best: Candidate, split: Split, runs: int) -> list[Rollout]:
     """If the search found nothing, there is one prompt to test, and it is not paid for twice."""
     original = Candidate(baseline.texts)
@@ -139,40 +141,17 @@ def _result(
     best: Candidate,
     rollouts: Sequence[Rollout],
 ) -> OptimizeResult:
-    original = Candidate(baseline.texts)
-    unchanged = best.id == original.id
-    mocks = [BASELINE, BEST] if baseline.describe().get("mode") == MOCK else []
-    tested = rollouts and not unchanged
-    comparison = compare_all(rollouts, [BASELINE, BEST], mocks)[0] if tested else None
-    if comparison:
-        rates = comparison.baseline_rate, comparison.challenger_rate
-        sentence = comparison.sentence
-    else:
-        rate = fmean(rollout.score or 0 for rollout in rollouts) if rollouts else None
-        rates = rate, rate
-        sentence = "No evidence: " + (
-            "the search found no prompt better than the baseline."
-            if unchanged
-            else "the best prompt was tried only on the tasks that it was tuned on."
-        )
-        sentence += "" if rollouts else " The result is not held out."
+    mock, tests = baseline.describe().get("mode") == MOCK, tests_so_far(job.out, record)
+    outcome = outcome_of(
+        baseline.texts, best.prompts, best.settings, rollouts, mock=mock, tests=tests
+    )
     return OptimizeResult(
-        verdict=comparison.verdict if comparison else "no_evidence",
-        sentence=sentence,
-        held_out=bool(rollouts),
-        baseline_rate=rates[0],
-        best_rate=rates[1],
-        comparison=comparison,
-        baseline_prompt=original.text,
-        best_prompt=best.text,
-        best_settings=dict(best.settings),
-        fractional_scores=any(rollout.score not in (0, 1) for rollout in rollouts),
+        **dict(outcome),
         rules=record.rules,
         unmended=record.unmended,
         strategy=record.strategy,
         stop_reason=record.stop_reason or "",
         search_rollouts=record.rollouts,
-        test_rollouts=len(rollouts),
         reflection_calls=record.reflection_calls,
         cost_usd=job.ledger.total.cost_usd,
         settings=settings.for_storage(),

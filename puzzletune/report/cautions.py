@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from puzzletune.core.errors import ProviderRefusal
 from puzzletune.core.text import count, shorten
-from puzzletune.report.summary import ArmSummary, models_of
+from puzzletune.report.summary import ArmSummary
 from puzzletune.report.wording import CRITICS_ONLY
 from puzzletune.stats.comparison import Comparison
 
@@ -45,7 +46,7 @@ def cautions(arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]) 
                 f"{name} has {count(arm.unscored, 'unscored rollout')}. A failure of the "
                 "infrastructure is part of no rate; the same command runs it again."
             )
-    yield from independence_notes(arms, comparisons)
+    yield from counting_notes(arms, comparisons)
     for result in comparisons:
         pair = f"{result.baseline} and {result.challenger}"
         old, new = arms[result.baseline].settings, arms[result.challenger].settings
@@ -66,29 +67,28 @@ def cautions(arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]) 
             )
 
 
-def independence_notes(
+def counting_notes(
     arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]
 ) -> Iterator[str]:
-    """Where the runs may not be independent repeats under the same conditions."""
-    compared = {name for c in comparisons if not c.mock for name in (c.baseline, c.challenger)}
-    if repeating := [name for name, arm in arms.items() if name in compared and _repeats(arm)]:
-        yield (
-            "At temperature 0, the runs of a task may be copies, not independent repeats "
-            f"({', '.join(repeating)}). A verdict on these tasks, or on cost, may then count one "
-            "lucky answer several times. The verdict on tasks like them is not affected."
-        )
+    """How refusals and repeated runs were counted."""
+    for name, arm in arms.items():
+        if refused := arm.failures.get(ProviderRefusal.status):
+            yield (
+                f"The provider refused {count(refused, 'rollout')} of {name}, on tasks that it "
+                "answered in other rollouts. Each counts as a failure."
+            )
     for result in comparisons:
+        if result.copies:
+            yield (
+                f"{result.baseline} and {result.challenger} mostly give the same replies in each "
+                "run, so a task's runs count as one. More tasks add evidence; more runs do not."
+            )
         if result.ran_apart and not result.mock:
             yield (
                 f"{result.baseline} and {result.challenger} were run apart, not in turns. If they "
                 "ran at different times, a change at the provider in between would look like a "
                 "difference between them."
             )
-
-
-def _repeats(arm: ArmSummary) -> bool:
-    greedy = any(model.get("temperature") == 0 for model in models_of(arm.settings))
-    return greedy and arm.rollouts > arm.tasks_scored
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Reads what a report rests on: a run, an optimization, or two runs to compare."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,11 @@ from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_if_intact, read_record
 from puzzletune.core.records import Stored, total_cost
 from puzzletune.core.text import count, shorten
-from puzzletune.report.figures import marks_of
+from puzzletune.report.figures import grouped, marks_of
 from puzzletune.report.loops import loop_of, without_texts
-from puzzletune.report.result import OptimizeResult
+from puzzletune.report.result import OptimizeResult, tests_so_far
 from puzzletune.report.summary import SUMMARY
+from puzzletune.stats.copies import rollouts_needed
 from puzzletune.store.batch import MANIFEST, Batch, no_results
 from puzzletune.store.ledger import LEDGER, Ledger
 from puzzletune.store.recording import recording_label
@@ -29,7 +30,7 @@ from puzzletune.store.search import (
     SearchRecord,
     holds_search,
 )
-from puzzletune.store.set_aside import read_set_aside
+from puzzletune.store.set_aside import count_refusals, read_set_aside
 
 _BRIEF_TEXT = 200
 _SANDBOX_KEYS = ("sandbox", "image", "cpus", "memory_mb")
@@ -45,6 +46,11 @@ class StoredArm:
     def task_folder(self, task: str) -> Path:
         return self.batch.task_folder(self.name, task)
 
+    def rollouts(self) -> Iterator[Rollout]:
+        manifest = self.batch.manifest
+        own = manifest.model_copy(update={"arms": {self.name: manifest.arms[self.name]}})
+        return Batch(self.batch.folder, own).rollouts()
+
 
 @dataclass
 class Phase:
@@ -53,19 +59,34 @@ class Phase:
     name: str
     arms: dict[str, StoredArm] = field(default_factory=dict)
     rollouts: list[Rollout] = field(default_factory=list)
+    for_statistics: list[Rollout] = field(default_factory=list)
+    """The same rollouts, which keep their answers even if redacted. No output may quote them."""
     planned: int = 0
+    set_aside: dict[str, str] = field(default_factory=dict)
 
-    def add(
-        self, name: str, arm: StoredArm, redact: bool, without_tasks: Collection[str] = ()
-    ) -> None:
-        manifest = arm.batch.manifest
-        tasks = {task: entry for task, entry in manifest.tasks.items() if task not in without_tasks}
-        own = manifest.model_copy(
-            update={"arms": {arm.name: manifest.arms[arm.name]}, "tasks": tasks}
-        )
-        self.arms[name] = arm
-        self.planned += len(tasks) * manifest.runs
-        self.rollouts += (_brief(r, name, redact) for r in Batch(arm.batch.folder, own).rollouts())
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        arms: Mapping[str, StoredArm],
+        redact: bool,
+        set_aside: Mapping[str, str],
+        without_tasks: Collection[str] = (),
+    ) -> "Phase":
+        stored = [
+            _brief(rollout, label)
+            for label, arm in arms.items()
+            for rollout in arm.rollouts()
+            if rollout.task not in without_tasks
+        ]
+        rollouts, left_out = count_refusals(stored, set_aside)
+        by_arm, planned = grouped(rollouts, "arm"), 0
+        for label, arm in arms.items():
+            manifest = arm.batch.manifest
+            tasks = len(manifest.tasks.keys() - {*without_tasks, *left_out})
+            planned += rollouts_needed(by_arm[label], tasks, manifest.runs, len(manifest.arms))
+        shown = list(map(_redacted, rollouts)) if redact else rollouts
+        return cls(name, dict(arms), shown, rollouts, planned, left_out)
 
 
 @dataclass
@@ -81,13 +102,19 @@ class ReportData:
     """None unless the folder is an optimization's."""
     search: SearchRecord | None = None
     result: OptimizeResult | None = None
-    set_aside: dict[str, str] = field(default_factory=dict)
-    """Tasks that the provider always refused, with the reasons. They are in no phase."""
     two_folders: bool = False
     held_out: bool = True
     """False for an optimization that has no test tasks."""
     stale_test: bool = False
     """The stored test is not of the search's present leader."""
+    tests: int = 1
+    """How many winners have met an optimization's test tasks, the present one included."""
+
+    @property
+    def set_aside(self) -> dict[str, str]:
+        """Tasks on which every rollout was refused, with the reasons. They are in no phase."""
+        first = self.phases[0].set_aside
+        return {t: why for t, why in first.items() if all(t in p.set_aside for p in self.phases)}
 
     @property
     def phases(self) -> list[Phase]:
@@ -112,12 +139,12 @@ def read_folder(folder: Path, redact: bool = False) -> ReportData:
             data.result = read_record(folder / RESULT, OptimizeResult)
         data.held_out = _holds_tasks_out(folder)
         if not data.held_out:
-            data.measured = Phase(TEST_BATCH)
+            data.measured = Phase(TEST_BATCH, set_aside=set_aside)
+        data.tests = tests_so_far(folder, data.search)
         data.stale_test = _is_stale(data.measured, data.search)
-        data.notes += _test_notes(folder, data)
+        data.notes += _test_notes(data)
     else:
         raise no_results(folder)
-    data.set_aside = set_aside
     if label := recording_label(job_folder(folder)):
         data.notes.insert(0, label)
     if (folder / LEDGER).exists():
@@ -141,13 +168,11 @@ def read_pair(baseline: Path, challenger: Path, redact: bool = False) -> ReportD
         != (new[task].files_digest, new[task].key_digest)
     )
     names = tell_apart(baseline.resolve().name, challenger.resolve().name)
-    phase = Phase("run")
     set_aside = read_set_aside(job_folder(baseline)) | read_set_aside(job_folder(challenger))
-    for name, arm in zip(names, arms, strict=True):
-        phase.add(name, arm, redact, {*changed, *set_aside})
+    phase = Phase.of("run", dict(zip(names, arms, strict=True)), redact, set_aside, set(changed))
     cost = total_cost([rollout.cost_usd for rollout in phase.rollouts])
     data = ReportData(f"{names[1]} against {names[0]}", phase, redact, cost)
-    data.set_aside, data.two_folders = set_aside, arms[0].batch.folder != arms[1].batch.folder
+    data.two_folders = arms[0].batch.folder != arms[1].batch.folder
     if changed:
         data.notes.append(
             f"Left out: {count(len(changed), 'task')} whose statement or key differs between "
@@ -162,13 +187,12 @@ def tell_apart(first: str, second: str) -> tuple[str, str]:
     return (f"{first}-a", f"{second}-b") if clash else (first, second)
 
 
-def _phase(name: str, folder: Path, redact: bool, without_tasks: Collection[str]) -> Phase:
-    phase = Phase(name)
+def _phase(name: str, folder: Path, redact: bool, set_aside: Mapping[str, str]) -> Phase:
+    arms = {}
     if (folder / MANIFEST).is_file():
         batch = Batch.read(folder)
-        for arm, entry in batch.manifest.arms.items():
-            phase.add(arm, StoredArm(batch, arm, entry.settings), redact, without_tasks)
-    return phase
+        arms = {arm: StoredArm(batch, arm, e.settings) for arm, e in batch.manifest.arms.items()}
+    return Phase.of(name, arms, redact, set_aside)
 
 
 class _JobSettings(Stored):
@@ -228,24 +252,18 @@ def _one_arm(folder: Path) -> StoredArm:
     return StoredArm(batch, names[0], settings)
 
 
-def _test_notes(folder: Path, data: ReportData) -> Iterator[str]:
-    tested = [path.name for path in (folder / TEST_BATCH).glob(f"{BEST}-*") if path.is_dir()]
-    if len(tested) > 1:
+def _test_notes(data: ReportData) -> Iterator[str]:
+    if data.tests > 1:
         yield (
-            f"The best prompt was tested more than once: {len(tested)} prompts have met these "
-            "test tasks. Each was a chance of a false win, and the p-value does not allow for it."
+            f"{data.tests} winners have met these test tasks, in this search or in earlier ones. "
+            f"Each was a chance of a false win, so the p-values are multiplied by {data.tests}."
         )
     if not data.held_out:
         yield (
             "No task was held out for a test. The search's own figures come from the tasks that "
             "it was tuned on, and flatter the winner."
         )
-    if (search := data.search) and search.earlier_tests:
-        yield (
-            f"Earlier searches have used these test tasks {count(search.earlier_tests, 'time')}. "
-            "Each use was a chance of a false win, and the p-values do not allow for it."
-        )
-    if search and data.stale_test:
+    if (search := data.search) and data.stale_test:
         yield f"The test is of an earlier best prompt, not of the present leader, {search.best}."
 
 
@@ -257,11 +275,15 @@ def _is_stale(test: Phase, search: SearchRecord | None) -> bool:
     return search.best != search.candidates[0].id
 
 
-def _brief(rollout: Rollout, arm: str, redact: bool) -> Rollout:
+def _redacted(rollout: Rollout) -> Rollout:
+    return rollout.model_copy(update={"answer": None, "expected": None, "feedback": ""})
+
+
+def _brief(rollout: Rollout, arm: str) -> Rollout:
     """Every figure and grid is made from this copy, so a text that it lacks cannot leak."""
 
     def text(value: str | None) -> str | None:
-        return None if redact or value is None else shorten(value, _BRIEF_TEXT)
+        return None if value is None else shorten(value, _BRIEF_TEXT)
 
     loop = loop_of(rollout)
     return rollout.model_copy(

@@ -16,7 +16,7 @@ from puzzletune.report.summary import (
     model_name,
     summarize_arms,
 )
-from puzzletune.report.wording import between, percent
+from puzzletune.report.wording import BASELINE_STAYS, between, percent
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.stats.these_tasks import Verdict
 from puzzletune.store.search import SearchRecord
@@ -39,8 +39,10 @@ class Report(Stored):
     complete: bool
     held_out: bool | None = None
     """Whether an optimization keeps tasks for a test. None for a run."""
+    kept_baseline: bool = False
+    """Whether an optimization hands over its baseline, because its winner failed the test."""
     set_aside: dict[str, str] = {}
-    """Tasks that the provider always refused, with the reasons. They are in no figure."""
+    """Tasks on which every rollout was refused, with the reasons. They are in no figure."""
     redacted: bool
     cost_usd: float | None
     cost_by_role: dict[str, float | None]
@@ -65,7 +67,7 @@ def assemble(data: ReportData) -> Report:
     if data.redacted:  # Before the notes are written, which quote settings that differ.
         settings = {name: _without_loop_texts(own) for name, own in settings.items()}
     arms = summarize_arms(settings, measured.rollouts)
-    comparisons = compare_all(measured.rollouts, list(arms), mock_arms(arms))
+    comparisons = compare_all(measured.for_statistics, list(arms), mock_arms(arms), data.tests)
     if data.two_folders:
         comparisons = [each.model_copy(update={"ran_apart": True}) for each in comparisons]
     mocks = mock_arms(arms)
@@ -91,6 +93,8 @@ def assemble(data: ReportData) -> Report:
         if searching:
             earlier = " The test's figures are from before it was resumed." * bool(scored)
             notes.append(f"The search is unfinished.{earlier}")
+    kept_baseline = bool(data.result and data.result.kept_baseline and not data.stale_test)
+    notes = [BASELINE_STAYS] * kept_baseline + notes
     verdict, sentence = _headline(data, arms, comparisons, mock=bool(mocks))
     if data.redacted:
         search = search and _without_texts(search)
@@ -106,6 +110,7 @@ def assemble(data: ReportData) -> Report:
         notes=tuple(notes),
         complete=complete,
         held_out=data.held_out if data.searched else None,
+        kept_baseline=kept_baseline,
         set_aside=set_aside,
         redacted=data.redacted,
         cost_usd=data.cost_usd,

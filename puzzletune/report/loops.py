@@ -40,7 +40,7 @@ def loop_figures(scored: Sequence[Rollout]) -> LoopFigures | None:
     loops = [loop for _, loop in pairs]
     checked = all(rollout.details.get("verified_by") != BY_CRITICS for rollout in scored)
     return LoopFigures(
-        rollouts=len(loops),
+        rollouts=len(scored),  # A refused rollout has no record, and was not verified.
         verified=sum(loop.verified for loop in loops),
         false_approvals=sum(x.verified and not r.correct for r, x in pairs) if checked else None,
         mean_iterations=fmean(loop.iterations for loop in loops),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from puzzletune.core.examples import split_examples
 from puzzletune.core.text import shorten
 from puzzletune.report.findings import Report
+from puzzletune.store.handover import whole
 from puzzletune.store.search import BEST_PROMPT
 
 _CONTEXT_LINES = 3
@@ -34,11 +35,14 @@ class WholePrompt:
 
 
 def winning_prompt(report: Report) -> WholePrompt | None:
-    """A search's best, whatever its test said; or the challenger's prompt that won a comparison."""
+    """What an optimization hands over; or the challenger's prompt that won a comparison."""
     if report.redacted or (report.search and report.search.evolved):  # Files show as diffs.
         return None
     if search := report.search:
         best = next(each for each in search.candidates if each.id == search.best)
+        if search.stop_reason and report.kept_baseline:
+            baseline = whole(search.candidates[0].prompts)
+            return WholePrompt("The baseline, which stays", BEST_PROMPT, baseline)
         if search.stop_reason:
             return WholePrompt("The search's best prompt", BEST_PROMPT, whole(best.prompts))
         file = f"candidates/{best.id}.md"
@@ -49,13 +53,6 @@ def winning_prompt(report: Report) -> WholePrompt | None:
         if result.direction == "improved" and own and own != prompts[result.baseline]:
             return WholePrompt(f"The prompt of {result.challenger}", "", whole(own))
     return None
-
-
-def whole(prompts: Mapping[str, str]) -> str:
-    """In the form of `best_prompt.md`."""
-    if len(prompts) == 1:
-        return next(iter(prompts.values()))
-    return "\n\n".join(f"## {name}\n\n{text}" for name, text in prompts.items())
 
 
 def prompt_diff(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
@@ -106,6 +103,7 @@ def headline_diffs(report: Report) -> dict[str, list[str]]:
         found = {candidate.id: candidate.prompts for candidate in search.candidates}
         old, new = search.candidates[0].prompts, found[search.best]
         leader = "best" if search.stop_reason else "the leader"
+        leader = "the rejected winner" if report.kept_baseline else leader
         pairs = {f"Prompt: {leader} against baseline": (old, new)}
         if search.evolved:
             pairs = {f"{p}: {leader} against baseline": ({p: old[p]}, {p: new[p]}) for p in old}

@@ -13,10 +13,11 @@ from puzzletune.report.figures import (
     per_task,
 )
 from puzzletune.stats.comparison import Comparison, compare_all
+from puzzletune.stats.copies import rollouts_needed
 from puzzletune.store.batch import Batch
 from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import BASELINE
-from puzzletune.store.set_aside import read_set_aside
+from puzzletune.store.set_aside import count_refusals, read_set_aside
 
 SUMMARY = "summary.json"
 MOCK, REAL = "mock", "real"
@@ -39,14 +40,18 @@ class Summary(Figures):
     comparisons: tuple[Comparison, ...] = ()
     """Each arm against the baseline."""
     set_aside: dict[str, str] = {}
-    """Tasks that the provider always refused, with the reasons. They are in no figure."""
+    """Tasks on which every rollout was refused, with the reasons. They are in no figure."""
 
 
 def summarize(batch: Batch, settings: dict[str, Any], spent: float | None) -> Summary:
     """`spent` is the ledger's total, which also holds what interrupted rollouts cost."""
-    manifest, set_aside = batch.manifest, read_set_aside(batch.folder)
-    rollouts = [rollout for rollout in batch.rollouts() if rollout.task not in set_aside]
-    planned = len(manifest.arms) * len(manifest.tasks.keys() - set_aside.keys()) * manifest.runs
+    manifest = batch.manifest
+    rollouts, set_aside = count_refusals(list(batch.rollouts()), read_set_aside(batch.folder))
+    tasks, by_arm = len(manifest.tasks.keys() - set_aside.keys()), grouped(rollouts, "arm")
+    planned = sum(
+        rollouts_needed(by_arm[arm], tasks, manifest.runs, len(manifest.arms))
+        for arm in manifest.arms
+    )
     total = figures_of(rollouts)
     arms = summarize_arms({name: arm.settings for name, arm in manifest.arms.items()}, rollouts)
     return Summary(

@@ -16,7 +16,8 @@ from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import Summary, mock_arms
 from puzzletune.report.wording import EARLIER_TEST, percent
 from puzzletune.stats.comparison import Comparison
-from puzzletune.store.search import CauseRecord, RuleRecord
+from puzzletune.store.handover import CHALLENGER
+from puzzletune.store.search import BEST, CauseRecord, RuleRecord
 
 _MOST_ROWS = 120
 _MOST_CAUSES = 5
@@ -78,8 +79,11 @@ def show_result(result: OptimizeResult, report: Report | None = None) -> None:
     if report and report.search and report.search.evolved and not report.redacted:
         diff = [line for lines in headline_diffs(report).values() for line in lines]
     else:
-        before, after = result.baseline_prompt.splitlines(), result.best_prompt.splitlines()
-        diff = list(difflib.unified_diff(before, after, "baseline", "best", lineterm=""))
+        name, winner = BEST, result.best_prompt
+        if result.challenger_prompt is not None:
+            name, winner = CHALLENGER, result.challenger_prompt
+        before, after = result.baseline_prompt.splitlines(), winner.splitlines()
+        diff = list(difflib.unified_diff(before, after, "baseline", name, lineterm=""))
     for line in diff:
         show(line, {"+": "green", "-": "red"}.get(line[0]))
     _show_lessons(result.rules, result.unmended)

@@ -3,6 +3,10 @@
 from puzzletune.stats.wording import points
 
 EARLIER_TEST = "The earlier test. "
+BASELINE_STAYS = (
+    "The search's winner did not pass its test, so the baseline stays: the files named `best` "
+    "hold the baseline, and those named `challenger` the winner."
+)
 BY_CRITICS = "critics only"
 CRITICS_ONLY = (
     "Verified by critics only: no check was run on the work, so this is not a true pass rate."

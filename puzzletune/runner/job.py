@@ -5,7 +5,7 @@ import importlib.util
 import itertools
 import math
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
@@ -33,6 +33,7 @@ from puzzletune.core.stop import Stop
 from puzzletune.core.task import Task
 from puzzletune.models.client import Models
 from puzzletune.models.provider import Provider
+from puzzletune.runner.batch_refusals import BatchRefusals
 from puzzletune.runner.context import RolloutContext
 from puzzletune.runner.preflight import (
     check_machine,
@@ -42,6 +43,7 @@ from puzzletune.runner.preflight import (
 )
 from puzzletune.runner.progress import Progress
 from puzzletune.runner.refusals import WIDE, Refusals
+from puzzletune.runner.repeats import after_the_probe, all_copies, in_turns
 from puzzletune.runner.rollout import run_rollout
 from puzzletune.runner.unseen_calls import check_caps
 from puzzletune.sandbox.backend import Backend
@@ -96,6 +98,8 @@ class Job:
         self.progress = Progress(self.ledger, verbose)
         self._workers = ThreadPoolExecutor(settings.parallel, "rollout")
         self.refusals = Refusals(out)
+        self._watch: Refusals | BatchRefusals = self.refusals
+        """What is told of each refusal. A batch puts its own here while it runs."""
         self._faults_in_a_row = 0
         self._prepared: set[str] = set()
 
@@ -181,11 +185,6 @@ class Job:
         prepare_tasks(list(new.values()), self.context)
         self._prepared.update(new)
 
-    @property
-    def set_aside(self) -> Mapping[str, str]:
-        """The tasks that the provider always refuses, with the reasons."""
-        return dict(self.refusals.set_aside)
-
     def submit(self, slot: Slot) -> Future[Rollout]:
         """The stored rollout if there is one, else a new one. A passing fault is tried again.
 
@@ -195,7 +194,7 @@ class Job:
 
     def _submit(self, slot: Slot, stored: Rollout | None) -> Future[Rollout]:
         if stored:
-            self.refusals.note_score(stored, stored=True)
+            self._watch.note_score(stored, stored=True)
         if known := self._refused(slot) or stored:
             self.progress.finished(known, stored=True)
             done: Future[Rollout] = Future()
@@ -208,31 +207,44 @@ class Job:
     def run_batch(
         self, batch: Batch, arms: Sequence[Arm], tasks: Sequence[Task], runs: int, title: str
     ) -> list[Rollout]:
-        """The rollouts of all tasks that are not set aside.
-
-        Arms take turns, in an order that rotates, so that a provider's drift hits all alike.
-        """
+        """The rollouts of all tasks that are not set aside, less repeats that would be copies."""
         self.progress.begin(title, len(arms) * len(tasks) * runs)
-        slots = [
-            batch.slot(arms[(turn + index + run - 1) % len(arms)], task, run)
-            for run in range(1, runs + 1)
-            for index, task in enumerate(tasks)
-            for turn in range(len(arms))
-        ]
-        places = [(slot, slot.finished()) for slot in slots]
-        missing = [slot for slot, stored in places if not (stored or self._refused(slot))]
+        slots = in_turns(batch, arms, tasks, runs)
+        stored = {slot.folder: slot.stored() for slot in slots}
+        watch = BatchRefusals(self.out, batch, [(slot, stored[slot.folder]) for slot in slots])
+        self._watch = watch
+        finished = {place: r for place, r in stored.items() if r and r.correct is not None}
+        missing = [s for s in slots if not (s.folder in finished or self._refused(s))]
         to_run = {slot.arm.name for slot in missing}
         for arm in arms:  # No arm may spend before every arm has passed the free checks.
             if arm.name in to_run:
                 self.check(arm)
         self.prepare(slot.task for slot in missing)
-        futures = [self._submit(slot, stored) for slot, stored in places]
-        rollouts = [future.result() for future in futures]
-        self.refusals.check([arm.name for arm in arms], [task.name for task in tasks])
-        return [rollout for rollout in rollouts if rollout.task not in self.refusals.set_aside]
+        names = [task.name for task in tasks]
+        waiting = {s.folder for s in after_the_probe(slots, arms, names) if not stored[s.folder]}
+        first = [slot for slot in slots if slot.folder not in waiting]
+        futures = [self._submit(slot, finished.get(slot.folder)) for slot in first]
+        later = [slot for slot in slots if slot.folder in waiting]
+        if later and all_copies(futures, arms):
+            say(f"Each repeated run was a copy of the first, so {len(later):,} more are not run.")
+            later = []
+        futures += [self._submit(slot, None) for slot in later]
+        for future in futures:  # Any of them may yet show that a task can be answered.
+            future.result()
+        rollouts = [
+            self._unless_skipped(slot, future.result())
+            for slot, future in zip([*first, *later], futures, strict=True)
+        ]
+        self._watch = self.refusals
+        return watch.settle(rollouts)
+
+    def _unless_skipped(self, slot: Slot, rollout: Rollout) -> Rollout:
+        """Runs a slot that was passed over as set aside, if its task was answered after all."""
+        skipped = rollout.correct is None and not rollout.finished_at and not self._refused(slot)
+        return self._submit(slot, None).result() if skipped else rollout
 
     def _refused(self, slot: Slot) -> Rollout | None:
-        if (reason := self.refusals.set_aside.get(slot.task.name)) is None:
+        if (reason := self._watch.set_aside.get(slot.task.name)) is None:
             return None
         return Rollout(
             correct=None,
@@ -276,7 +288,7 @@ class Job:
         # Finished work is kept: if it was refused, that was in grading.
         in_agent = rollout.status == ProviderRefusal.status and rollout.ended is None
         midway = in_agent and rollout.output_tokens > 0
-        if midway and slot.task.name in self.refusals.scored_tasks:
+        if midway and slot.task.name in self._watch.scored_tasks:
             # Other rollouts of this task were answered, so the cause is in this conversation.
             shutil.rmtree(slot.folder)
             return run_rollout(slot, self.context)
@@ -287,15 +299,15 @@ class Job:
         limit = max(WIDE, self.settings.parallel)
         if rollout.correct is not None:
             self._faults_in_a_row = 0
-            self.refusals.note_score(rollout, stored=False)
+            self._watch.note_score(rollout, stored=False)
         elif rollout.status == ProviderRefusal.status:
             first_time = not earlier or earlier.status != rollout.status
-            self.refusals.note_refusal(rollout, first_time=first_time, limit=limit)
+            self._watch.note_refusal(rollout, first_time=first_time, limit=limit)
         elif not (earlier and earlier.status == rollout.status == ScorerFault.status):
             # A scorer that fails again on stored work has cost nothing.
             self._faults_in_a_row += 1
             if (count := self._faults_in_a_row) >= limit:
-                self.refusals.note_outage()
+                self._watch.note_outage()
                 self.stop.request(
                     JobStopped(f"{count} rollouts in a row failed. {rollout.feedback}")
                 )

@@ -65,17 +65,6 @@ class Refusals:
                 raise self._too_wide(rollout.arm, self._in_doubt[rollout.arm])
             self._write()
 
-    def check(self, arms: Iterable[str], tasks: Iterable[str]) -> None:
-        """For the end of a batch. Raises JobStopped if its refusals were not the tasks' fault."""
-        with self._lock:
-            names = list(tasks)
-            for arm in arms:
-                doubts = self._in_doubt[arm]
-                if names and all(name in self.set_aside for name in names):
-                    raise self._too_wide(arm, names)
-                if doubts and (arm not in self._scored_arms or sum(doubts.values()) >= WIDE):
-                    raise self._too_wide(arm, doubts)
-
     def note_outage(self) -> None:
         with self._lock:
             self._outage = True

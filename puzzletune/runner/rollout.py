@@ -39,6 +39,7 @@ from puzzletune.store.rollout import (
     finished_work,
     keep_work,
     read_steps,
+    replies_digest,
 )
 from puzzletune.store.workspace import (
     drop_unchanged,
@@ -76,6 +77,8 @@ def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
                 keep_work(slot.folder, setup, facts)
         attempt = Attempt(slot.folder, read_steps(slot.folder), facts["ended"], facts["not_kept"])
         grade = live_grade or context.grade(slot.task, attempt, facts.get("unchanged_files", ()))
+        said = replies_digest(attempt.steps, grade.answer, facts.get("output_tokens", 0))
+        facts = facts | {"replies_digest": said}
     except RolloutFault as fault:
         grade = Grade(correct=None, score=None, status=fault.status, feedback=str(fault))
         facts = facts or _usage(session)

@@ -1,6 +1,7 @@
 """Whether one arm is better than another: on these tasks, and on tasks like them."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -8,7 +9,16 @@ from statistics import fmean
 
 from puzzletune.core.records import Stored
 from puzzletune.core.text import count
-from puzzletune.stats.inference import ALPHA, TIE, difference_interval, fewest_tasks, sign_flip_p
+from puzzletune.stats.copies import SharedTasks, repeat_themselves
+from puzzletune.stats.inference import (
+    ALPHA,
+    TIE,
+    difference_interval,
+    fewest_tasks,
+    sign_flip_p,
+    with_margin,
+)
+from puzzletune.stats.one_answer import gives_one_answer
 from puzzletune.stats.permutation import Pairs
 from puzzletune.stats.power import GAIN_WORTH_FINDING, more_tasks, runs_per_task
 from puzzletune.stats.these_tasks import (
@@ -18,6 +28,7 @@ from puzzletune.stats.these_tasks import (
     cost_verdict,
     equal_runs,
     score_verdict,
+    values_in,
     verdict_of,
 )
 from puzzletune.stats.wording import p_text, points
@@ -25,6 +36,9 @@ from puzzletune.store.rollout import Rollout
 
 Scores = Mapping[str, Sequence[float]]
 """An arm's scores on each task, in the order of its runs."""
+
+_Unscored = tuple[Mapping[str, int], Mapping[str, int]]
+"""For the baseline and for the challenger, how many runs of each task have no score."""
 
 _LISTED = 5
 
@@ -59,6 +73,14 @@ class Comparison(Stored):
     """An arm is scripted, so the figures are no result and every verdict is `no_evidence`."""
     ran_apart: bool = False
     """Most rollouts of one arm were over before most of the other's began."""
+    copies: bool = False
+    """The arms repeat themselves, so a task's runs count as one, also on these tasks."""
+    one_answer: bool = False
+    """The challenger gives one answer to nearly every task, so no gain of its is `improved`."""
+    unscored: int = 0
+    """Rollouts with no score, on tasks that have one. A verdict holds whatever they score."""
+    too_small: bool = False
+    """Not even a loss on every run would have given a verdict."""
     wins: int = 0
     ties: int = 0
     losses: int = 0
@@ -81,23 +103,35 @@ class Comparison(Stored):
 
 
 def compare_all(
-    rollouts: Iterable[Rollout], arms: Sequence[str], mocks: Collection[str] = ()
+    rollouts: Iterable[Rollout], arms: Sequence[str], mocks: Collection[str] = (), tests: int = 1
 ) -> list[Comparison]:
-    """Each arm against the first."""
+    """Each arm against the first. `tests` is how many prompts have met these tasks in turn."""
     scored: defaultdict[str, dict[str, list[Rollout]]] = defaultdict(dict)
+    unscored: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for rollout in sorted(rollouts, key=lambda rollout: rollout.run):
-        if rollout.score is not None:
+        if rollout.score is None:
+            unscored[rollout.arm][rollout.task] += 1
+        else:
             scored[rollout.arm].setdefault(rollout.task, []).append(rollout)
-    comparisons = max(1, sum(arm not in mocks for arm in arms[1:]))
+    comparisons = tests * max(1, sum(arm not in mocks for arm in arms[1:]))
     results = []
     for arm in arms[1:]:
         sides, mock = (scored[arms[0]], scored[arm]), arms[0] in mocks or arm in mocks
         before, after = ({t: [r.score or 0 for r in runs] for t, runs in s.items()} for s in sides)
-        result = compare_scores(
-            before, after, names=(arms[0], arm), comparisons=comparisons, mock=mock
-        )
         shared = [(sides[0][task], sides[1][task]) for task in sorted(before.keys() & after.keys())]
-        cost = cost_verdict([] if mock else _costs(shared), comparisons)
+        copies = not mock and repeat_themselves(shared)
+        result = compare_scores(
+            before,
+            after,
+            names=(arms[0], arm),
+            comparisons=comparisons,
+            mock=mock,
+            copies=copies,
+            one_answer=gives_one_answer([run for _, new in shared for run in new]),
+            unscored=(unscored[arms[0]], unscored[arm]),
+        )
+        costs = [] if mock else _costs(shared)
+        cost = cost_verdict(_counted_once(costs) if copies else costs, comparisons)
         results.append(result.model_copy(update={"cost": cost, "ran_apart": _ran_apart(shared)}))
     return results
 
@@ -109,6 +143,9 @@ def compare_scores(
     names: tuple[str, str] = ("baseline", "challenger"),
     comparisons: int = 1,
     mock: bool = False,
+    copies: bool = False,
+    one_answer: bool = False,
+    unscored: _Unscored = ({}, {}),
 ) -> Comparison:
     pairs = {task: (before[task], after[task]) for task in sorted(before.keys() & after.keys())}
     changes = [
@@ -119,12 +156,26 @@ def compare_scores(
     ]
     gains = [change.difference for change in changes]
     alpha = ALPHA / comparisons
-    p_value = _paired_p(pairs.values(), gains)
-    verdict = "no_evidence" if mock else verdict_of(sum(gains), p_value, alpha)
-    narrow = score_verdict([] if mock else pairs.values(), comparisons)
+    lacking = sum(side.get(task, 0) for side in unscored for task in before.keys() | after.keys())
+    at_worst = _at_worst(before, after, unscored, rising=sum(gains) > 0) if lacking else []
+    p_value = _paired_p(pairs.values(), sum(gains))
+    if at_worst:
+        p_value = max(p_value, _paired_p(at_worst, sum(gains)))
+    wide = ScoreVerdict(
+        verdict=verdict_of(sum(gains), p_value, alpha),
+        interval=difference_interval(gains, p_value, alpha),
+        p_value=min(1.0, p_value * comparisons),
+    )
+    narrow = (
+        wide if copies else score_verdict([] if mock else pairs.values(), comparisons, at_worst)
+    )
+    no_claim = mock or (one_answer and sum(gains) > 0)
+    if no_claim:
+        wide, narrow = (v.model_copy(update={"verdict": "no_evidence"}) for v in (wide, narrow))
     won = sorted((c for c in changes if c.difference > TIE), key=lambda c: -c.difference)
     lost = sorted((c for c in changes if c.difference < -TIE), key=lambda c: c.difference)
-    unsettled = bool(pairs) and verdict == "no_evidence" and not mock
+    unsettled = bool(pairs) and wide.verdict == "no_evidence" and not no_claim
+    more_runs_help = unsettled and not copies
     comparison = Comparison(
         baseline=names[0],
         challenger=names[1],
@@ -132,14 +183,16 @@ def compare_scores(
         baseline_rate=fmean(change.baseline for change in changes) if pairs else None,
         challenger_rate=fmean(change.challenger for change in changes) if pairs else None,
         difference=round(fmean(gains), 10) if pairs else None,
-        interval=difference_interval(gains, p_value, alpha),
-        p_value=min(1.0, p_value * comparisons),
-        verdict=verdict,
+        **dict(wide),
         sentence="",
         on_these_tasks=narrow,
         cost=CostVerdict(),
         comparisons=comparisons,
         mock=mock,
+        copies=copies,
+        one_answer=one_answer,
+        unscored=lacking,
+        too_small=_too_small(pairs.values(), alpha, copies),
         wins=len(won),
         ties=len(pairs) - len(won) - len(lost),
         losses=len(lost),
@@ -148,22 +201,40 @@ def compare_scores(
         unshared_tasks=len(before.keys() ^ after.keys()),
         uneven_tasks=sum(len(old) != len(new) for old, new in pairs.values()),
         more_tasks=more_tasks(gains, alpha) if unsettled else None,
-        runs_per_task=runs_per_task(pairs.values(), gains, alpha) if unsettled else None,
+        runs_per_task=runs_per_task(pairs.values(), gains, alpha) if more_runs_help else None,
     )
     return comparison.model_copy(update={"sentence": _sentence(comparison, narrow)})
 
 
-_SharedTasks = Sequence[tuple[Sequence[Rollout], Sequence[Rollout]]]
+def _at_worst(before: Scores, after: Scores, unscored: _Unscored, *, rising: bool) -> Pairs:
+    """The runs, with each unscored one at the score that speaks most against the difference."""
+    pairs = [
+        (
+            [*before.get(task, ()), *[float(rising)] * unscored[0].get(task, 0)],
+            [*after.get(task, ()), *[float(not rising)] * unscored[1].get(task, 0)],
+        )
+        for task in sorted(before.keys() | after.keys())
+    ]
+    return [(old, new) for old, new in pairs if old and new]
 
 
-def _costs(shared: _SharedTasks) -> Pairs:
+def _too_small(pairs: Pairs, alpha: float, copies: bool) -> bool:
+    runs = [1 if copies else min(map(len, pair)) for pair in pairs]
+    return 2 / math.prod(math.comb(2 * n, n) for n in runs) >= alpha
+
+
+def _counted_once(pairs: Pairs) -> Pairs:
+    return [([fmean(old)], [fmean(new)]) for old, new in equal_runs(pairs)]
+
+
+def _costs(shared: SharedTasks) -> Pairs:
     """Empty if any cost is unknown, since the known ones may be the cheap ones."""
     if any(rollout.cost_usd is None for old, new in shared for rollout in (*old, *new)):
         return []
     return [([r.cost_usd or 0 for r in old], [r.cost_usd or 0 for r in new]) for old, new in shared]
 
 
-def _ran_apart(shared: _SharedTasks) -> bool:
+def _ran_apart(shared: SharedTasks) -> bool:
     """Whether three quarters of one arm's rollouts ended before as many of the other's began."""
     spans = []
     for side in (0, 1):
@@ -183,17 +254,17 @@ def _gain(old: Sequence[float], new: Sequence[float]) -> float:
     return round(fmean(new) - fmean(old), 12)
 
 
-def _paired_p(pairs: Pairs, gains: Sequence[float]) -> float:
+def _paired_p(pairs: Pairs, total_gain: float) -> float:
     """The test has to pass on all runs, and on equally many runs of each arm.
 
     Near a rate of 0, the arm with more runs wins most tasks by a little and loses a few by a
     lot, even if the arms are the same. With equal runs, a gain is as likely as its opposite.
     """
-    even = [_gain(old, new) for old, new in equal_runs(pairs)]
-    views = [[gain for gain in view if abs(gain) > TIE] for view in (gains, even)]
-    if any(sum(view) * sum(gains) <= 0 for view in views):
+    gains = ([_gain(old, new) for old, new in view] for view in (pairs, equal_runs(pairs)))
+    views = [[gain for gain in view if abs(gain) > TIE] for view in gains]
+    if any(sum(view) * total_gain <= 0 for view in views):
         return 1.0
-    return max(map(sign_flip_p, views))
+    return with_margin(max(map(sign_flip_p, views)), values_in(pairs))
 
 
 def _sentence(result: Comparison, narrow: ScoreVerdict) -> str:
@@ -210,6 +281,11 @@ def _sentence(result: Comparison, narrow: ScoreVerdict) -> str:
     facts = f"{new} scored {gap if result.difference else 'the same as'} {old} on {tasks} ({tally})"
     here = f"on these tasks ({p_text(narrow.p_value)})"
     beyond = f"for other tasks like them ({p_text(result.p_value)})"
+    if result.one_answer and result.difference >= 0:
+        return (
+            f"One answer for all: {new} gives the same answer to nearly every task, and has not "
+            f"learned to tell them apart. By that alone, {facts}."
+        )
     if result.verdict != "no_evidence":
         if narrow.verdict == "no_evidence":
             claim = f"is steady enough to hold {beyond}, though single runs vary too much to show"
@@ -220,6 +296,9 @@ def _sentence(result: Comparison, narrow: ScoreVerdict) -> str:
             f"{'Better' if narrow.verdict == 'improved' else 'Worse'} on these tasks: {facts}, "
             f"which holds {here} but is not shown {beyond}; {_advice(result)}."
         )
+    if result.unscored:
+        rollouts = count(result.unscored, "unscored rollout")
+        return f"No evidence: {facts}, which could be due to chance or to {rollouts}."
     return f"No evidence: {facts}, which could be chance, {here} and {beyond}; {_advice(result)}."
 
 

@@ -1,7 +1,7 @@
 """The statistical methods. Each takes one value per task, and none draws random numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -16,6 +16,9 @@ Interval = tuple[float, float]
 _GRID = 840
 """Sizes become whole numbers up to this, which keeps every fraction up to eighths as it is."""
 _MOST_EXACT = 300
+FINE_MARGIN = 1.4
+"""The factor on the p-value of fractions and costs. Passes and fails can add up to few totals,
+which keeps an exact test well under ALPHA; finer values would leave it no room at all."""
 
 
 def mean_interval(values: Sequence[float], alpha: float = ALPHA) -> Interval:
@@ -58,6 +61,11 @@ def _two_tails(sizes: tuple[int, ...], most: int) -> float:
     for size in sizes:
         ways[size:] += ways[:-size].copy()
     return min(1.0, float(ways.sum()) / 2 ** (len(sizes) - 1))
+
+
+def with_margin(p_value: float, values: Iterable[float]) -> float:
+    """The p-value that counts, given the values of the runs that were tested."""
+    return p_value if set(values) <= {0, 1} else min(1.0, p_value * FINE_MARGIN)
 
 
 def difference_interval(gains: Sequence[float], p_value: float, alpha: float = ALPHA) -> Interval:

@@ -1,7 +1,7 @@
 """Whether an arm scores higher, or costs less, on the very tasks that were run."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Literal
 
@@ -10,9 +10,11 @@ from scipy.special import stdtrit
 from puzzletune.core.records import Stored
 from puzzletune.stats.inference import (
     ALPHA,
+    FINE_MARGIN,
     Interval,
     agreeing_with_test,
     sample_variance,
+    with_margin,
     z_score,
 )
 from puzzletune.stats.permutation import Pairs, shuffle_p, shuffle_variance
@@ -44,12 +46,13 @@ class CostVerdict(Stored):
     """Both are the mean over tasks of a rollout's cost."""
 
 
-def score_verdict(pairs: Pairs, comparisons: int = 1) -> ScoreVerdict:
+def score_verdict(pairs: Pairs, comparisons: int = 1, at_worst: Pairs = ()) -> ScoreVerdict:
+    """The verdict must also hold on `at_worst`, if that is given."""
     if not pairs:
         return ScoreVerdict()
     alpha = ALPHA / comparisons
     gain = round(fmean(fmean(new) - fmean(old) for old, new in pairs), 12)
-    p_value = _p_value(pairs, gain)
+    p_value = max(_p_value(view, gain) for view in (pairs, at_worst) if view)
     z, runs = z_score(alpha), fmean(min(map(len, pair)) for pair in pairs)
     # The last term allows for changed runs that were not seen, so equal runs never give a point.
     margin = (
@@ -73,7 +76,7 @@ def cost_verdict(pairs: Pairs, comparisons: int = 1) -> CostVerdict:
     p_value = _p_value(pairs, change)
     # With the challenger's costs scaled to the baseline's, what spread is left is chance.
     level = [(old, [cost / ratio for cost in new]) for old, new in pairs] if ratio else pairs
-    margin = _margin(level, alpha) / len(pairs) / before
+    margin = _margin(level, alpha / FINE_MARGIN) / len(pairs) / before
     factor = math.exp(min(margin, math.log(_LARGEST_COST_RATIO)))
     limits = round(ratio / factor - 1, 12), round(ratio * factor - 1, 12)
     low, high = agreeing_with_test(limits, change, p_value, alpha)
@@ -97,6 +100,10 @@ def equal_runs(pairs: Pairs) -> Pairs:
     return [(old[: len(new)], new[: len(old)]) for old, new in pairs]
 
 
+def values_in(pairs: Pairs) -> Iterator[float]:
+    return (value for pair in pairs for runs in pair for value in runs)
+
+
 def _views(pairs: Pairs) -> list[Pairs]:
     """All runs and, if their numbers differ, equally many of each arm.
 
@@ -108,7 +115,10 @@ def _views(pairs: Pairs) -> list[Pairs]:
 
 
 def _p_value(pairs: Pairs, difference: float) -> float:
-    return max(shuffle_p(view, difference > 0) for view in _views(pairs)) if difference else 1.0
+    if not difference:
+        return 1.0
+    p_value = max(shuffle_p(view, difference > 0) for view in _views(pairs))
+    return with_margin(p_value, values_in(pairs))
 
 
 def _margin(pairs: Pairs, alpha: float) -> float:

@@ -1,11 +1,13 @@
 """What is stored of one rollout: `grade.json`, and the trajectory beside it."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import field_validator
 
+from puzzletune.core.digest import digest
 from puzzletune.core.files import read_if_intact, write_json
 from puzzletune.core.records import FORMAT_VERSION, Ending, Grade, Step, Stored
 from puzzletune.core.task import WORKSPACE_COPY
@@ -44,6 +46,8 @@ class Rollout(Grade):
     steps: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    replies_digest: str | None = None
+    """Equal for two runs in which the model said the same. None if nothing is known of that."""
     finished_at: str = ""
     agent_details: dict[str, Any] = {}
     """Figures particular to a kind of agent."""
@@ -89,6 +93,19 @@ def finished_work(rollout_folder: Path, setup: str) -> dict[str, Any]:
         return {}
     listing = listing_digest(rollout_folder, work.facts.get("unchanged_files", ()))
     return work.facts if work.listing in (None, listing) else {}
+
+
+def replies_digest(steps: Sequence[Step], answer: str | None, output_tokens: int) -> str | None:
+    """A hash of what the model said. The tokens stand for replies that no step shows.
+
+    Outputs of commands may hold a time, so only the last one counts: for a command-line agent,
+    that is all it printed.
+    """
+    if not (steps or answer or output_tokens):
+        return None
+    said = [text for step in steps for text in (step.reasoning, step.thought, step.command)]
+    said += [steps[-1].output if steps else "", answer]
+    return digest({"said": [(text or "").split() for text in said], "tokens": output_tokens})
 
 
 def read_steps(rollout_folder: Path) -> list[Step]:

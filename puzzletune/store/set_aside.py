@@ -1,11 +1,13 @@
-"""The tasks that a job has given up on for all arms, because the provider always refuses them."""
+"""What becomes of refusals: a failure of one arm, or a task that is set aside for all arms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from puzzletune.core.errors import ProviderRefusal
 from puzzletune.core.files import read_if_intact, write_json
 from puzzletune.core.records import FORMAT_VERSION, Stored
+from puzzletune.store.rollout import Rollout
 
 SET_ASIDE = "set_aside.json"
 
@@ -26,3 +28,25 @@ def write_set_aside(out: Path, tasks: Mapping[str, str]) -> None:
         write_json(out / SET_ASIDE, SetAside(tasks=dict(tasks)))
     else:
         (out / SET_ASIDE).unlink(missing_ok=True)
+
+
+def as_failure(refused: Rollout) -> Rollout:
+    """A refused rollout with a score of zero, for a task on which another was answered."""
+    return refused.model_copy(update={"correct": False, "score": 0.0})
+
+
+def count_refusals(
+    rollouts: Sequence[Rollout], set_aside: Mapping[str, str]
+) -> tuple[list[Rollout], dict[str, str]]:
+    """The rollouts that count, and the tasks that stay set aside because none was answered.
+
+    A task may be set aside in one folder and answered in another. An earlier release also set
+    tasks aside that only one arm was refused on. Such a refusal is that arm's failure.
+    """
+    answered = {rollout.task for rollout in rollouts if rollout.score is not None}
+    left_out = {task: why for task, why in set_aside.items() if task not in answered}
+    return [
+        as_failure(r) if r.task in set_aside and r.status == ProviderRefusal.status else r
+        for r in rollouts
+        if r.task not in left_out
+    ], left_out

@@ -91,5 +91,6 @@ def test_an_optimization_regrades_its_test_and_replays_its_search(cli, job, tmp_
         assert (result["kind"], len(result["changes"])) == ("optimize", 1)
         assert searched
         assert all(path.read_text() == text for path, text in searched.items())
+        assert read(out / "result.json")["best_rate"] == 0.5
         assert puzzletune.optimize(**job).best_rate == 0.5
         assert len(server.requests) == calls

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.loops import write_bench
+from tests.support.server import Run
 from tests.support.stored import duel, write_batch
 from tests.support.world import HABIT, REFLECTION_MODEL, learner
 
@@ -18,10 +19,20 @@ def codes(cli, *arguments, **settings):
         (duel(2, 0, 1, runs=3), {}, [0, 0]),
         (duel(0, 2, 1, runs=3), {}, [3, 3]),
         (duel(1, 1, 1, runs=3), {}, [0, 3]),
+        (duel(0, 3, 1), {}, [3, 3]),
+        (duel(0, 3, 5), {}, [0, 3]),
         (duel(8, 0, 0), {"best": {"mode": "mock"}}, [3, 3]),
         ({arm: tasks | {"late": []} for arm, tasks in duel(8, 0, 0).items()}, {}, [3, 3]),
     ],
-    ids=["better", "worse", "tied", "mock", "unfinished"],
+    ids=[
+        "better",
+        "worse",
+        "tied",
+        "too small to see a loss",
+        "a loss by chance",
+        "mock",
+        "unfinished",
+    ],
 )
 def test_two_folders(cli, tmp_path, scores, settings, expected):
     folder = write_batch(tmp_path / "run", scores, settings=settings)
@@ -34,7 +45,7 @@ def test_what_only_critics_approved_never_passes(cli, tmp_path):
 
 
 def test_a_bench_fails_for_any_challenger_and_still_prints_its_result(cli, server, job, tmp_path):
-    server.script = learner
+    server.script = lambda request: Run(f": {len(server.requests)}; {learner(request).command}")
     (tmp_path / "habit.md").write_text(HABIT)
     configs = {"baseline": {}, "habit": {"prompt": "habit.md"}, "same": {}}
     file = write_bench(tmp_path, configs, repeat=2)

@@ -187,7 +187,8 @@ def test_repeated_and_outdated_tests_are_named(tmp_path):
     (folder / "test/best-c2").mkdir()
     write_search(folder, best="c5", stop_reason=None)
     notes = " ".join(write_reports(folder).notes)
-    assert "tested more than once: 2 prompts" in notes
+    assert "2 winners have met these test tasks" in notes
+    assert write_reports(folder).comparisons[0].p_value == 2 * 2 / 2**8
     assert "not of the present leader, c5" in notes
     assert "The search is unfinished" in notes
 
@@ -233,16 +234,19 @@ def test_a_worse_challenger_makes_the_headline_before_a_tied_one(tmp_path):
     assert (report.verdict, report.sentence[:11]) == ("worse", "Worse: best")
 
 
-def test_runs_at_temperature_zero_get_a_note(tmp_path):
-    greedy = {arm: {"temperature": 0} for arm in ("baseline", "best")}
-    for runs, noted in ((1, False), (2, True)):
-        folder = write_batch(tmp_path / str(runs), duel(2, 0, 0, runs), settings=greedy)
-        assert ("not independent repeats" in " ".join(write_reports(folder).notes)) == noted
+def test_a_task_set_aside_for_one_arms_refusal_is_that_arms_failure(tmp_path):
+    """An earlier release wrote such folders."""
+    scores = duel(8, 0, 0)
+    scores["baseline"]["banned"], scores["best"]["banned"] = [1], [None]
+    run = write_batch(tmp_path, scores, status=lambda score: "refused" * (score is None))
+    write_set_aside(run, {"banned": "Policy."})
+    for found in (write_reports(run), summarize(Batch.read(run), {}, 0)):
+        assert (found.complete, found.set_aside, found.comparisons[0].losses) == (True, {}, 1)
 
 
 def test_a_task_that_is_set_aside_is_in_no_figure(tmp_path, capsys):
     scores = duel(8, 0, 0)
-    scores["baseline"]["banned"], scores["best"]["banned"] = [1], [None]
+    scores["baseline"]["banned"], scores["best"]["banned"] = [None], [None]
     run, search = write_batch(tmp_path / "run", scores), write_optimization(tmp_path / "o", scores)
     for folder in (run, search):
         write_set_aside(folder, {"banned": "PRIVATE policy."})
@@ -265,7 +269,7 @@ def test_what_a_search_learned_is_in_every_output(cli, tmp_path):
         for part in ("Check it.", "+0.20 (+0.10 to +0.30)", "It misreads grids.", "(2 dropped)"):
             assert part in text
         assert "own estimate" in text
-        assert "used these test tasks 2 times" in text
+        assert "2 winners have met these test tasks" in text
     assert "Dropped: it lost to its parent." in texts["report.md"]
 
     write_wide_search(tmp_path / "shut", size=4, text="PRIVATE")

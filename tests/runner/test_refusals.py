@@ -1,7 +1,10 @@
-"""A task that the provider always refuses is set aside; an outage stops the job."""
+"""A refusal is an arm's failure, unless no arm is answered. An outage stops the job."""
+
+from contextlib import suppress
 
 import pytest
 
+import puzzletune
 from puzzletune.commands.jobs import open_job
 from puzzletune.config.arms import load_arms
 from puzzletune.config.settings import load_settings
@@ -9,7 +12,7 @@ from puzzletune.core.errors import JobStopped
 from puzzletune.store.batch import Batch
 from puzzletune.store.set_aside import SET_ASIDE, read_set_aside
 from puzzletune.tasks.select import select_tasks
-from tests.support.server import Run, error
+from tests.support.server import Run, Say, error
 from tests.support.world import solve, write_puzzles
 
 REFUSAL = error(400, "Your request was flagged by the content filter")
@@ -65,14 +68,6 @@ def test_refused_neighbours_stop_the_job_only_once(run, server):
     assert (run(), list(read_set_aside(run.out))) == (["p03", "p04"], ["p00", "p01", "p02"])
 
 
-def test_a_refused_prompt_is_not_blamed_on_the_tasks(run, server, tmp_path):
-    (tmp_path / "rude.md").write_text("Be rude.")
-    server.script = lambda r: REFUSAL if "Be rude." in r.text else solve(r)
-    with pytest.raises(JobStopped, match="the prompt of rude"):
-        run(arms=[{"name": "rude", "prompt": tmp_path / "rude.md"}, {"name": "usual"}])
-    assert read_set_aside(run.out) == {}
-
-
 @pytest.mark.parametrize("fault", [REFUSAL, error(500, "down")])
 def test_a_passing_fault_is_tried_again(run, server, fault):
     server.script = lambda r: fault if len(server.requests) in (2, 3) else solve(r)
@@ -87,3 +82,61 @@ def test_one_refused_conversation_does_not_cost_the_task(run, server):
 
     server.script = script
     assert (len(run(runs=2)), read_set_aside(run.out)) == (10, {})
+
+
+@pytest.fixture
+def table(job, server, tmp_path):
+    """Twenty rows. The prompt `new` mends six, and is refused on the last ten."""
+
+    def script(request):
+        row = int(request.messages[-1]["content"].split()[1])
+        if "new" in request.messages[0]["content"]:
+            return REFUSAL if row >= 10 else Say(str(1000 + row))
+        return Say(str(1000 + row) if row >= 6 else "7")
+
+    server.script = script
+    for name in ("old", "new"):
+        (tmp_path / f"{name}.md").write_text(f"The {name} prompt.")
+    rows = [{"question": f"Item {row}", "answer": str(1000 + row)} for row in range(20)]
+    return job | {"puzzles": rows, "agent": "direct"}
+
+
+@pytest.mark.parametrize("parallel", [1, 4])
+def test_what_one_arm_is_refused_is_its_failure_and_is_not_asked_again(
+    table, server, tmp_path, parallel
+):
+    prompts = tmp_path / "old.md", tmp_path / "new.md"
+    report = puzzletune.compare(*prompts, **table, parallel=parallel)
+    [result] = report.comparisons
+    assert (result.wins, result.losses, result.direction) == (6, 10, "no_evidence")
+    assert (report.complete, report.set_aside) == (True, {})
+    assert report.arms["new"].failures == {"refused": 10}
+
+    asked = len(server.requests)
+    assert puzzletune.grade(table["out"], puzzles=table["puzzles"]).changes == ()
+    assert puzzletune.compare(*prompts, **table).comparisons == report.comparisons
+    assert len(server.requests) == asked
+
+
+def test_a_task_set_aside_in_one_folder_is_lost_to_a_folder_that_answered_it(table, tmp_path):
+    old, new = (
+        table | {"prompt": tmp_path / f"{n}.md", "out": tmp_path / n} for n in ("old", "new")
+    )
+    puzzletune.evaluate(**old)
+    for _ in range(3):  # Each command gets past three more of the refused rows.
+        with suppress(JobStopped):
+            puzzletune.evaluate(**new)
+    assert len(puzzletune.evaluate(**new).set_aside) == 10
+    report = puzzletune.compare(old["out"], new["out"], out=table["out"])
+    assert (report.comparisons[0].losses, report.set_aside) == (10, {})
+
+
+def test_an_outage_is_no_arms_failure(table, server, tmp_path):
+    prompts = tmp_path / "old.md", tmp_path / "new.md"
+    table |= {"puzzles": table["puzzles"][:8], "runs": 2}
+    working = server.script
+    server.script = lambda request: working(request) if len(server.bills) < 16 else REFUSAL
+    with pytest.raises(JobStopped, match="one task after another"):
+        puzzletune.compare(*prompts, **table)
+    server.script = working
+    assert puzzletune.compare(*prompts, **table).arms["new"].pass_rate == 1

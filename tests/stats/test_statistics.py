@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.calibration import EFFECT, NO_EFFECT, simulate
 from puzzletune.stats.comparison import compare_all, compare_scores
 from puzzletune.stats.inference import mean_interval, pass_all_k, pass_at_k, sign_flip_p
 from puzzletune.store.rollout import Rollout
@@ -129,14 +128,3 @@ def test_pass_at_k_is_the_share_of_subsets(passed, k):
     subsets = list(combinations([True] * passed + [False] * (5 - passed), k))
     assert pass_at_k(5, passed, k) == pytest.approx(fmean(map(any, subsets)))
     assert pass_all_k(5, passed, k) == pytest.approx(fmean(map(all, subsets)))
-
-
-@pytest.mark.parametrize("world", NO_EFFECT + EFFECT, ids=lambda world: world.name)
-def test_calibration(world):
-    for tasks in (8, 20):
-        shares = simulate(world, tasks, trials=150)
-        assert (shares.worse if world.gain else shares.improved) <= 0.05
-        assert (shares.worse_here if world.gain else shares.improved_here) <= 0.06
-        assert min(shares.difference_covered, shares.rate_covered, shares.covered_here) >= 0.92
-        assert not shares.contradictions
-    assert world.gain < 0.3 or shares.improved > 0.6

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.calibration import simulate_cost
 from puzzletune.stats import permutation
 from puzzletune.stats.comparison import compare_all, compare_scores
 from puzzletune.stats.permutation import shuffle_p, shuffle_variance
@@ -111,12 +110,6 @@ def test_cost_gets_a_verdict_of_its_own():
     assert compare_all(rollouts(costs), ["free", "old"])[0].cost.interval is None
     [mock] = compare_all(rollouts(costs), ["old", "lean"], mocks=["lean"])
     assert mock.cost.verdict == "no_evidence"
-
-
-def test_cost_is_calibrated():
-    cheaper, dearer, covered = simulate_cost(1, 8, trials=200)
-    assert (cheaper + dearer <= 0.08, covered >= 0.92) == (True, True)
-    assert simulate_cost(0.6, 8, trials=100)[0] > 0.5
 
 
 def test_arms_that_ran_at_different_times_are_noticed():

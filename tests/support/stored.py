@@ -57,6 +57,7 @@ def write_batch(folder, scores, *, settings=None, folders=None, text=None, steps
                 place = folder / folders[arm] / task / f"run-{run}"
                 place.mkdir(parents=True)
                 own = {k: value(score) if callable(value) else value for k, value in fields.items()}
+                own = {"replies_digest": f"{arm} {run}"} | own
                 rollout = Rollout(**_made_up(score, text) | own, arm=arm, task=task, run=run)
                 (place / "grade.json").write_text(rollout.model_dump_json())
                 (place / "trajectory.json").write_text(trace)

@@ -1,0 +1,45 @@
+"""Runs that are copies are counted once, and no more of them are bought."""
+
+import pytest
+
+import puzzletune
+from tests.support.server import Say
+
+
+@pytest.fixture
+def compare(job, server, tmp_path):
+    """The prompt `new` wins seven of twenty rows and loses three."""
+
+    def call(aside=lambda row: ""):
+        def script(request):
+            row = int(request.messages[-1]["content"].split()[1])
+            fails = range(7, 10) if "new" in request.messages[0]["content"] else range(7)
+            return Say(f"{aside(row)}The answer is {7 if row in fails else 1000 + row}.")
+
+        server.script = script
+        rows = [{"question": f"Item {row}", "answer": str(1000 + row)} for row in range(20)]
+        settings = job | {"puzzles": rows, "agent": "direct", "runs": 3, "parallel": 4}
+        return puzzletune.compare(tmp_path / "old.md", tmp_path / "new.md", **settings)
+
+    for name in ("old", "new"):
+        (tmp_path / f"{name}.md").write_text(f"The {name} prompt.")
+    return call
+
+
+def test_a_model_that_repeats_itself_is_probed_and_then_run_once(compare, server, job, tmp_path):
+    report = compare()
+    assert (report.complete, report.comparisons[0].direction) == (True, "no_evidence")
+    assert len(server.requests) == 2 * (20 + 12)
+    assert compare().complete
+    assert len(server.requests) == 2 * (20 + 12)
+    assert puzzletune.compare(job["out"] / "old", job["out"] / "new", out=tmp_path / "2").complete
+
+
+def test_a_model_that_nearly_does_is_run_in_full_and_counted_once(compare, server):
+    report = compare(lambda row: f"Try {len(server.requests)}.\n" * (row == 15))
+    assert (len(server.requests), report.comparisons[0].direction) == (120, "no_evidence")
+
+
+def test_runs_that_differ_all_count(compare, server):
+    report = compare(lambda row: f"Try {len(server.requests)}.\n")
+    assert (len(server.requests), report.comparisons[0].direction) == (120, "improved")
