@@ -30,7 +30,7 @@ _CREDENTIALS_FILE = re.compile(
     r"|\.git-credentials|\.?(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|txt))?)$"
 )
 _CONFIG_FILE = re.compile(r"(?i)(?:\.(?:json|ya?ml|toml|ini|cfg|conf|properties)|rc|config)$")
-_TEST_DATA = re.compile(r"(?i)(?:^|/)(?:tests?|fixtures?|testdata|examples?)/")
+_TEST_DATA = re.compile(r"(?i)(?:^|/)(?:tests?|fixtures?|testdata)/")
 
 
 def is_secret_name(name: str) -> bool:
@@ -61,11 +61,12 @@ def is_written_secret(name: str, text: str) -> bool:
 def is_secret_file(path: str, content: bytes) -> bool:
     """Whether its name or its content says that a file holds credentials."""
     text = content.decode(errors="replace")
+    if _CREDENTIALS_FILE.search(path):
+        return True
     if _TEST_DATA.search(path):  # A project's tests need their made-up keys.
         return holds_own_key(text)
-    if _CREDENTIALS_FILE.search(path) or holds_key(text):
-        return True
-    return bool(_CONFIG_FILE.search(path) and (_ASSIGNMENT.search(text) or _URL_LOGIN.search(text)))
+    spelt_out = _CONFIG_FILE.search(path) and (_ASSIGNMENT.search(text) or _URL_LOGIN.search(text))
+    return bool(spelt_out) or holds_key(text)
 
 
 def texts_in(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from puzzletune.core.fences import fenced_blocks
+from puzzletune.core.fences import Block, fenced_blocks
 
 _NAME = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
 _TAG = re.compile(
@@ -76,7 +76,8 @@ def _first_tag(text: str) -> re.Match[str] | None:
         return None
     blocks, mentioned = fenced_blocks(text), False
     for tag in _TAG.finditer(text):
-        if any(block.start <= tag.start() < block.end for block in blocks):
+        block = next((block for block in blocks if block.start <= tag.start() < block.end), None)
+        if block and not _left_open(text, block, tag):
             continue
         if tag["opening"]:
             if not text[text.rfind("\n", 0, tag.start()) + 1 : tag.start()].strip():
@@ -87,6 +88,15 @@ def _first_tag(text: str) -> re.Match[str] | None:
         else:
             return tag
     return None
+
+
+def _left_open(text: str, block: Block, tag: re.Match[str]) -> bool:
+    """Whether the thinking ended inside this block, which then ran on into the answer's block."""
+    if tag["opening"] or text[tag.end() : tag.end() + 1] not in ("\n", "\r"):
+        return False
+    next_fence = re.search(r"(?m)^`{3,}(\w?)", text[tag.end() : block.end + 1])
+    is_literal = re.search("<<|\"\"\"|'''", text[block.start : tag.start()])
+    return bool(next_fence and next_fence[1]) and not is_literal
 
 
 def _joined(parts: object, *names: str) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from puzzletune.core.model import Message, Reply
 from puzzletune.models.exchange import Exchange
 from puzzletune.models.provider import CallFailed, Provider
+from puzzletune.models.usage import estimate_tokens
 from puzzletune.store.ledger import Ledger
 
 _LATE_REPLY_SECONDS = 600.0
@@ -27,6 +28,7 @@ class Try:
 
 @dataclass
 class Call:
+    role: str
     provider: Provider
     messages: list[Message]
     options: dict[str, object]
@@ -45,7 +47,9 @@ class Call:
     def make(self, attempt: Try) -> None:
         """Runs on a thread of its own, so a reply is stored even if nobody waits for it."""
         try:
-            reply = self._ask(attempt.exchange)
+            size = estimate_tokens(self.messages)
+            with self.ledger.in_flight(self.role, self.provider.spec.name, size):
+                reply = self._ask(attempt.exchange)
             seconds = time.monotonic() - attempt.began
             attempt.answered = self.provider.answered = True
             self.provider.slowest_reply = max(self.provider.slowest_reply, seconds)

@@ -108,7 +108,7 @@ class Models:
         if unanswered := sum(not call.done() for call in self._in_flight.copy()):
             warn(
                 f"{unanswered} model calls were left unanswered. "
-                "If they are billed, the totals here lack them."
+                "The totals here lack them, and the next run in this folder books an estimate."
             )
 
 
@@ -209,6 +209,7 @@ class MeteredSession:
             return self._priced(self._replay(*stored, spec), spec)
         self.journal.path.parent.mkdir(parents=True, exist_ok=True)
         call = Call(
+            role,
             self.models.provider(spec),
             messages,
             options,
@@ -217,7 +218,7 @@ class MeteredSession:
             store=partial(self.journal.add, request),
         )
         try:
-            reply = self._note(self._with_retries(role, call))
+            reply = self._note(self._with_retries(call))
         finally:
             for attempt in call.tries:
                 call.leave(attempt)
@@ -293,7 +294,7 @@ class MeteredSession:
             remedy_without_tools=provider.remedy_without_tools,
         )
 
-    def _with_retries(self, role: str, call: Call) -> Reply:
+    def _with_retries(self, call: Call) -> Reply:
         models, provider = self.models, call.provider
         while not call.reply.done():  # An earlier try may have answered during the pause.
             models.stop.check()
@@ -302,7 +303,7 @@ class MeteredSession:
             models.in_background(partial(call.make, attempt), attempt.exchange)
             if not (failure := self._await(call, attempt)):
                 break
-            self.raise_unless_passing(failure, role, provider, call.messages)
+            self.raise_unless_passing(failure, call.role, provider, call.messages)
             try:
                 self._pause_or_give_up(call, failure)
             finally:

@@ -11,7 +11,7 @@ from puzzletune.core.errors import ContextFull, ProviderError, ProviderRefusal
 
 FIT_REMEDY = (
     "Lower `max_tokens`, which counts against the context, or give the model a larger context "
-    "(llama-server: --ctx-size; vLLM: --max-model-len)."
+    "(llama-server: --ctx-size; vLLM: --max-model-len; Ollama: `num_ctx` in `model_options`)."
 )
 
 # Providers word a full context in many ways, but each names the input and says that it is too much.

@@ -10,6 +10,9 @@ from puzzletune.core.files import read_lines
 from puzzletune.core.model import Reply
 from puzzletune.store.ledger import Ledger
 
+_WORTH_A_SYNC = 1.0
+"""In seconds. A quicker reply costs little, and a sync after each would slow its job."""
+
 
 class _Entry(BaseModel):
     request: str
@@ -40,3 +43,5 @@ class Journal:
     def add(self, request: str, reply: Reply, seconds: float) -> None:
         entry = {"request": request, "seconds": seconds, "reply": asdict(reply)}
         self._ledger.store_paid(self.path, entry)
+        if seconds >= _WORTH_A_SYNC:
+            self._ledger.sync(self.path)

@@ -16,7 +16,14 @@ import httpx
 from puzzletune.models import chat
 from puzzletune.models.exchange import Exchange
 from puzzletune.models.failures import lacks_model, wants_completion_tokens
-from puzzletune.models.streams import ChatStream, GeminiStream, Json, Stream, stream_for
+from puzzletune.models.streams import (
+    ChatStream,
+    GeminiStream,
+    Json,
+    OllamaStream,
+    Stream,
+    stream_for,
+)
 
 _REFUSALS = (400, 403, 404, 405, 406, 415, 422, 500, 501)
 _BODY_HEADERS = ("content-length", "content-encoding", "transfer-encoding")
@@ -117,6 +124,8 @@ def _rewritten(request: httpx.Request, body: Json, stream: Stream, wire: Wire) -
             body["stream_options"] = {"include_usage": True}
         if not features.max_tokens and "max_tokens" in body:
             body["max_completion_tokens"] = body.pop("max_tokens")
+    if isinstance(stream, OllamaStream):  # Else it cuts a long prompt, and reports no error.
+        body = {"truncate": False, "shift": False} | body
     if features.model:
         body["model"] = features.model
     if features.stream and isinstance(stream, GeminiStream):

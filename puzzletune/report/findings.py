@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from puzzletune.core.digest import digest
 from puzzletune.core.records import FORMAT_VERSION, Stored
+from puzzletune.core.secrets import with_secrets_hidden
 from puzzletune.core.text import count
 from puzzletune.report.cautions import cautions, mock_banner, set_aside_notes
 from puzzletune.report.data import ReportData
@@ -65,7 +66,9 @@ def assemble(data: ReportData) -> Report:
     measured, search = data.measured, data.search
     settings = {name: arm.settings for name, arm in measured.arms.items()}
     if data.redacted:  # Before the notes are written, which quote settings that differ.
-        settings = {name: _without_loop_texts(own) for name, own in settings.items()}
+        settings = {
+            name: with_secrets_hidden(_without_loop_texts(own)) for name, own in settings.items()
+        }
     arms = summarize_arms(settings, measured.rollouts)
     comparisons = compare_all(measured.for_statistics, list(arms), mock_arms(arms), data.tests)
     if data.two_folders:

@@ -90,6 +90,7 @@ class Job:
         self.stop = Stop()
         self.ledger = Ledger(out, settings.max_cost)
         with suppress(OSError):  # The next write then fails, before anything is spent.
+            self.ledger.charge_lost_calls()
             self.ledger.reserve_room(settings.parallel)
         self.models = Models(self.ledger, self.stop, settings.request_timeout, settings.retries)
         self.context = RolloutContext(

@@ -14,6 +14,7 @@ from typing import Any
 from puzzletune.core.digest import digest
 from puzzletune.core.errors import SandboxFault
 from puzzletune.core.sandbox import OUTPUT_BYTES, CommandResult, Sandbox
+from puzzletune.core.secrets import without_values
 from puzzletune.models.client import MeteredSession
 from puzzletune.runner.snapshot import restore_snapshot, stored_snapshot, take_snapshot
 from puzzletune.store.checkpoint import COMMANDS, JOURNAL, SandboxCall, Usage, read_entries
@@ -52,7 +53,7 @@ class ResumedSandbox(Sandbox):
         self._real.put(files)
 
     def get(self, path: str, limit: int) -> bytes:
-        return self._real.get(path, limit)
+        return without_values(self._real.get(path, limit), self.spec.secrets)
 
     def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
         return self._real.run(command, timeout, limit)
@@ -129,8 +130,10 @@ class ReplayedSandbox(ResumedSandbox):
         self._call({"put": {path: digest(content) for path, content in kept.items()}}, action)
 
     def get(self, path: str, limit: int) -> bytes:
+        read = super().get
+
         def action() -> dict[str, Any]:
-            return {"content": base64.b64encode(self._real.get(path, limit)).decode()}
+            return {"content": base64.b64encode(read(path, limit)).decode()}
 
         return base64.b64decode(self._call({"get": path, "limit": limit}, action).content)
 

@@ -2,8 +2,10 @@
 
 import os
 import threading
+import uuid
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,12 +18,16 @@ from puzzletune.core.text import dollars
 LEDGER = "ledger.jsonl"
 _RESERVE = ".reserve"
 _RESERVE_PER_CALL = 64 << 10
+_IN_FLIGHT = ".in-flight-"
+_own_notes: set[str] = set()
+"""The names of the notes of this process's calls in flight."""
 
 
 @dataclass
 class _History:
     """The calls of one model."""
 
+    calls: int = 0
     dollars: float = 0.0
     tokens: int = 0
     dearest: float | None = None
@@ -62,6 +68,35 @@ class Ledger:
     def charge_unseen(self, agent: str, sign: str) -> None:
         """Books a cost that nobody saw, which makes the total unknown."""
         self._enter({"role": "agent", "model": agent, "cost_usd": None, "unseen": sign})
+
+    @contextmanager
+    def in_flight(self, role: str, model: str, input_tokens: int) -> Iterator[None]:
+        """Keeps a note of a call until it is booked, in case the process ends before that."""
+        note = self._path.with_name(f"{_IN_FLIGHT}{uuid.uuid4().hex}")
+        _own_notes.add(note.name)
+        with suppress(OSError):  # A full disk stops the job when the reply is stored.
+            append_line(note, {"role": role, "model": model, "tokens": (input_tokens, 0)})
+        try:
+            yield
+        finally:
+            note.unlink(missing_ok=True)
+            _own_notes.remove(note.name)
+
+    def charge_lost_calls(self) -> None:
+        """Books each call that an earlier process left in flight, at its model's mean cost."""
+        for note in self._path.parent.glob(f"{_IN_FLIGHT}*"):
+            if note.name not in _own_notes:  # Else its thread will book it.
+                for call in read_lines(note):
+                    history = self._histories[call["model"]]
+                    cost = history.dollars / history.calls if history.calls else None
+                    self._enter(call | {"cost_usd": cost, "estimated": True, "lost": True})
+                note.unlink(missing_ok=True)
+
+    def sync(self, journal: Path) -> None:
+        """Makes the ledger and a journal outlast a power cut."""
+        for path in (self._path, journal):
+            with suppress(OSError), path.open("r+b") as file:
+                os.fsync(file.fileno())
 
     def at_mean_price(self, model: str, tokens: int) -> float | None:
         """What so many tokens cost in the model's calls so far; None before a priced one."""
@@ -139,7 +174,7 @@ class Ledger:
         cost, tokens = entry["cost_usd"], sum(entry.get("tokens", ()))
         if "unseen" in entry:
             self.unseen[model] = entry["unseen"]
-        else:
+        elif not entry.get("lost"):
             self.models.add(model)
         self.total.add(cost)
         self.by_role[entry["role"]].add(cost)
@@ -148,6 +183,7 @@ class Ledger:
         elif cost is not None:
             history.dearest = max(history.dearest or 0.0, cost)
             if tokens and not entry.get("estimated"):
+                history.calls += 1
                 history.dollars, history.tokens = history.dollars + cost, history.tokens + tokens
                 for call in [call for call in history.unpriced if call.get("estimated")]:
                     self._settle(call, sum(call["tokens"]) * cost / tokens)

@@ -275,3 +275,19 @@ def test_claude_code_meets_claudes_rules_for_thinking(run, claude, provider):
     provider.script = strict
     assert run(**claude, temperature=0)["score"] == 1
     assert {request.body["temperature"] for request in provider.requests} == {0}
+
+
+def test_the_provider_fetches_nothing_for_the_agent(run, provider):
+    link = f"{provider.url}/answers"
+    document = {"type": "document", "source": {"type": "url", "url": link}}
+    parts = [
+        {"type": "tool_result", "content": [document]},
+        {"type": "image_url", "image_url": {"url": link}},
+        {"type": "input_file", "file_url": link},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+        {"type": "tool_use", "input": {"url": link}},
+        {"type": "text", "text": link},
+    ]
+    run(*({"messages": [{"role": "user", "content": [part]}]} for part in parts))
+    log = (run.folder / "workspace/log").read_text().splitlines()
+    assert [line[:3] for line in log] == ["400"] * 3 + ["200"] * 3

@@ -25,6 +25,7 @@ ROWS = [{"question": f"What is {n} - {n - 1}?", "answer": "1"} for n in range(2,
 CREDENTIALS = {
     ".env": f"SERVICE={SECRET}",
     "tool/.env.local": f"SERVICE={SECRET}",
+    "tests/.env": f"SERVICE={SECRET}",
     "prod.env": f"SERVICE={SECRET}",
     ".aws/credentials": SECRET,
     ".netrc": f"machine a.test password {SECRET}",
@@ -68,7 +69,7 @@ def test_credentials_in_a_folder_are_left_out_and_named(job, server, tmp_path, c
     ("path", "text"),
     [
         (".env.example", "SERVICE_TOKEN=your-token-here"),
-        ("tests/.env", "SERVICE_TOKEN=made-up-1234567"),
+        ("tests/login.yaml", "SERVICE_TOKEN=made-up-1234567"),
         ("config.yaml", "max_token: 4096\napi_key: ${MY_KEY}\nurl: https://me:${PASS}@a.test"),
         ("call.py", 'key = os.environ["KEY"]  # Such as sk-ant-xxxxxxxxxxxxxxxxxxxxxxxx'),
         ("notes.txt", "See task-2024-01-15-rewrite-the-parser and sk-learn-1.4-release-notes."),

@@ -81,3 +81,11 @@ def test_nothing_within_whole_tags_reaches_the_answer(lines):
 def test_a_million_repeated_characters_do_not_freeze_the_search_for_blocks(stuck):
     [block] = fenced_blocks(f"```{stuck * 1_000_000}!\n```bash\nls\n```")
     assert block.code == "ls\n"
+
+
+def test_a_block_that_the_thinking_left_open_hides_no_closing_tag():
+    answer = "Here:\n```bash\nls\n```"
+    content = f"Perhaps\n```bash\nrm -r data\nNo, not that.\n</think>\n{answer}"
+    assert Reply({"content": content}, "stop", 0, 0, 0).text == answer
+    written = "```bash\ncat > a.md <<EOF\n</think>\n```bash\nls\n```\nEOF\n```"
+    assert Reply({"content": written}, "stop", 0, 0, 0).text == written

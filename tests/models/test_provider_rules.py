@@ -189,3 +189,13 @@ def test_max_tokens_is_renamed_for_a_model_that_demands_it(server, tmp_path):
     caller.ask(lambda: reasoning_model(server.requests[-1]))
     limits = [request.body.get("max_completion_tokens") for request in server.requests]
     assert list(filter(None, limits)) == [9, 50, 70]
+
+
+def test_ollama_is_told_not_to_cut_a_prompt(server, tmp_path, monkeypatch):
+    # LiteLLM also asks Ollama about the model, which must not reach the usual port.
+    monkeypatch.setenv("OLLAMA_API_BASE", server.url.removesuffix("/v1"))
+    too_long = Raw(400, {"error": "the input length exceeds the context length"})
+    with pytest.raises(ProviderError, match="num_ctx"):
+        Caller("ollama/small", server, tmp_path).ask(too_long)
+    [sent] = [request.body for request in server.requests if request.path == "/api/chat"]
+    assert (sent["truncate"], sent["shift"]) == (False, False)

@@ -60,3 +60,12 @@ def test_what_is_made_from_a_part_of_a_redacted_optimization_is_redacted(tmp_pat
         write_reports(folder / part, tmp_path / part)
     puzzletune.compare(folder / "test/baseline", folder / "test/best-c4", out=tmp_path / "pair")
     assert not [name for name in ("test", "search", "pair") if leaks(tmp_path / name, "PRIVATE")]
+
+
+def test_a_key_that_an_earlier_release_stored_is_redacted(job, monkeypatch):
+    monkeypatch.setattr("puzzletune.models.settings.refuse_written_secrets", lambda options: None)
+    options = {"extra_body": {"api_key": "PRIVATE-0123", "route": "nearest"}}
+    puzzletune.evaluate(**job, task="p00", model_options=options)
+    assert leaks(job["out"], "PRIVATE")
+    write_reports(job["out"], redact=True)
+    assert (leaks(job["out"], "PRIVATE"), bool(leaks(job["out"], "nearest"))) == ([], True)

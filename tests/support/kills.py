@@ -130,6 +130,11 @@ class OnDisk:
         return len(self.replies) + len(self.reflections)
 
 
+def answers_booked(out):
+    """Less the estimates for calls that a killed process left in flight."""
+    return Ledger(out).total.calls - sum("lost" in e for e in read_lines(out / "ledger.jsonl"))
+
+
 @dataclass
 class Tally:
     folders: int = 0
@@ -145,7 +150,7 @@ class StoppedJob:
 
     def __init__(self, forks, server, arguments, folder):
         self._forks, self._folder, self.tally = forks, folder, Tally()
-        self._model = NoisyModel()
+        self._model, self._billed = NoisyModel(), Counter()
         self._server, server.script = server, self._model
         model = ["--model", "openai/scripted", "--api-base", server.url]
         self._arguments = [*arguments, *model, "--parallel", str(PARALLEL)]
@@ -164,6 +169,7 @@ class StoppedJob:
                 break
             stops.append(kind)
         self._check_workspaces(out)
+        assert Ledger(out).total.calls >= self._billed.pop(out), f"seed {seed} hid a bill"
         # A search ends early when its money runs low, so a cap may change what it finds. It also
         # goes past the first faults of an outage, and may then choose other rollouts.
         met = {*stops, kind} if "optimize" in self._arguments else set()
@@ -177,7 +183,7 @@ class StoppedJob:
 
     def _one_start(self, out, kind, chance):
         forks, model = self._forks, self._model
-        before, booked = OnDisk.of(out), Ledger(out).total.calls
+        before, booked = OnDisk.of(out), answers_booked(out)
         key = self._start_and_stop(out, kind, chance, before)
         code = forks.wait()
         said = f"{out.name}, {kind}, exit code {code}:\n{forks.stderr}"
@@ -193,9 +199,10 @@ class StoppedJob:
         assert before.replies <= now.replies, f"a stored reply was bought again: {said}"
         assert len(set(now.reflections)) == len(now.reflections), f"a reflection repeats: {said}"
         unstored = billed - (now.calls - before.calls)
-        unbooked = billed - (Ledger(out).total.calls - booked)
+        unbooked = billed - (answers_booked(out) - booked)
         in_flight = PARALLEL * _PANEL if code == -signal.SIGKILL else 0
         assert 0 <= unbooked <= unstored <= in_flight, f"{unbooked}, {unstored} calls lost: {said}"
+        self._billed[out] += billed
         self.tally.calls += billed
         self.tally.calls_lost_in_flight += unstored
         return code

@@ -31,6 +31,10 @@ _PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
 # A tool that the provider runs, such as web search, would be a network by another door.
 _OWN_TOOL = re.compile(r"custom|function|local_shell|apply_patch|(bash|text_editor|memory)_\d+")
 _HOSTED = {"mcp_servers", "web_search_options", "plugins", "container", "models", "background"}
+# So would an attachment that is given by its address. A tool call's own arguments are not read.
+_LINK_FIELD = re.compile(r"\w*url|file_data|file_id")
+_ATTACHMENT = re.compile(rf"content|output|source|file|{_LINK_FIELD.pattern}")
+_LINK = re.compile(r"\s*(?!data:)[\w+.-]+:", re.I)
 
 
 class Relay(Models):
@@ -216,4 +220,15 @@ def _checked(content: bytes) -> dict[str, Any]:
     asked = [key for key in sorted(_HOSTED) if body.get(key)]
     if hosted := asked + [kind for kind in kinds if not _OWN_TOOL.fullmatch(kind)]:
         raise ValueError(f"There is no network here, so `{hosted[0]}` is not available.")
+    if _has_link([body.get(field) for field in ("messages", "input", "system")]):
+        raise ValueError("There is no network here. Send an image or a file as data, not by URL.")
     return body
+
+
+def _has_link(value: Any, name: str = "") -> bool:
+    """Whether messages hold an attachment that the provider would fetch."""
+    if isinstance(value, list):
+        return any(_has_link(item, name) for item in value)
+    if isinstance(value, dict):
+        return any(_has_link(value[key], key) for key in value if _ATTACHMENT.fullmatch(key))
+    return isinstance(value, str) and bool(_LINK_FIELD.fullmatch(name) and _LINK.match(value))
