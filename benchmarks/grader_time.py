@@ -10,6 +10,9 @@ import time
 from collections.abc import Iterator
 
 from puzzletune.answers.answer import LONGEST_SUBMISSION, check_answer
+from puzzletune.answers.choice import chosen_in
+from puzzletune.answers.fields import json_in
+from puzzletune.answers.options import labelled, lettered
 from puzzletune.answers.value_matching import appears, chance_of_match, value_of
 
 KEYS = ("7/9", "(3, 4)", "{1, 2, 3}", "n^2 + 1", "two words")
@@ -19,6 +22,7 @@ PIECES = [
     *("answer ", "answer to ", "is ", "not ", "so ", "and ", "or ", "could also ", " cm", "x = "),
     *("\\frac", "\\boxed{", "\\text{", "\\[", "$$", "Sqrt[", "```python\n", "9999!+", "sin 9+"),
     *("\\boxed{9999!} ", "9999!\n", "sin(9^9)\n", '"answer": ', "\\pm 1", "(1,2)∪", "<!--"),
+    *("A ", "(B) ", "no ", "wait, ", "<a>", '{"a":', "is correct ", "Answer: A\n", "1 + 1 = 2\n"),
 ]
 FRAMES = ("@", "Answer: @", "Answer: 1@x", "The sum is 1.@ x", "Answer: 7/9 (@", "7/9\n\nIt @")
 
@@ -35,6 +39,9 @@ def seconds_for(text: str, key: str) -> float:
     started = time.process_time()
     answer = check_answer(key, text).answer or ""
     value_of(answer), appears(answer, text), appears(key, text), chance_of_match(key, text)
+    for options in (lettered(["a", "9", "not so", "1"]), labelled(("yes", "no"))):
+        chosen_in(text, options)
+    chosen_in(text, options, cut_off=True), json_in(text, {"a": 1})
     return time.process_time() - started
 
 

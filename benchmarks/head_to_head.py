@@ -26,7 +26,8 @@ from scipy import stats
 import puzzletune
 from benchmarks.classification import TASKS, read_rows
 from benchmarks.search import table
-from puzzletune.answers.choice import labels_chosen
+from puzzletune.answers.choice import chosen_in
+from puzzletune.answers.options import labelled
 from puzzletune.core.examples import split_examples
 from puzzletune.models.local import Endpoint, serve
 
@@ -74,7 +75,7 @@ def reply_to(task, program, question):
 
 def grade(task, reply, row):
     """As `--scorer choice` reads it. Our search is told the right label too."""
-    chosen = labels_chosen(reply or "", TASKS[task].labels)
+    chosen = chosen_in(reply or "", labelled(tuple(TASKS[task].labels)))
     said = f"The reply says {' and '.join(chosen) or 'no label'}"
     return float(chosen == [row["answer"]]), f"{said}. The right label is {row['answer']}."
 

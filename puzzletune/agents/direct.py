@@ -1,6 +1,5 @@
 """The agent that is one model call. Its reply is the submission."""
 
-import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from puzzletune.core.prompts import PROMPT
 from puzzletune.core.records import Ending
 from puzzletune.core.sandbox import Sandbox
 from puzzletune.core.task import Task, submission_rule
+from puzzletune.core.unicode import decoded
 
 DIRECT = "direct"
 
@@ -78,12 +78,7 @@ def _question(task: Task) -> str:
 
 
 def _as_text(files: Mapping[str, bytes]) -> list[str]:
-    texts = {path: _decoded(content) for path, content in files.items()}
+    texts = {path: decoded(content, "replace") for path, content in files.items()}
     if binary := [path for path, text in texts.items() if "\0" in text]:
         raise InputError(f"--agent direct cannot read {binary[0]}. Choose another --agent.")
     return [f"{path}:\n{text}" for path, text in texts.items()]
-
-
-def _decoded(content: bytes) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if wide else "utf-8-sig", errors="replace")

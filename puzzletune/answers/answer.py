@@ -6,6 +6,7 @@ from typing import Literal
 
 from puzzletune.answers.arithmetic import TooLarge
 from puzzletune.answers.budget import OverBudget, work_budget
+from puzzletune.answers.cut_off import finished_part
 from puzzletune.answers.final_answer import UNREADABLE, NoFinalAnswer, final_answer
 from puzzletune.answers.keys import read_key
 from puzzletune.answers.quantity import Match
@@ -39,16 +40,24 @@ class AnswerCheck:
 
 
 def check_answer(
-    expected: str, submitted: str, *, decimals: int | None = None, significant: int | None = None
+    expected: str,
+    submitted: str,
+    *,
+    decimals: int | None = None,
+    significant: int | None = None,
+    cut_off: bool = False,
 ) -> AnswerCheck:
     """Whether the final answer in `submitted` means the same as `expected`.
 
     With `decimals` or `significant`, both are rounded to that many places or digits first.
+    Of a text that was `cut_off`, only an answer that it stated in full counts.
     It is safe on untrusted text and from any thread.
     """
     expected, submitted = expected.strip(), submitted.strip()
     if not submitted:
         return AnswerCheck("no_answer", "The submission is empty.")
+    if cut_off and not (submitted := finished_part(submitted)):
+        return AnswerCheck("no_answer", "The submission stops before it reaches an answer.")
     if not significant and _INTEGER.fullmatch(expected) and _INTEGER.fullmatch(submitted):
         match = Match.SAME if submitted == expected else Match.DIFFERENT
         return AnswerCheck(*_VERDICTS[match], submitted)
@@ -63,7 +72,7 @@ def check_answer(
         return AnswerCheck(*_VERDICTS[Match.SAME], submitted)
     try:
         with work_budget():
-            reading = final_answer(submitted, key)
+            reading = final_answer(submitted, key, cut_off=cut_off)
     except OverBudget:
         return AnswerCheck(*_VERDICTS[Match.TOO_LARGE])
     except NoFinalAnswer as refusal:

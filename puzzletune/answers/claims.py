@@ -7,6 +7,7 @@ from enum import IntEnum
 from itertools import islice
 
 from puzzletune.answers import cues
+from puzzletune.answers.closing import result_of
 from puzzletune.answers.groups import names_before
 from puzzletune.answers.keys import Key, words_of
 from puzzletune.answers.markup import BOLD, BOX, END, unmarked
@@ -39,6 +40,8 @@ class Claim:
     """The words that lead up to the value."""
     alone: bool = False
     boxed: bool = False
+    closes: bool = False
+    """It is the result with which the working ends."""
 
 
 def claim_in(sentence: Sentence, lead_in: Sentence | None, key: Key) -> Claim | None:
@@ -58,6 +61,7 @@ def claim_in(sentence: Sentence, lead_in: Sentence | None, key: Key) -> Claim | 
         if rank < Rank.ANSWER or sentence.heading or _is_label(sentence.text):
             return None
         reading = read_value(sentence.text, key) or read_mathematics(sentence.text)
+        reading = reading or result_of(sentence.text, (), key, concludes=True)
         return Claim(rank, reading, lead_in.text)
     if rank >= Rank.ANSWER or (claim.alone and label and not lead_in.heading):
         claim = replace(claim, rank=max(rank, claim.rank))
@@ -95,6 +99,8 @@ def _labelled(sentence: Sentence, key: Key) -> Claim | None:
         if rank < Rank.ANSWER and not (reading and _is_short(reading.text, key)):
             reading = None if reading else read_mathematics(rest)
             return Claim(rank, reading, before) if reading else None
+    if not reading and before.endswith(":"):  # As in "Answer: Ann keeps 7 of the pears."
+        reading = read_mathematics(rest) or result_of(rest, (), key, concludes=True)
     return Claim(rank, reading or read_mathematics(rest), before)
 
 

@@ -24,10 +24,12 @@ LINK = _any(
 FILLER = _any(
     r"^(?:(?:about|approximately|approx\.?|roughly|exactly|precisely|therefore|thus|hence|so|then"
     r"|just|simply|indeed|still|actually|probably|i think|i believe|the word|equal to"
+    r"|us|the string"
     r"|(?:rounded )?to \w+ (?:decimal places|decimals|places|significant \w+)"
     r"|an? (?:total )?(?:total|length|sum|value|cost|weight|area|distance|score|probability) of)"
     r",? |=> ?|[≈~=→] ?)+"
 )
+ARTICLE = _any(r"^(?:the|an?) (?=\W?\w\w)")
 NOTE = _any(
     r"(?<!\.[a-z])\.(?= )|;|—| (?:--?|#|//) (?=[a-z]{3})",
     r" (?=\((?:[a-z]{2}|[≈~=]|[-\d.,/%]+\)|[\w.,]+ [a-z][a-z.]|[a-z] ?=))",
@@ -150,3 +152,20 @@ DESCRIPTION = _any(r"\banswer is (?:the|an?|\w+ by)\b")
 TOTAL = _any(r"\b(?:total|sum|count|product|value|probability|number)\b")
 CONCLUSION = _any(r"^\W*(?:so|therefore|thus|hence|finally|in total|altogether|overall)\b")
 ASIDE = _any(r"\b(?:verif|check|confirm|runtime|run time|elapsed|simulation|note\b|confidence)")
+SUMS_UP = _any(r"^\W*(?:this means|that means|in all|together|in conclusion)\b")
+BOUNDED = _any(
+    r"(?:\b(?:than|least|most|or|between|under|over|above|below|exceeds?|minus|plus|negative|times"
+    r"|twice|(?:half|root|multiple|factor) of|up to|almost|nearly|by)|[-+*/^<>≤≥≠±√×\\]) ?$",
+    r"(?:\b(?:not|never|cannot|nor|no|between)|n't)\b[^,]*$",
+)
+"""Just before a number in a closing sentence: the answer is not that number."""
+CIRCUMSTANCE = _any(r"\b(?:in|for|after|before|on|at|with|from|per|each|every|all|the|if [^,]*) $")
+"""Just before a number in a closing sentence: it repeats a condition of the question."""
+CHANGES_NUMBER = _any(
+    r"^ ?(?:[-+*^×±√!\\]|/ ?\d|x\b|pi\b|π|\d|(?:and|to) (?:\d|a half)|squared|cubed|\w+illion"
+    r"|thousand|hundred|plus|minus)",
+    r"\b(?:or|but|unless|at (?:least|most)(?! \w)|so far|wrong|incorrect|impossible"
+    r"|too \w+|which)\b|\?",
+)
+"""After a number in a closing sentence: the answer is not simply that number."""
+COURTESY = _any(r"^(?:i hope (?:this|that)|let me know|do you (?:have|want)|please let me know)")

@@ -7,6 +7,7 @@ from typing import Literal
 
 from puzzletune.answers import cues
 from puzzletune.answers.claims import Claim, Rank, agree, claim_in, last_box
+from puzzletune.answers.closing import result_of
 from puzzletune.answers.keys import Key
 from puzzletune.answers.markup import BOX
 from puzzletune.answers.quantity import Match
@@ -24,7 +25,7 @@ class NoFinalAnswer(Exception):
         self.status, self.reason = status, reason
 
 
-def final_answer(submitted: str, key: Key) -> Reading:
+def final_answer(submitted: str, key: Key, *, cut_off: bool = False) -> Reading:
     """Raises NoFinalAnswer."""
     sentences = sentences_of(submitted, key)
     if len(sentences) > MOST_SENTENCES:
@@ -36,6 +37,8 @@ def final_answer(submitted: str, key: Key) -> Reading:
         and not _is_provisional(claim, last=index == len(sentences) - 1)
         and not (claim.rank is Rank.STATED and _is_aside(claim, key))
     }
+    if sentences and not cut_off and (closing := _closing(claims, sentences, key)):
+        claims[len(sentences) - 1] = closing
     if _outranks_listings(claims, sentences):
         claims = {index: claim for index, claim in claims.items() if not sentences[index].listing}
         sentences = [Sentence("", "") if sentence.listing else sentence for sentence in sentences]
@@ -57,11 +60,29 @@ def final_answer(submitted: str, key: Key) -> Reading:
         raise NoFinalAnswer("ambiguous", _SEVERAL)
     _check_nothing_follows(index, claims, sentences, key)
     if claim.rank < Rank.RESULT and (
-        any(cues.GAVE_UP.search(sentence.text) for sentence in sentences[start:])
+        (cut_off and not (claim.alone and index == 0))
+        or any(cues.GAVE_UP.search(sentence.text) for sentence in sentences[start:])
         or any(cues.STILL_TO_DO.search(sentence.text) for sentence in sentences[index + 1 :])
     ):
         raise NoFinalAnswer("no_answer", "The submission stops before it reaches an answer.")
     return claim.reading
+
+
+def _closing(claims: dict[int, Claim], sentences: Sequence[Sentence], key: Key) -> Claim | None:
+    """The result of the last sentence, unless a value is put forward more plainly."""
+    *working, last = sentences
+    concludes = bool(cues.CONCLUSION.match(last.text) or cues.SUMS_UP.match(last.text))
+    plainest = Rank.SET_OFF if concludes else Rank.STATED
+    if last.heading or last.listing or any(c.rank > plainest or c.alone for c in claims.values()):
+        return None
+    result = result_of(last.text, [each.text for each in working], key, concludes=concludes)
+    own = claims.get(len(working))
+    if not result or (own and own.rank):
+        return None
+    if own and own.reading and own.reading.match is not Match.UNREADABLE:
+        # It may have read more of the same value, as in `1/3 = 0.33`.
+        result = own.reading if result.text in own.reading.text else result
+    return Claim(Rank.STATED, result, last.text.rpartition(result.text)[0], closes=True)
 
 
 def _check_nothing_follows(
@@ -143,6 +164,10 @@ def _in_context(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> dict
     return kept
 
 
+def _concludes(claim: Claim) -> bool:
+    return claim.closes or bool(cues.CONCLUSION.match(claim.before))
+
+
 def _is_named(claim: Claim) -> bool:
     return bool(cues.CONCLUSION.match(claim.before) or cues.LABEL.search(claim.before))
 
@@ -183,7 +208,7 @@ def _chosen(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> int:
     equals = [index for index, claim in claims.items() if claim.rank == top]
     equals = [index for index in equals if claims[index].reading] or equals
     last = max(claims)
-    concludes = bool(cues.CONCLUSION.match(claims[last].before)) and last == len(sentences) - 1
+    concludes = _concludes(claims[last]) and last == len(sentences) - 1
     opens = _opens(equals[0], sentences)
     if top <= Rank.SET_OFF and concludes and not (opens and claims[equals[0]].alone):
         return last
@@ -222,7 +247,7 @@ def _is_hedged(
         if later_answer and not agree(rival.reading, claim.reading):
             return True
     # A labelled answer settles the doubts that came before it.
-    first = index + 1 if claim.rank >= Rank.RESULT or cues.CONCLUSION.match(claim.before) else start
+    first = index + 1 if claim.rank >= Rank.RESULT or _concludes(claim) else start
     for position, sentence in enumerate(sentences[first:], first):
         text, other_claim = sentence.text, claims.get(position)
         if position == index or cues.ASIDE.match(text) or cues.AGREEMENT.search(text):

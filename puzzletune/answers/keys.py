@@ -98,11 +98,12 @@ def _symbols_of(text: str) -> list[str]:
 def _text_key(text: str) -> Key:
     split = _symbols_of if _SYMBOLIC.search(text) else words_of
     wanted = split(text)
+    bare = wanted[1:] if wanted[:1] == ["the"] and wanted[1:] else wanted
 
     def matches(phrase: str) -> Match:
         if len(phrase) > 10 * len(text) + 100:
             return Match.DIFFERENT
-        return _verdict(split(phrase) == wanted if wanted else phrase == text)
+        return _verdict(split(phrase) in (wanted, bare) if wanted else phrase == text)
 
     return Key("text", text, matches)
 

@@ -76,6 +76,8 @@ _REWRITES = [
         (r"~~[^~\n]*~~|<!--[^<>]*-->|^ ?(?:```|~~~)[\w+-]*$", ""),
         (r"\\(?:begin|end)\{\w+\*?\}", " "),
         (r"<answer>|^(?:\*\*)?Answer(?:\*\*)? (?= *[$\\])|^\*\*Answer\*\* (?=\d)", "Answer: "),
+        (r"(?<=\n)(?:A:|####) (?=[-$]?\d[^\n ]*\s*\Z)", "Answer: "),  # A last line, as in GSM8K.
+        (r"<<[-+*/=.()\d ]+>>", ""),  # GSM8K's notes for a calculator.
         (r"<\|\w+\|>\w*|I hope it is correct\.", ""),  # Chat templates and few-shot prompts.
         (r"(\bis [\d,]{6,})!$", r"\1."),  # In a sentence, this is not a vast factorial.
         (r"(?<!\\)\\\\(?=[a-z]{2})", r"\\"),  # A command that was escaped twice.
@@ -87,7 +89,7 @@ _REWRITES = [
         (r'^\{?"(?:final_)?answer": ?([^{}\n]*?)(?:,(?= ?"\w+":)|[,}]?$)', r"Answer: \1\n"),
         (r"\{([^{}\\]*)\\over\b([^{}]*)\}", r"{{\1}/{\2}}"),
         (r"</?(?:b|strong)>", "**"),
-        (r"</answer>|</?(?:p|u|em|code|br)>|^ ?(?:> )+|&(?==|\\approx)", ""),
+        (r"</answer>|</?(?:p|u|em|code|br)>|&(?==|\\approx)", ""),
         (r" ?\{, ?\}|,\\! ?|(?<=\d)~(?=\d{3}\b)", ","),
         (r"(?<!\\)\$(?=[^$\n]*\$)([^$\n]*)(?<!\\)\$(?!\d)", r"\1"),
         (r"(?<!\\)\$(?=\\)|(?<=\})\$|(?<=\}\.)\$|(?<=[\w}])~(?=[\w\\])", " "),  # A stray $ or tie.

@@ -44,7 +44,7 @@ _SMALL = (
     "fifteen sixteen seventeen eighteen nineteen"
 )
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_SPELT = {word: value for value, word in enumerate(_SMALL.split())} | {
+SPELT = {word: value for value, word in enumerate(_SMALL.split())} | {
     word: 20 + 10 * index for index, word in enumerate(_TENS.split())
 }
 _NO_UNIT = re.compile(
@@ -72,7 +72,7 @@ def read_quantity(text: str, digits: int) -> Quantity:
     while len(words) > 1 and _is_unit(words[-1]) and len(units) < 6:
         units.insert(0, words.pop().lower())
     scale = _SCALES[units.pop(0)] if units and units[0] in _SCALES else 1
-    if any(_NO_UNIT.fullmatch(u) or u in _SPELT or u in _SCALES for u in units):
+    if any(_NO_UNIT.fullmatch(u) or u in SPELT or u in _SCALES for u in units):
         raise Unreadable
     text = " ".join(words)
     if money := re.fullmatch(r"(-?)(?:US)?([$€£]|USD|EUR) ?(.+)", text):
@@ -94,11 +94,11 @@ def _unit_named(words: list[str]) -> str:
 
 def _in_digits(match: re.Match[str]) -> str:
     first, *rest = re.split("[- ]", match[0].lower())
-    if first not in _SPELT:
+    if first not in SPELT:
         return match[0]
-    if rest and _SPELT[first] >= 20 and 0 < _SPELT.get(rest[0], 0) < 10:
-        return str(_SPELT[first] + _SPELT[rest[0]])
-    return f"{_SPELT[first]}{match[0][len(first) :]}"
+    if rest and SPELT[first] >= 20 and 0 < SPELT.get(rest[0], 0) < 10:
+        return str(SPELT[first] + SPELT[rest[0]])
+    return f"{SPELT[first]}{match[0][len(first) :]}"
 
 
 def _is_unit(word: str) -> bool:

@@ -66,7 +66,8 @@ def _trimmed(text: str) -> str:
 def _read_phrase(splits: list[tuple[str, str]], key: Key) -> Reading | None:
     for head, note in splits:
         head = _trimmed(head)
-        for phrase in (head, cues.FILLER.sub("", head), re.sub(r"^\w+ ?= ?", "", head)):
+        bare = cues.FILLER.sub("", head)
+        for phrase in (head, bare, cues.ARTICLE.sub("", bare), re.sub(r"^\w+ ?= ?", "", head)):
             if key.compare(_trimmed(phrase)) is Match.SAME:
                 rival = len(words_of(note)) == 1 and not cues.ASIDE.search(note)
                 asked = "?" in head and "?" not in key.text

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from puzzletune.answers.budget import spend_on
+from puzzletune.answers.cues import COURTESY
 from puzzletune.answers.keys import Key
 from puzzletune.answers.markup import BOLD, BOX, END, marked, unmarked
 from puzzletune.answers.quantity import Match
@@ -38,6 +39,8 @@ def sentences_of(submitted: str, key: Key) -> list[Sentence]:
     sentences: list[Sentence] = []
     for line, listing in lines:
         spend_on(line)
+        if not key.text.startswith(">") and re.search(r"\w", key.text):
+            line = re.sub(r"^ ?(?:> )+", "", line)  # A quotation in Markdown.
         lead = _LEAD.match(line := line.strip())
         assert lead
         line = line if line == key.text else line[lead.end() :]
@@ -48,6 +51,12 @@ def sentences_of(submitted: str, key: Key) -> list[Sentence]:
                 sentences.append(
                     Sentence(part, text, bool(lead["heading"]), bool(lead["item"]), listing)
                 )
+    while (
+        len(sentences) > 1
+        and COURTESY.match(sentences[-1].text)
+        and not re.search(r"\d", sentences[-1].text)
+    ):
+        sentences.pop()
     return _joined(sentences, key)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
+from puzzletune.commands.table_job import arms_stored_in, fitted_to_table
 from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
 from puzzletune.core.console import say, show, warn
@@ -145,6 +146,7 @@ def estimate_run(
     arm_folders: Mapping[str, str] | None = None,
 ) -> Estimate:
     refuse_search_folder(out)
+    arms = fitted_to_table(settings, arms, tasks, arms_stored_in(out))
     dry_run = DryRun(settings, arms, tasks, out)
     tasks = usable_tasks(tasks, arms)
     batch = Batch.preview(out, arms, tasks, settings.job.runs, arm_folders)

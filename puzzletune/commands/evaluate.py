@@ -6,6 +6,7 @@ from pathlib import Path
 
 from puzzletune.commands.estimate import count_challengers, say_detectable_gain
 from puzzletune.commands.jobs import open_job
+from puzzletune.commands.table_job import arms_stored_in, fitted_to_table
 from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
 from puzzletune.core.errors import InputError
@@ -30,6 +31,7 @@ def evaluate(
 ) -> Summary:
     """Run what `out` still lacks. The summary and reports are written even if it stops early."""
     refuse_search_folder(out)
+    arms = fitted_to_table(settings, arms, tasks, arms_stored_in(out))
     tasks, batch = usable_tasks(tasks, arms), None
 
     def write_results(batch: Batch) -> Summary:

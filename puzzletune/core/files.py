@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
+from puzzletune.core.unicode import decoded
 
 LARGEST_INPUT = 20 << 20
 
@@ -34,7 +35,7 @@ def read_bytes(path: Path, limit: int = LARGEST_INPUT) -> bytes:
 
 def read_text(path: Path, limit: int = LARGEST_INPUT) -> str:
     try:
-        text = read_bytes(path, limit).decode("utf-8-sig")
+        text = decoded(read_bytes(path, limit))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     return re.sub(r"\r\n?", "\n", text)

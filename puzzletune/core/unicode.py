@@ -1,9 +1,14 @@
-"""Mends text that cannot be written as UTF-8."""
+"""Turns bytes into text, and mends text that cannot be written as UTF-8."""
 
 import json
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+def decoded(content: bytes, errors: str = "strict") -> str:
+    """A user's file: UTF-8, or UTF-16 as Windows programs save it. A BOM is dropped."""
+    return content.decode(json.detect_encoding(content), errors)
 
 
 def well_formed(value: T) -> T:

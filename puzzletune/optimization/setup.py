@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from puzzletune.commands.stored_tasks import reading_settings
+from puzzletune.commands.table_job import fitted_to_table
 from puzzletune.config.instructions import with_evolving_files
 from puzzletune.config.schema import Settings
 from puzzletune.config.search import SplitSettings
@@ -46,11 +47,15 @@ def set_up(settings: Settings, arms: Sequence[Arm], out: Path) -> Setup:
     usable = partial(usable_tasks, arms=arms)
     if not settings.search.from_result:
         split = choose_split(settings, usable)
+        begun = [read_record(out / PLAN, Plan).fixed] if (out / PLAN).exists() else []
+        [arm] = fitted_to_table(settings, [arm], split.train, begun)
         return Setup(_with_test_runs(settings, split), arm, split, None)
     earlier = read_earlier(settings.search.from_result, out)
     settings = _reading_as(earlier, settings)
     split = earlier.split(settings, usable)
-    return Setup(_with_test_runs(settings, split), earlier.winner(arm), split, earlier)
+    winner = earlier.winner(arm)
+    [winner] = fitted_to_table(settings, [winner], split.train, [winner.describe()])
+    return Setup(_with_test_runs(settings, split), winner, split, earlier)
 
 
 def _reading_as(earlier: Earlier, settings: Settings) -> Settings:

@@ -51,7 +51,11 @@ def check_table(settings: SelectionSettings) -> Findings:
         if twin.answer != row.answer and not row.assets:
             findings.warnings.append(f"{twin.name} and {row.name} differ only in their answers.")
         by_answer = settings.scorer in (None, "answer") and not (row.choices or row.table.labels)
-        if by_answer and not row.table.fields and (problem := key_problem(row.answer)):
+        if (
+            by_answer
+            and not (row.table.fields or row.is_assertion)
+            and (problem := key_problem(row.answer))
+        ):
             findings.warnings.append(f"{row.name}: the key `{row.answer:.80}`: {problem}")
     findings.warnings = first_problems(findings.warnings, str)
     return findings

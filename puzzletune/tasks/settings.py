@@ -13,7 +13,7 @@ from puzzletune.core.settings import FROM_PYTHON, Count, Names, Strict, setting
 from puzzletune.core.task import Task
 from puzzletune.tasks.class_labels import with_class_names
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json", ".parquet")
 JUDGE = "judge"
 
 

@@ -280,3 +280,21 @@ PIECES = [
 def test_any_text_gets_a_grade(text):
     for key in ("982451653", "(9824, 51653)", "{9824, ±51653}", "n^7 + 9824", "zyzzyva"):
         assert not check_answer(key, text).correct
+
+
+@pytest.mark.parametrize(
+    ("submitted", "passes"),
+    [
+        ("She sells 16 - 7 = 9 eggs.\nShe makes 9 * 2 = $18 a day.", True),
+        ("Therefore, Ann keeps 18 pears after 3 days.", True),
+        ("She makes 9 * 2 = 18.\nAnswer: Ann makes $18 every day.", True),
+        ("She sells 9 eggs at $2.\nA: 18", True),
+        ("Therefore, Ann keeps 3 pears after 18 days.", False),
+        ("She sells 25 - 7 = 18 eggs.\nShe makes 18 * 2 = $36 a day.", False),
+        ("So she cannot buy 18 pears.", False),
+        ("So the total exceeds 18.", False),
+        ("So she keeps 18 or 19 pears.", False),
+    ],
+)
+def test_the_number_with_which_a_worked_solution_ends(submitted, passes):
+    assert check_answer("18", submitted).correct == passes

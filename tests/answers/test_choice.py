@@ -1,6 +1,20 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from puzzletune.answers.choice import labels_chosen, letters_chosen
+from puzzletune.answers.choice import chosen_in
+from puzzletune.answers.options import labelled, lettered
+
+TEAMS = ["billing", "bug", "request"]
+ROCKS = ["copper", "granite", "rubber", "helium"]
+
+
+def labels_chosen(reply, labels, **how):
+    return chosen_in(reply, labelled(tuple(labels)), **how)
+
+
+def letters_chosen(reply, choices, **how):
+    return chosen_in(reply, lettered(choices), **how)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +56,7 @@ def test_labels(reply, chosen):
     ],
 )
 def test_letters(reply, chosen):
-    assert letters_chosen(reply, "ABC", ["shark", "cod", "whale"]) == chosen
+    assert letters_chosen(reply, ["shark", "cod", "whale"]) == chosen
 
 
 def test_a_label_is_found_in_a_chinese_sentence():
@@ -52,7 +66,7 @@ def test_a_label_is_found_in_a_chinese_sentence():
 
 
 def test_a_letter_in_the_text_of_a_choice_is_no_choice():
-    assert letters_chosen("B. Vitamin C", "ABC", ["Iron", "Vitamin C", "Zinc"]) == ["B"]
+    assert letters_chosen("B. Vitamin C", ["Iron", "Vitamin C", "Zinc"]) == ["B"]
 
 
 @pytest.mark.parametrize(
@@ -61,3 +75,114 @@ def test_a_letter_in_the_text_of_a_choice_is_no_choice():
 )
 def test_no_before_a_noun_is_no_answer(reply, chosen):
     assert labels_chosen(reply, ["yes", "no"]) == chosen
+
+
+@pytest.mark.parametrize(
+    ("reply", "chosen"),
+    [
+        ("Answer: billing. Explanation: this answer is correct because of a bug.", ["billing"]),
+        ("billing\n\nThis label is often confused with bug.", ["billing"]),
+        ("Category: billing\nReason: this label is used for such tickets.", ["billing"]),
+        ("The correct label is billing. Another possible label is bug.", ["billing"]),
+        ("It reads like a bug report or a request.\nTeam: billing", ["billing"]),
+        ('```json\n{"reason": "Answer: bug", "team": "billing"}\n```', ["billing"]),
+        ("<think>Answer: bug</think>billing", ["billing"]),
+        ("It is not related to billing. It is about a bug.", ["bug"]),
+        ("A billing matter, where the customer wasn't refunded.", ["billing"]),
+        ("This is billing rather than a bug.", ["billing"]),
+        ("The customer reports a bug in an invoice. So this is billing.", ["billing"]),
+        ("It is not related to billing.", []),
+        ("This has nothing to do with billing.", []),
+        ("Billing does not apply here.", []),
+        ("It is not billing, or a bug.", []),
+        ("I cannot tell whether it is billing.", []),
+        ("Is it billing?", []),
+        ("Answer: not billing", []),
+        ("It is billing, or maybe a bug.", ["billing", "bug"]),
+        ("billing\nbug\nrequest", TEAMS),
+        ("Answer: billing, bug", ["billing", "bug"]),
+        ('{"label": ["billing", "bug"]}', ["billing", "bug"]),
+    ],
+)
+def test_a_stated_label_counts_and_prose_only_if_it_asserts_one(reply, chosen):
+    assert labels_chosen(reply, TEAMS) == chosen
+
+
+@pytest.mark.parametrize(
+    ("reply", "chosen"),
+    [
+        ("The answer is B. A common wrong answer is A.", "B"),
+        ("**Answer: B**\n\nEach other choice is wrong: A is a metal.", "B"),
+        ('{"answer": "B", "reasoning": "The obvious choice is A, but it is a metal."}', "B"),
+        ("**Answer: B**\n\nCheck: \\boxed{\\Delta C > 0}", "B"),
+        ("A is a metal and C is soft. <answer>\nB\n</answer>", "B"),
+        ("The answer is A.\n\\boxed{\\text{B}}", "B"),
+        ("Choice B is correct. It forms from magma. Choices A, C and D are incorrect.", "B"),
+        ("The answer is B.\n\nQuestion: Which is a gas?\nSo the answer is D.", "B"),
+        ("(A) copper\n(B) granite\n(C) rubber\n\nThe rock is **granite**.", "B"),
+        ("Option A fits best.", "A"),
+        ("I think A makes the most sense.", "A"),
+        ("A seems right here, as B is a rock.", "A"),
+        ("A stone it is, so B.", "B"),
+        ("Answer: B. Wait, let me check. Yes, it holds.", "B"),
+        ("Answer: B. Actually, A is a metal.", "B"),
+        ("Answer: A. Wait, that is a metal. The answer is B.", "B"),
+        ("\\boxed{A}\nActually, it's B.", "B"),
+        ("Answer: B. No, that is wrong.", ""),
+        ("If the answer is B, then it is a rock.", ""),
+        ("Vitamin C dissolves.", ""),
+        ("The answer is A (or maybe B).", "AB"),
+        ("Answer: A\nAnswer: B", "AB"),
+    ],
+)
+def test_a_stated_choice_stands_unless_it_is_taken_back(reply, chosen):
+    assert letters_chosen(reply, ROCKS) == list(chosen)
+
+
+@pytest.mark.parametrize(
+    ("reply", "chosen"),
+    [
+        ("bug", ["bug"]),
+        ("Answer: bug\n\nThe customer says that the", ["bug"]),
+        ("Let me go through them. First, billing: does the customer mention", []),
+        ("It is about a bug. Then again, the", []),
+        ("Answer: bug. Wait, the customer also", []),
+        ("So the answer is bug or bil", []),
+        ("So the answer is bug", []),
+    ],
+)
+def test_a_reply_that_was_cut_off_needs_a_whole_stated_answer(reply, chosen):
+    assert labels_chosen(reply, TEAMS, cut_off=True) == chosen
+
+
+@pytest.mark.parametrize(
+    ("labels", "reply", "chosen"),
+    [
+        (["A", "A+", "A-"], "A+", ["A+"]),
+        (["A", "A+", "A-"], "The grade is A-.", ["A-"]),
+        (["A", "B"], "A+", []),
+        (["C", "C++", "C#"], "It is written in C#.", ["C#"]),
+        (["yes", "no"], "I have no idea", []),
+        (["True", "False"], "No, it does not.", ["False"]),
+        (["toxic", "non-toxic"], "It is non-toxic.", ["non-toxic"]),
+        (["card_arrival", "reverted_payment?"], "Reverted payment", ["reverted_payment?"]),
+        (["<=50K", ">50K"], "Answer: >50K", [">50K"]),
+    ],
+)
+def test_labels_that_look_alike_or_like_common_words(labels, reply, chosen):
+    assert labels_chosen(reply, labels) == chosen
+
+
+@pytest.mark.parametrize(("reply", "chosen"), [("B. A", "B"), ("AB", "D"), ("Answer: O", "A")])
+def test_choices_whose_texts_are_letters(reply, chosen):
+    assert letters_chosen(reply, ["O", "A", "B", "AB"]) == [chosen]
+
+
+_PIECES = ["Answer: ", "A", "b", " or ", "not ", "\n", "**", "\\boxed{", "}", ". Wait, ", "granite"]
+
+
+@settings(max_examples=200, derandomize=True)
+@given(st.lists(st.sampled_from(_PIECES)).map("".join), st.sampled_from("ABCD"))
+def test_a_tag_decides_whatever_comes_before_it(noise, letter):
+    assert set(letters_chosen(noise, ROCKS)) <= {"A", "B"}
+    assert letters_chosen(f"{noise}\n<answer>{letter}</answer>", ROCKS) == [letter]

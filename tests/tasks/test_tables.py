@@ -1,10 +1,12 @@
 """Tables as people save them."""
 
 import json
+from datetime import datetime
 from decimal import Decimal
 
 import dspy
 import numpy
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -98,23 +100,28 @@ def test_a_cell_of_a_tsv_may_be_one_quote(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("rows", "warning"),
+    ("name", "content", "message"),
     [
-        ('"Open\t1\nshort\nsix feet 2"\t3\n', "lines 2 to 4 are read as one row"),
-        ('"Open\t1\nshort\nsix feet 2"\t3\n' * 2, "in 2 places in all"),
-        ('"Say ""hi"""\t1\n"Jaws" bites\t2\n', "line 3: its quotes do not pair up"),
+        ("t.tsv", 'text\tlabel\n"Open\t1\nshort\nsix feet 2"\t3\n', "lines 2 to 4 may be one row"),
+        ("t.tsv", 'text\tlabel\n"Say ""hi"""\t1\n"Jaws" bites\t2\n', "quotes do not pair up"),
+        ("t.csv", 'text,label\n"Open,bug\nplain,bill\nsix feet 2",bug\n', "lines 2 to 4 may be"),
+        ("t.csv", 'id,text,label\n1,ok,a\n2,"Open,b\n3,a 5",a\n', "lines 3 to 4 may be one row"),
     ],
 )
-def test_lines_of_a_tsv_that_read_both_ways_are_named(tmp_path, capsys, rows, warning):
-    seen(saved(tmp_path, f"text\tlabel\n{rows}", "t.tsv"))
+def test_lines_that_read_both_ways_are_refused(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        seen(saved(tmp_path, content, name))
 
-    assert capsys.readouterr().err.count(warning) == 1
+
+@pytest.mark.parametrize("text", ["Hello, team\nit crashed", "I paid 1,000\ntwice", "Hi,\n\nHelp"])
+def test_prose_of_several_lines_is_one_cell(tmp_path, text):
+    rows = [{"text": text, "label": "bug"}, {"text": "Thanks", "label": "other"}]
+
+    assert seen(write_csv(tmp_path / "t.csv", rows)) == seen(rows)
 
 
-def test_one_cell_that_needs_its_quotes_shows_that_a_tsv_is_quoted(tmp_path):
-    rows = [{"text": "Two\nlines", "label": "a"}, {"text": "Prices?", "label": "item\npen\t2"}]
-
-    assert seen(write_csv(tmp_path / "t.tsv", rows, delimiter="\t")) == seen(rows)
+def test_quoted_column_names_settle_the_doubt(tmp_path):
+    assert len(seen(saved(tmp_path, '"text","label"\n"a,bug\nb",bug\n'))) == 1
 
 
 def test_a_tsv_with_every_cell_in_quotes_is_read_so(tmp_path):
@@ -173,15 +180,48 @@ def test_cells_that_do_not_fit_their_columns_are_refused(tmp_path, columns, mess
         seen(table)
 
 
-def test_an_image_in_a_cell_is_refused():
-    with pytest.raises(InputError, match="`image` holds a file, not a file's name"):
-        seen([ROWS[0] | {"image": {"bytes": b"\x89PNG", "path": None}}])
+def workbook(tmp_path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    return book, tmp_path / "t.xlsx"
 
 
-def test_two_lettered_columns_are_pointed_out(cli, tmp_path):
-    done = cli("puzzles", "list", puzzles=saved(tmp_path, "question,A,B,answer\nq,x,y,A\n"))
+def test_a_workbook_gives_the_same_tasks(tmp_path):
+    rows = [["My tasks"], [], ["Question", "Answer"], *([*row.values()] for row in ROWS)]
 
-    assert "--columns choices=A+B" in done.stderr
+    assert seen(workbook(tmp_path, notes=[["Read me"]], tasks=rows)[1]) == seen(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("value", "shown_as", "key"),
+    [
+        (7, "000", "007"),
+        (0.5, "0.000", "0.500"),
+        (0.1234, "0.00", "0.1234"),
+        (0.1 + 0.2, "General", "0.3"),
+        (0.375, "0.0%", "37.5%"),
+        (datetime(2024, 3, 1), "d/m/yy", "2024-03-01"),
+    ],
+)
+def test_a_workbooks_key_keeps_its_digits(tmp_path, value, shown_as, key):
+    book, path = workbook(tmp_path, tasks=[["question", "answer"], ["q", value]])
+    book["tasks"]["B2"].number_format = shown_as
+    book.save(path)
+
+    assert seen(path)[0][2] == key
+
+
+def test_a_workbook_with_two_tables_or_none_is_refused(tmp_path):
+    rows = [["question", "answer"], ["q", 1]]
+
+    with pytest.raises(InputError, match="both the sheets `train` and `test`"):
+        seen(workbook(tmp_path, train=rows, test=rows)[1])
+    with pytest.raises(InputError, match="cannot be read as an Excel workbook"):
+        seen(saved(tmp_path, CLEAN, "t.xlsx"))
 
 
 _CELL = st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]) | st.sampled_from('\n",;'))
@@ -212,6 +252,7 @@ def test_any_cell_survives_a_spreadsheet(tmp_path_factory, cells, separator):
         ("question,A,B,C,D,answer\nq,x,,y,z,C\n", "row 2: choice B is empty"),
         ('question,options,answer\nq,"x, y",A\n', "row 2: `x, y` is its only choice"),
         ("question,options,answer\nq,2|0|1,0\n", "may be the choices' text, or count them"),
+        ("question,options,answer\nq,O|A|B,A\n", "the choices' letters or their texts"),
         ("question,answer\ncaf\xe9,1\n".encode("latin-1"), "not UTF-8"),
     ],
 )
@@ -254,6 +295,10 @@ def test_a_key_names_its_choice_by_letter_text_or_place(answers):
         {"choices": numpy.array(["aa", "Aa"]), "answer": "B"},
         {"choices": ["aa", "Aa"], "answer": "Aa"},
         {"choices": {"text": ["aa", "Aa"], "label": ["0", "1"]}, "answer": "1"},
+        {"choices": ["(A)aa", "(B) Aa"], "answer": "B"},
+        {"choices": ["A. aa", "B. Aa"], "answer": "B. Aa"},
+        {"answer_a": "aa", "answer_b": "Aa", "correct_answer": "B"},
+        {"opa": "aa", "opb": "Aa", "cop": "B"},
         {"Option 1": "aa", "Option 2": "Aa", "Option 3": "", "answer": "2"},
     ],
 )
@@ -281,12 +326,6 @@ def test_a_parquet_key_is_read_as_it_was_meant(tmp_path, column):
 
 def test_the_only_label_of_an_example_is_its_answer():
     assert seen([dspy.Example(text="q", category="bug").with_inputs("text")])[0][2] == "bug"
-
-
-def test_a_context_that_the_agent_will_not_see_is_pointed_out(cli, tmp_path):
-    done = cli("puzzles", "list", puzzles=saved(tmp_path, "context,question,answer\nc,q,1\n"))
-
-    assert "statement=context+question" in done.stderr
 
 
 def split_of(rows, **settings):
@@ -324,14 +363,3 @@ def test_a_hugging_face_class_is_read_as_its_name(tmp_path):
         assert {row[1:] for row in seen(source)} == {("Fine.", "glad"), ("Awful.", "sad")}
     with pytest.raises(puzzletune.InputError, match="pass one split"):
         seen(datasets.DatasetDict(train=dataset))
-
-
-def test_a_chats_own_answer_is_kept_from_the_agent():
-    chat = [{"role": "user", "content": "Six sevens?"}, {"role": "assistant", "content": "42"}]
-    assert seen([{"prompt": chat, "answer": 42}])[0][1:] == ("Six sevens?", "42")
-
-
-def test_a_list_of_accepted_answers_is_one_key_or_is_refused():
-    assert seen([{"question": "Who?", "answers": {"text": ["Ada", "Ada"]}}])[0][2] == "Ada"
-    with pytest.raises(puzzletune.InputError, match="row 1: it has several right answers"):
-        seen([{"question": "Who?", "answers": {"text": ["Ada", "Lovelace"]}}])

@@ -1,6 +1,9 @@
 """Grades a puzzle attempt by its SOLUTION.md."""
 
+from dataclasses import replace
+
 from puzzletune.answers.answer import AnswerCheck, check_answer
+from puzzletune.answers.precision import stated_precision
 from puzzletune.core.files import write_atomically
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt
@@ -16,7 +19,8 @@ def grade_attempt(meta: Meta, given: str, attempt: Attempt) -> Grade:
     submitted, missing = read_submission(attempt)
     if not missing:
         write_atomically(attempt.folder / "grade" / SOLUTION, submitted)
-    return grade_of(meta, given, missing or check_against(meta, submitted), submitted, attempt)
+    check = missing or check_against(meta, submitted, given, cut_off=was_cut_off(attempt))
+    return grade_of(meta, given, check, submitted, attempt)
 
 
 def read_submission(attempt: Attempt) -> tuple[str, AnswerCheck | None]:
@@ -39,6 +43,8 @@ def was_cut_off(attempt: Attempt) -> bool:
 def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt: Attempt) -> Grade:
     diagnosis = diagnose(meta, given, check, submitted, attempt.steps, attempt.ended)
     missed = _missed(meta, submitted) if check.status == "wrong" else None
+    if was_cut_off(attempt) and check.status in ("no_answer", "ambiguous"):
+        check = replace(check, reason="The reply was cut off before it gave an answer.")
     return Grade(
         correct=check.correct,
         score=float(check.correct),
@@ -54,16 +60,26 @@ def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt
 
 def _missed(meta: Meta, submitted: str) -> str | None:
     """What the solver overlooked, if it gave one of the puzzle's known wrong answers."""
-    digits = {"decimals": meta.decimals, "significant": meta.significant}
     for wrong in meta.wrong_answers:
-        if check_answer(wrong.value, submitted, **digits).correct:
+        as_key = meta.model_copy(update={"answer": wrong.value, "accept": ()})
+        if check_against(as_key, submitted).correct:
             return wrong.description
     return None
 
 
-def check_against(meta: Meta, submitted: str) -> AnswerCheck:
-    checks = [
-        check_answer(key, submitted, decimals=meta.decimals, significant=meta.significant)
-        for key in (meta.answer, *meta.accept)
-    ]
-    return next((check for check in checks if check.correct), checks[0])
+def check_against(
+    meta: Meta, submitted: str, given: str = "", *, cut_off: bool = False
+) -> AnswerCheck:
+    """Against each accepted answer. Unless `meta` gives a precision, that of `given` holds."""
+    checks = []
+    for key in (meta.answer, *meta.accept):
+        decimals, significant = meta.decimals, meta.significant
+        if decimals is None and significant is None:
+            decimals, significant = stated_precision(given, key)
+        check = check_answer(
+            key, submitted, decimals=decimals, significant=significant, cut_off=cut_off
+        )
+        if check.correct:
+            return check
+        checks.append(check)
+    return next((check for check in checks if check.status == "wrong"), checks[0])

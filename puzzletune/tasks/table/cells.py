@@ -1,9 +1,9 @@
-"""Turns the cells of a row into a statement, a key, choices and a name."""
+"""Turns the cells of a row into texts, lists and a name."""
 
 import ast
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -11,16 +11,19 @@ from typing import Any
 
 from puzzletune.core.digest import digest
 from puzzletune.core.unicode import well_formed
-from puzzletune.tasks.table.columns import plain
 from puzzletune.tasks.table.formats import Numeral
 
-_MARKED_ANSWER = re.compile(r"\n#### *(\S.*)\Z")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _SAFE_NAME = re.compile(
     r"(?i)(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z\d](?:[\w.+-]{0,78}\w)?", re.A
 )
 _LONGEST_LITERAL = 100_000
 _OUR_FILES = re.compile(r"(?i).*\.(?:jsonl?|html|md|csv)")
+
+
+def plain(name: object) -> str:
+    """`Final Answer`, `final_answer` and `finalAnswer` are one name."""
+    return re.sub(r"[\W_]+", "", str(name).casefold())
 
 
 class Cells(dict[str, Any]):
@@ -107,40 +110,6 @@ def structure_in(text: str) -> Any:
         if "'" in text and len(text) <= _LONGEST_LITERAL:
             return json.loads(json.dumps(ast.literal_eval(text)))
     return None
-
-
-def statement_of(fields: Mapping[str, Any], columns: Sequence[str]) -> str:
-    if len(columns) == 1:
-        return _asked_in(fields.get(columns[0]))
-    parts = {column: _asked_in(fields.get(column)) for column in columns}
-    return "\n\n".join(f"{column}: {text}" for column, text in parts.items() if text)
-
-
-def _asked_in(cell: Any) -> str:
-    """A chat that ends in the assistant's turn ends in the answer, which the agent must not see."""
-    last = cell[-1] if isinstance(cell, list) and cell else None
-    if isinstance(last, Mapping) and last.get("role") == "assistant":
-        cell = cell[:-1] or None
-    return as_text(cell)
-
-
-def accepted_answers(cell: Any) -> list[str]:
-    """One, but for a cell such as SQuAD's `{"text": [...]}`, which lists each marker's answer."""
-    if isinstance(cell, Mapping) and isinstance(cell.get("text"), list):
-        return list(dict.fromkeys(map(as_text, cell["text"]))) or [""]
-    return [as_text(cell)]
-
-
-def key_in(answer: str) -> str:
-    """A worked solution ends in `#### 42`, as in GSM8K, or boxes its result, as in MATH."""
-    if marked := _MARKED_ANSWER.search(answer):
-        return marked[1]
-    depth, inside = 1, answer.rpartition("\\boxed{")[2] if "\\boxed{" in answer else ""
-    for brace in re.finditer(r"\\.|[{}]", inside):
-        depth += {"{": 1, "}": -1}.get(brace[0], 0)
-        if not depth:
-            return inside[: brace.start()].strip() or answer
-    return answer
 
 
 def name_of(given: str, statement: str) -> str:

@@ -1,16 +1,18 @@
 """Works out which column of a table plays which role."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product, takewhile
 from string import ascii_lowercase
+from typing import Any
 
 from puzzletune.core.console import say
 from puzzletune.core.errors import InputError
 from puzzletune.core.text import suggestion
+from puzzletune.tasks.table.cells import as_text, plain
 
 Columns = dict[str, list[str]]
-"""The columns of each role. Only a statement or its choices can come from several."""
+"""The columns of each role. Only a statement, its choices or its assets can come from several."""
 
 USUAL_NAMES = {
     "statement": "statement question problem input prompt query text sentence task puzzle "
@@ -23,18 +25,30 @@ USUAL_NAMES = {
     "assets": "assets asset files file attachments image images",
     "family": "family category subject topic",
     "difficulty": "difficulty level",
+    "group": "",
 }
 _ROLE_OF = {name: role for role, names in USUAL_NAMES.items() for name in names.split()}
-_NEEDED = ("statement", "answer")
-
-
-def plain(name: object) -> str:
-    """`Final Answer`, `final_answer` and `finalAnswer` are one name."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+_RARER_NAMES = {
+    "statement": ("messages", "conversation", "conversations", "chat", "content", "goal"),
+    "answer": ("ideal", "correct", "cop"),
+    "choices": ("endings",),
+}
+"""These count where no column has a usual name."""
+_CONTEXT = re.compile(
+    r"(?:context|ctx|passage|paragraph|article|document|story|body|background|premise"
+    r"|hypothesis)s?\d?|(?:sentence|question|text)[12ab]"
+)
+_IMAGE = re.compile(r"image\d+|img|image(?:path|file)")
+_NEEDED = ("statement", "answer", "choices")
 
 
 def usual_role(column: str) -> str | None:
     return _ROLE_OF.get(plain(column)) or _ROLE_OF.get(plain(column).removesuffix("s"))
+
+
+def is_usual(column: str) -> bool:
+    rarer = any(plain(column) in names for names in _RARER_NAMES.values())
+    return bool(usual_role(column) or rarer or _CONTEXT.fullmatch(plain(column)))
 
 
 def parse_columns(text: str | None) -> dict[str, str]:
@@ -53,66 +67,64 @@ def parse_columns(text: str | None) -> dict[str, str]:
 
 
 def find_columns(
-    table: str, present: Sequence[str], asked: dict[str, str], *, needs_answer: bool
+    table: str, present: Sequence[str], rows: Sequence[Mapping[str, Any]], asked: dict[str, str]
 ) -> Columns:
-    """`table` names it in messages."""
+    """`table` names it in messages. `context` goes before a statement that was not named."""
     columns = {role: _named(table, text, present, role) for role, text in asked.items()}
-    taken = {column for named in columns.values() for column in named}
+    taken = {column for role in columns.keys() - {"group"} for column in columns[role]}
     free = [column for column in present if column not in taken]
-    found = {role: [each for each in free if usual_role(each) == role] for role in USUAL_NAMES}
-    solution = [column for column in found["answer"] if plain(column) == "solution"]
-    if solution and len(found["answer"]) == 2 and "answer" not in columns:
+    found = {role: _candidates(role, free, rows) for role in USUAL_NAMES if role not in columns}
+    solution = [column for column in found.get("answer", ()) if plain(column) == "solution"]
+    if solution and len(found["answer"]) == 2:
         found["answer"].remove(solution[0])
-        found["explanation"] += solution
-        say(f"{table}: `{found['answer'][0]}` is the answer, and `{solution[0]}` explains it.")
+        found["explanation"] = [*found.get("explanation", ()), *solution]
     for role, candidates in found.items():
-        if role in columns or not candidates:
-            continue
-        if len(candidates) == 1:
-            columns[role] = candidates
-            continue
-        doubt = f"{table}: the {role} could be in {_listed(candidates, ' or ')}."
-        remedy = f"--columns {role}={candidates[0]}"
-        if role == "statement":
-            remedy += f", or join them with --columns statement={'+'.join(candidates)}"
-        if role in _NEEDED:
-            raise InputError(f"{doubt} Choose with {remedy}")
-        say(f"{doubt} Neither is used; choose with {remedy}")
-    columns.setdefault("choices", _lettered(free))
-    for role in _NEEDED if needs_answer else _NEEDED[:1]:
-        if not columns.get(role):
-            other = ", or grade with --scorer" if role == "answer" else ""
-            raise InputError(
-                f"{table} has no column for the {role}. Its columns are {_listed(present)}. "
-                f"Name one with --columns {role}=COLUMN{other}."
-            )
+        if len(candidates) > 1 and role != "assets":
+            doubt = f"{table}: the {role} could be in {listed(candidates, ' or ')}."
+            remedy = f"--columns {role}={candidates[0]}"
+            if role == "statement":
+                remedy += f", or join them with --columns statement={'+'.join(candidates)}"
+            if role in _NEEDED:
+                raise InputError(f"{doubt} Choose with {remedy}")
+            say(f"{doubt} Neither is used; choose with {remedy}")
+        else:
+            columns.setdefault(role, candidates)
+    if "choices" not in asked:
+        columns["choices"] = columns.get("choices") or _lettered(free)
+    if "statement" not in asked:
+        context = [column for column in free if _CONTEXT.fullmatch(plain(column))]
+        columns["context" if columns["statement"] else "statement"] = context
+    if not columns["statement"]:
+        raise InputError(
+            f"{table} has no column for the statement. Its columns are {listed(present)}. "
+            "Name one with --columns statement=COLUMN."
+        )
     if shown := set(columns["statement"]) & set(columns.get("answer", ())):
         raise InputError(f"{table}: `{shown.pop()}` is both statement and answer. Check --columns.")
-    background = [column for column in free if plain(column) in ("context", "passage")]
-    if background and "statement" not in asked:
-        joined = "+".join([*background, *columns["statement"]])
-        say(
-            f"{table}: the agent does not see {_listed(background)}. "
-            f"Add it with --columns statement={joined}"
-        )
-    pair = [column for column in free if plain(column) in ("a", "b")]
-    if len(pair) == 2 and not columns["choices"] and "choices" not in asked:
-        say(
-            f"{table}: the agent does not see {_listed(pair)}. "
-            f"If they are choices, pass --columns choices={'+'.join(pair)}"
-        )
     return {role: named for role, named in columns.items() if named}
 
 
+def _candidates(role: str, free: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Of several columns with usual names, one that is empty or repeats another does not count."""
+    named = [column for column in free if usual_role(column) == role]
+    if role == "assets":
+        return named + [column for column in free if _IMAGE.fullmatch(plain(column))]
+    if len(named) < 2:
+        return named or [each for each in free if plain(each) in _RARER_NAMES.get(role, ())]
+    texts = {column: tuple(as_text(row.get(column)) for row in rows) for column in named}
+    first = {cells: column for column, cells in reversed(texts.items()) if any(cells)}
+    return [column for column in named if column in first.values()] or named[:1]
+
+
 def _named(table: str, text: str, present: Sequence[str], role: str) -> list[str]:
-    several = role in ("statement", "choices") and text not in present
+    several = role in ("statement", "choices", "assets") and text not in present
     columns = []
     for name in filter(None, map(str.strip, text.split("+") if several else [text])):
         alike = [name] if name in present else [c for c in present if plain(c) == plain(name)]
         if len(alike) != 1:
             raise InputError(
                 f"{table} has no column `{name:.80}`.{suggestion(name, present)} "
-                f"Its columns are {_listed(present)}. Check --columns."
+                f"Its columns are {listed(present)}. Check --columns."
             )
         columns += alike
     return columns
@@ -122,12 +134,13 @@ def _lettered(present: Collection[str]) -> list[str]:
     """Columns such as A, B, C and D, option_a and option_b, or choice1 and choice2."""
     by_name = {plain(each): each for each in present}
     series = (ascii_lowercase, range(27), range(1, 28))
-    for word, marks in (*product(("option", "choice"), series), ("", ascii_lowercase)):
+    lettered = product(("answer", "op", ""), [ascii_lowercase])
+    for word, marks in (*product(("option", "choice", "ending", "sol"), series), *lettered):
         names = list(takewhile(by_name.__contains__, (f"{word}{mark}" for mark in marks)))
         if len(names) > (1 if word else 2):
             return [by_name[name] for name in names]
     return []
 
 
-def _listed(columns: Sequence[str], joint: str = ", ") -> str:
+def listed(columns: Sequence[str], joint: str = ", ") -> str:
     return joint.join(f"`{column:.60}`" for column in columns[:30]) or "unnamed"

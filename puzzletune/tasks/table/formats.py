@@ -1,9 +1,9 @@
-"""Reads the records of a CSV, TSV, JSON, JSON Lines or Parquet file."""
+"""Reads the records of a CSV, TSV, Excel, JSON, JSON Lines or Parquet file."""
 
 import csv
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_bytes
+from puzzletune.core.unicode import decoded
 from puzzletune.tasks.class_labels import with_class_names
-from puzzletune.tasks.table.quoting import quoted_rows, tsv_rows
+from puzzletune.tasks.table.quoting import quoted_rows, rows_in
+from puzzletune.tasks.table.workbook import sheets_in
 
 LARGEST_TABLE = 1 << 30
 _SEPARATORS = ",;\t|"
@@ -40,8 +42,10 @@ def read_records(path: Path, is_known: Callable[[str], bool]) -> Iterator[Record
     content, suffix = read_bytes(path, LARGEST_TABLE), path.suffix.lower()
     if suffix == ".parquet":
         return _from_parquet(path, content)
+    if suffix == ".xlsx":
+        return _from_workbook(path, content, is_known)
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = decoded(content)
     except UnicodeDecodeError:
         raise InputError(
             f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").'
@@ -51,51 +55,76 @@ def read_records(path: Path, is_known: Callable[[str], bool]) -> Iterator[Record
     return _from_json(path, text)
 
 
+class _Header(NamedTuple):
+    merit: tuple[int, bool, int]
+    """First of all, how many known names it has."""
+    number: int
+    names: list[str]
+
+
 def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterator[Record]:
     csv.field_size_limit(LARGEST_TABLE)
-    separator, skipped, header = _header(text, is_known)
-    named = [name for name in header if name]
-    if twice := [name for name in named if is_known(name) and named.count(name) > 1]:
+    headers = {each: _header(quoted_rows(text[: 1 << 20], each), is_known) for each in _SEPARATORS}
+    separator = max(headers, key=lambda each: headers[each].merit)
+    header = headers[separator]
+    rows = rows_in(path, text, separator, header.number, len(header.names))
+    return _below(header, rows, path, is_known, f"Put quotes around a `{separator}`.")
+
+
+def _from_workbook(path: Path, content: bytes, is_known: Callable[[str], bool]) -> Iterator[Record]:
+    sheets = sheets_in(path, content, LARGEST_TABLE)
+    headers = {
+        name: _header(rows, is_known) for name, rows in sheets.items() if any(map(any, rows))
+    }
+    tables = [name for name, header in headers.items() if header.merit[0] > 1] or list(headers)
+    if len(tables) > 1:
+        raise InputError(
+            f"{path} has rows on both the sheets `{tables[0]}` and `{tables[1]}`. "
+            "Join them, or hide all sheets but one."
+        )
+    for name in tables:
+        yield from _below(headers[name], sheets[name], path, is_known, "Name every column.")
+
+
+def _header(rows: Iterable[Sequence[str]], is_known: Callable[[str], bool]) -> _Header:
+    """The row that has the most known names."""
+    best, widest = _Header((0, False, -_HEADER_WITHIN - 1), 0, []), 0
+    for number, row in enumerate(islice(rows, _HEADER_WITHIN), 1):
+        cells = [cell.strip() for cell in row]
+        known, width = sum(map(is_known, set(cells))), sum(map(bool, cells))
+        if known == 1 and width <= widest:  # It is data, such as the label `question`.
+            known = 0
+        widest = max(widest, width)
+        best = max(best, _Header((known, width > 1, -number), number, cells))
+    return best
+
+
+def _below(
+    header: _Header,
+    rows: Iterable[Sequence[str]],
+    path: Path,
+    is_known: Callable[[str], bool],
+    remedy: str,
+) -> Iterator[Record]:
+    """`remedy` is for a row with too many cells."""
+    names, number = header.names, 0
+    if twice := [name for name in names if name and is_known(name) and names.count(name) > 1]:
         raise InputError(f"{path} has two columns named `{twice[0]}`. Rename one.")
-    number = 0
-    rows = (
-        tsv_rows(path, text, skipped, len(header))
-        if separator == "\t"
-        else quoted_rows(text, separator, strict=True)
-    )
     try:
         for number, cells in enumerate(rows, 1):
-            if number <= skipped or not any(map(str.strip, cells)):
+            if number <= header.number or not any(map(str.strip, cells)):
                 continue
-            fields = dict(zip_longest(header, cells[: len(header)], fillvalue=""))
+            fields = dict(zip_longest(names, cells[: len(names)], fillvalue=""))
             fields.pop("", None)
-            if any(map(str.strip, cells[len(header) :])):
-                problem = f"it has more cells than columns. Put quotes around a `{separator}`."
-                yield Record(number, fields, problem)
-            elif list(map(str.strip, cells)) != header:  # Joined files repeat their header.
+            if any(map(str.strip, cells[len(names) :])):
+                yield Record(number, fields, f"it has more cells than columns. {remedy}")
+            elif list(map(str.strip, cells)) != names:  # Joined files repeat their header.
                 yield Record(number, fields)
     except csv.Error as error:
         raise InputError(
             f"{path}, row {number + 1}: its quotes do not pair up ({error}). "
             "Put the whole cell in quotes, and double each quote inside it."
         ) from None
-
-
-def _header(text: str, is_known: Callable[[str], bool]) -> tuple[str, int, list[str]]:
-    """The separator, the row's number and its cells: those that give the most known names."""
-    best, header = (0, False, -_HEADER_WITHIN - 1), (",", 0, list[str]())
-    for separator in _SEPARATORS:
-        widest = 0
-        rows = islice(quoted_rows(text[: 1 << 20], separator), _HEADER_WITHIN)
-        for number, row in enumerate(rows, 1):
-            cells = [cell.strip() for cell in row]
-            known, width = sum(map(is_known, set(cells))), sum(map(bool, cells))
-            if known == 1 and width <= widest:  # It is data, such as the label `question`.
-                known = 0
-            widest = max(widest, width)
-            if (merit := (known, width > 1, -number)) > best:
-                best, header = merit, (separator, number, cells)
-    return header
 
 
 def _from_json(path: Path, text: str) -> Iterator[Record]:

@@ -1,21 +1,34 @@
 """The scorer that asks a model to grade a submission by a rubric."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
 from puzzletune.core.digest import digest
-from puzzletune.core.errors import ContextFull, ScorerFault
+from puzzletune.core.errors import ContextFull, ProviderRefusal, ScorerFault
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt, GradingContext
-from puzzletune.core.text import json_values, shorten
+from puzzletune.core.text import outer_json_values, shorten
 from puzzletune.tasks.puzzle.grader import read_submission
 from puzzletune.tasks.table.own_scorer import graded
 from puzzletune.tasks.table.task import Row
 
 _JOURNAL = "judge.jsonl"
-_TRIES = 2
+_SCHEMA = {
+    "type": "object",
+    "properties": {"reason": {"type": "string"}, "score": {"type": "number"}},
+    "required": ["reason", "score"],
+    "additionalProperties": False,
+}
+_ENFORCED = {
+    "type": "json_schema",
+    "json_schema": {"name": "verdict", "schema": _SCHEMA, "strict": True},
+}
+_TRIES: tuple[dict[str, Any], ...] = ({}, {"response_format": _ENFORCED}, {})
+"""The schema is asked for in words, which every server takes. If that fails, it is enforced."""
 _LONGEST_PART = 40_000
 _DEFAULT_RUBRIC = "Give 1 if its final answer means the same as the reference answer, and else 0."
 _REQUEST = """\
@@ -53,7 +66,8 @@ class Judge:
         model = context.judge()
         assert model
         mark = digest(submitted)  # A submission cannot hold its own hash, so it cannot close a tag.
-        parts = {"task": row.statement, "reference": row.answer, "submission": submitted}
+        reference = "\nor: ".join([row.answer, *row.accept])
+        parts = {"task": row.statement, "reference": reference, "submission": submitted}
         request = _REQUEST.format(
             rubric=self.rubric or _DEFAULT_RUBRIC,
             parts="\n\n".join(
@@ -63,18 +77,38 @@ class Judge:
             ),
         )
         session, said = context.session(attempt.folder / _JOURNAL), ""
-        for draw in range(_TRIES):
+        for draw, options in enumerate(_TRIES):
             try:
                 messages = [{"role": "user", "content": request}]
-                said = session.complete("judge", model, messages, draw=draw).text
+                said = session.complete("judge", model, messages, draw=draw, **options).text
             except ContextFull:
                 said = "nothing, since the request does not fit its context"
                 break
-            for found in json_values(said):
-                with suppress(ValidationError):
-                    verdict = _Verdict.model_validate(found)
-                    return graded(row, submitted, verdict.score, verdict.reason)
+            except ProviderRefusal:
+                if not options:
+                    raise
+                continue  # Not every server can enforce a schema.
+            if verdict := _verdict_in(said, submitted):
+                return graded(row, submitted, verdict.score, verdict.reason)
         raise ScorerFault(
-            f"The judge gave no score from 0 to 1. It said {said!r:.200}. "
+            f"The judge gave no clear score from 0 to 1. It said {said!r:.200}. "
             "Run `puzzletune grade` with another --judge-model or --rubric."
         )
+
+
+def _verdict_in(said: str, submitted: str) -> _Verdict | None:
+    """The judge's own object: no mark nested in it, and none that it quotes from the submission."""
+    verdicts = []
+    for found in outer_json_values(said):
+        with suppress(ValidationError):
+            verdicts.append(_Verdict.model_validate(found))
+    if re.search(r"score\W{1,4}\d", submitted):
+        verdicts = [each for each in verdicts if _letters(each.reason) not in _letters(submitted)]
+    reasoned = [each for each in verdicts if each.reason] or verdicts
+    return reasoned[0] if len({each.score for each in reasoned}) == 1 else None
+
+
+def _letters(text: str) -> str:
+    """Without the escapes and the spacing that a quotation may change."""
+    text = re.sub(r"\\u([\da-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
+    return re.sub(r"\\.|[\W_]", "", text.casefold())

@@ -1,10 +1,8 @@
 """Makes a task of each row of a table, and names all the rows that are wrong at once."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
-from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
@@ -12,81 +10,65 @@ from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError
 from puzzletune.core.task import Task
 from puzzletune.core.text import first_problems
-from puzzletune.core.tree import LazyFiles, list_tree
-from puzzletune.tasks.puzzle.task import Puzzle, is_litter
+from puzzletune.tasks.puzzle.task import Puzzle
 from puzzletune.tasks.settings import SelectionSettings
-from puzzletune.tasks.table.cells import (
-    accepted_answers,
-    as_list,
-    as_text,
-    as_typed,
-    key_in,
-    name_of,
-    statement_of,
-    structure_in,
-)
-from puzzletune.tasks.table.choices import choices_in, letter_the_answers
-from puzzletune.tasks.table.columns import Columns, find_columns, parse_columns, plain, usual_role
+from puzzletune.tasks.table import assertions
+from puzzletune.tasks.table.answer_form import form_of_choices, form_of_labels, form_of_objects
+from puzzletune.tasks.table.assets import assets_in
+from puzzletune.tasks.table.cells import as_text, name_of, plain, structure_in
+from puzzletune.tasks.table.chats import asked_in, chat_in, ends_in_keys
+from puzzletune.tasks.table.choices import choices_in, letter_the_answers, without_letters
+from puzzletune.tasks.table.columns import find_columns, is_usual, listed, parse_columns, usual_role
 from puzzletune.tasks.table.formats import Record, read_records, records_of
 from puzzletune.tasks.table.json_scorer import grade_by_fields
-from puzzletune.tasks.table.scorers import needs_answer, scorer_of
-from puzzletune.tasks.table.task import ROWS_PER_LABEL, Row, Table
+from puzzletune.tasks.table.keys import (
+    TableKey,
+    are_padded_numbers,
+    are_sets_of_labels,
+    key_of,
+    labels_among,
+)
+from puzzletune.tasks.table.scorers import key_scorer, needs_answer, scorer_of
+from puzzletune.tasks.table.task import Row, Table
 
 MOST_ROWS = 2_000_000
-_MOST_LABELS = 200
 _MOST_KEYS = 2000
+_SEVERAL_LABELS = (
+    "its key lists several labels. If a reply must give them all, pass --scorer json. "
+    "If any one will do, grade with a scorer of your own."
+)
+
+Numbered = Sequence[tuple[int, Row]]
+"""Rows with their numbers. Two rows of JSON may share a line."""
+Problems = list[tuple[int, str]]
 
 
 def load_table(settings: SelectionSettings) -> dict[str, Row]:
     """By name, in an order that does not depend on the order of the rows."""
-    asked = parse_columns(settings.columns)
-    path, where = (None, "The rows") if settings.rows else (settings.root, str(settings.root))
-    if settings.rows:
-        stream, asked = records_of(settings.rows.items), _dspy_roles(settings.rows.items) | asked
-    else:
-        named = {plain(part) for text in asked.values() for part in (text, *text.split("+"))}
-        stream = read_records(
-            settings.root, lambda c: bool(usual_role(c)) or plain(c) in named - {""}
-        )
-    records = list(islice(stream, MOST_ROWS + 1))
+    where = "The rows" if settings.rows else str(settings.root)
+    records, asked = _records(settings)
     if not records or len(records) > MOST_ROWS:
         problem = f"over {MOST_ROWS:,} rows. Split it" if records else "no rows. Add some"
         raise InputError(f"{where}: there are {problem}.")
-    present = list(dict.fromkeys(name for record in records for name in record.fields))
-    keyed = needs_answer(settings)
-    columns = find_columns(where, present, asked, needs_answer=keyed)
-    answer_column = columns.get("answer", [None])[0]
-    table = Table(path and path.resolve(), scorer_of(settings), settings.read_with, answer_column)
-    table.key_columns = [*columns.get("answer", ()), *columns.get("explanation", ())]
+    table = _table(where, [record.fields for record in records], asked, settings)
 
-    rows: list[tuple[int, Row]] = []  # Two rows of JSON may share a line.
-    problems: list[tuple[int, str]] = []
+    rows: list[tuple[int, Row]] = []
+    problems: Problems = []
+    keyed = needs_answer(settings)
     for record in records:
         try:
-            if row := _row(table, record, columns, needs_answer=keyed):
+            if row := _row(table, record, needs_answer=keyed):
                 rows.append((record.number, row))
         except InputError as error:
             problems.append((record.number, str(error)))
-    if "choices" in columns and answer_column:
-        unmatched = letter_the_answers(rows, columns["choices"][0])
+    if "choices" in table.columns and table.answer_column:
+        unmatched = letter_the_answers(rows, table.columns["choices"][0])
         problems += unmatched if keyed else []  # Another scorer may read keys such as `A,C`.
-    keys = [structure_in(row.answer) for _, row in rows]
-    objects = settings.scorer in (None, "auto") and all(isinstance(key, dict) for key in keys)
-    if objects or settings.scorer == "json":
-        grade_by_fields(table, [row for _, row in rows], keys)
-        problems += [
-            (number, "its key is no JSON object or list. Correct it.")
-            for (number, _), key in zip(rows, keys, strict=True)
-            if key is None
-        ]
-    problems += _name_apart(rows, given="name" in columns)
+    problems += _read_keys(table, rows)
+    problems += _name_apart(rows, given="name" in table.columns)
     if problems:
         lines = first_problems(sorted(problems), lambda each: f"{where}, row {each[0]}: {each[1]}")
         raise InputError("\n".join(lines))
-    answers = [row.answer for _, row in rows]
-    table.labels = _labels(answers)
-    if settings.scorer == "choice" and len(distinct := set(answers)) <= _MOST_KEYS:
-        table.keys = sorted(distinct)
     ordered = sorted((row for _, row in rows), key=lambda row: (len(row.name), row.name))
     return {row.name: row for row in ordered}
 
@@ -118,6 +100,17 @@ def with_scorer(tasks: Sequence[Task], settings: SelectionSettings) -> list[Task
     return rows
 
 
+def _records(settings: SelectionSettings) -> tuple[list[Record], dict[str, str]]:
+    """With the columns that were asked for."""
+    asked = parse_columns(settings.columns)
+    if settings.rows:
+        stream, asked = records_of(settings.rows.items), _dspy_roles(settings.rows.items) | asked
+    else:
+        named = {plain(part) for text in asked.values() for part in (text, *text.split("+"))} - {""}
+        stream = read_records(settings.root, lambda name: is_usual(name) or plain(name) in named)
+    return list(islice(stream, MOST_ROWS + 1)), asked
+
+
 def _dspy_roles(rows: Sequence[Any]) -> dict[str, str]:
     """A dspy.Example knows which of its fields are inputs."""
     if not (rows and getattr(rows[0], "_input_keys", None)):
@@ -128,84 +121,127 @@ def _dspy_roles(rows: Sequence[Any]) -> dict[str, str]:
     return {"statement": "+".join(inputs)} | ({"answer": others[0]} if only_label else {})
 
 
-def _row(table: Table, record: Record, columns: Columns, *, needs_answer: bool) -> Row | None:
-    fields = record.fields
+def _table(
+    where: str,
+    rows: Sequence[Mapping[str, Any]],
+    asked: dict[str, str],
+    settings: SelectionSettings,
+) -> Table:
+    present = list(dict.fromkeys(name for fields in rows for name in fields))
+    columns = find_columns(where, present, rows, asked)
+    table = Table(
+        None if settings.rows else settings.root.resolve(),
+        scorer_of(settings),
+        settings.read_with,
+        columns.get("answer", [None])[0],
+        present=present,
+        columns=columns,
+        statement_was_named="statement" in asked,
+        by_key=key_scorer(settings),
+        key_columns=[*columns.get("answer", ()), *columns.get("explanation", ())],
+    )
+    cells = [fields.get(columns["statement"][-1]) for fields in rows]
+    table.drops_last_turn = any(chat and chat.by_assistant for chat in map(chat_in, cells[:100]))
+    if table.answer_column:
+        keys = (key_of(row.get(table.answer_column), table.by_key).answer for row in rows)
+        table.ends_in_key = any(map(chat_in, cells[:100])) and ends_in_keys(
+            zip(cells, keys, strict=True)
+        )
+        table.drops_last_turn |= table.ends_in_key
+    elif needs_answer(settings) and not table.drops_last_turn:
+        raise InputError(
+            f"{where} has no column for the answer. Its columns are {listed(present)}. "
+            "Name one with --columns answer=COLUMN, or grade with --scorer."
+        )
+    return table
+
+
+def _row(table: Table, record: Record, *, needs_answer: bool) -> Row | None:
+    fields, columns = record.fields, table.columns
 
     def cell(role: str) -> str:
         return as_text(fields.get(columns[role][0])) if role in columns else ""
 
     if record.problem:
         raise InputError(record.problem)
-    statement = statement_of(fields, columns["statement"])
-    typed = table.answer_column and fields.get(table.answer_column)
-    answer, *others = accepted_answers(typed)
-    if table.scorer.version == "json" and isinstance(typed, list | dict):
-        answer, others = json.dumps(as_typed(typed), ensure_ascii=False, default=str), []
-    if others and needs_answer:
-        raise InputError("it has several right answers. Keep one, or grade with your own --scorer.")
     if not any(map(as_text, fields.values())):
         return None
-    for role, text in (("statement", statement), ("answer", answer or not needs_answer)):
-        if not text:
-            raise InputError(f"`{columns[role][0]}` is empty. Fill it in, or delete the row.")
-    choices = choices_in(fields, columns.get("choices", ()))
-    if choices:
-        lettered = map("{}. {}".format, ascii_uppercase, choices)
-        statement = "\n".join([statement, "", *lettered])
-    key = answer if structure_in(answer) else key_in(answer)
-    row = Row(
+    if not (question := _statement(table, fields, columns["statement"])):
+        raise InputError(f"`{columns['statement'][0]}` is empty. Fill it in, or delete the row.")
+    key = _key(table, fields)
+    if needs_answer and not key.answer:
+        empty = f"`{table.answer_column}`" if table.answer_column else "the assistant's last turn"
+        raise InputError(f"{empty} is empty. Fill it in, or delete the row.")
+    typed = choices_in(fields, columns.get("choices", ()))
+    choices, statement = without_letters(typed), question
+    if context := [name for name in columns.get("context", ()) if as_text(fields.get(name))]:
+        statement = _statement(table, fields, [*context, *columns["statement"]])
+    is_assertion = table.answer_column == assertions.COLUMN and table.by_key in ("auto", "answer")
+    return Row(
         table,
-        name_of(cell("name"), statement),
-        statement,
-        key,
+        name_of(cell("name"), _with_choices(question, typed)),
+        _with_choices(statement, choices),
+        key.answer,
         fields,
         choices,
-        explanation=cell("explanation") or (answer if key != answer else ""),
+        assets_in(table.path, fields, columns.get("assets", ())),
+        explanation=cell("explanation") or key.worked_solution,
         family=cell("family") or None,
         difficulty=cell("difficulty") or None,
+        group=cell("group") or None,
+        accept=key.accept,
+        is_assertion=is_assertion and assertions.is_assertion(key.answer),
     )
-    if "assets" in columns and _is_content(fields.get(columns["assets"][0])):
-        raise InputError(
-            f"`{columns['assets'][0]}` holds a file, not a file's name. Save the files beside the "
-            "table and name them, or pass `--columns assets=` to do without them."
-        )
-    if cell("assets"):
-        row.assets = _assets(table.path, as_list(fields[columns["assets"][0]]))
-    return row
 
 
-def _is_content(cell: Any) -> bool:
-    """Hugging Face keeps an image in its cell: as bytes in Parquet, and decoded in a dataset."""
-    cell = cell[0] if isinstance(cell, list) and cell else cell
-    return bool(cell.get("bytes")) if isinstance(cell, dict) else hasattr(cell, "getpixel")
+def _statement(table: Table, fields: Mapping[str, Any], columns: Sequence[str]) -> str:
+    parts = {name: asked_in(fields.get(name), ends_in_key=table.ends_in_key) for name in columns}
+    if len(parts) == 1:
+        return parts[columns[0]]
+    return "\n\n".join(f"{column}: {text}" for column, text in parts.items() if text)
 
 
-def _assets(table: Path | None, names: Sequence[str]) -> Mapping[str, bytes]:
-    """A table may be someone else's, so it can name only files beside or below itself."""
-    folder = table.parent if table else Path.cwd()
-    parts = []
-    for name in filter(None, names):
-        path = folder / name.replace("\\", "/")
-        if len(name) > 255 or "\0" in name or not path.exists():
-            raise InputError(
-                f"there is no file `{name:.80}` in {folder}. Correct it, or pass "
-                "`--columns assets=` if that column names no files."
-            )
-        real = path.resolve()
-        if not real.is_relative_to(folder) or (table and table.is_relative_to(real)):
-            raise InputError(f"`{name}` is outside {folder}, or holds the table. Move the asset.")
-        if real.is_dir():
-            files = list_tree(real, within=folder, skip=is_litter)
-            parts.append(files.under(f"assets/{real.name}"))
-        else:
-            parts.append(LazyFiles.of_file(real).under("assets"))
-    merged = LazyFiles.merged(*parts)
-    if len(merged) < sum(map(len, parts)):
-        raise InputError("two of its assets have the same name. Rename one.")
-    return merged
+def _with_choices(statement: str, choices: Sequence[str]) -> str:
+    lettered = map("{}. {}".format, ascii_uppercase, choices)
+    return "\n".join([statement, "", *lettered]) if choices else statement
 
 
-def _name_apart(rows: Sequence[tuple[int, Row]], *, given: bool) -> list[tuple[int, str]]:
+def _key(table: Table, fields: Mapping[str, Any]) -> TableKey:
+    """Without a column for it, the key is a chat's last turn, as in a file for fine-tuning."""
+    if table.answer_column:
+        return key_of(fields.get(table.answer_column), table.by_key)
+    chat = chat_in(fields.get(table.columns["statement"][-1]))
+    return key_of(chat.reply if chat and chat.by_assistant else "", table.by_key)
+
+
+def _read_keys(table: Table, numbered: Numbered) -> Problems:
+    """Notes in the table what kind of keys it has."""
+    rows = [row for _, row in numbered]
+    answers = [row.answer for row in rows]
+    objects = (isinstance(structure_in(answer), dict) for answer in answers)
+    if rows and (table.by_key == "json" or (table.by_key == "auto" and all(objects))):
+        keys = list(map(structure_in, answers))
+        grade_by_fields(table, rows, keys)
+        table.answer_form = form_of_objects(keys)
+        unread = (number for (number, _), key in zip(numbered, keys, strict=True) if key is None)
+        return [(number, "its key is no JSON object or list. Correct it.") for number in unread]
+    if table.by_key and are_sets_of_labels(rows):
+        number = next(number for number, row in numbered if row.accept)
+        return [(number, _SEVERAL_LABELS)]
+    if not any(row.accept or row.is_assertion for row in rows):
+        table.labels = labels_among(answers)
+    if table.by_key == "choice" and len(distinct := set(answers)) <= _MOST_KEYS:
+        table.keys = sorted(distinct)
+    table.pads_numbers = are_padded_numbers(rows)
+    if table.by_key in ("auto", "choice"):
+        if rows and all(row.choices for row in rows):
+            table.answer_form = form_of_choices()
+        elif table.labels and not any(row.choices for row in rows):
+            table.answer_form = form_of_labels(table.labels)
+    return []
+
+
+def _name_apart(rows: Numbered, *, given: bool) -> Problems:
     """Rows with one statement and no id are told apart by their other cells."""
     counts = Counter(row.name.lower() for _, row in rows)
     first: dict[str, int] = {}
@@ -226,12 +262,3 @@ def _name_apart(rows: Sequence[tuple[int, Row]], *, given: bool) -> list[tuple[i
         copies[row.name] += 1
         row.name += f"-{copies[row.name]}" if copies[row.name] > 1 else ""
     return problems
-
-
-def _labels(answers: Sequence[str]) -> Sequence[str]:
-    """A number of several digits is a result and no label, however often it occurs."""
-    distinct = set(answers)
-    if not 2 <= len(distinct) <= min(_MOST_LABELS, len(answers) / ROWS_PER_LABEL):
-        return ()
-    words = all(len(each) == 1 or (each[:1].isalpha() and len(each) <= 60) for each in distinct)
-    return sorted(distinct) if words else ()

@@ -1,19 +1,22 @@
 """The bundled scorers, and the choice of one by the settings."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from string import ascii_uppercase
 
 from puzzletune.answers.answer import AnswerCheck
-from puzzletune.answers.choice import labels_chosen, letters_chosen
+from puzzletune.answers.choice import chosen_in, stated_alone
+from puzzletune.answers.choice_cues import LETTER_KEY
+from puzzletune.answers.options import Options, is_yes_or_no, labelled, lettered
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_text
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt, GradingContext
 from puzzletune.core.text import suggestion
-from puzzletune.tasks.puzzle.grader import check_against, grade_of, read_submission
+from puzzletune.tasks.puzzle.grader import check_against, grade_of, read_submission, was_cut_off
 from puzzletune.tasks.puzzle.meta import Meta
 from puzzletune.tasks.settings import JUDGE, SelectionSettings
+from puzzletune.tasks.table.assertions import check_assertion
+from puzzletune.tasks.table.choices import choices_written_in
 from puzzletune.tasks.table.json_scorer import JsonScorer
 from puzzletune.tasks.table.judge import Judge
 from puzzletune.tasks.table.own_scorer import OwnScorer
@@ -22,9 +25,14 @@ from puzzletune.tasks.table.task import Row, Scorer
 _BY_KEY = ("auto", "answer", "exact", "choice", "json")
 
 
+def key_scorer(settings: SelectionSettings) -> str:
+    """The scorer's name, if it is a bundled one that compares with the key; else empty."""
+    scorer = settings.scorer or "auto"
+    return scorer if isinstance(scorer, str) and scorer in _BY_KEY else ""
+
+
 def needs_answer(settings: SelectionSettings) -> bool:
-    judged_by_key = settings.is_judged and not settings.rubric
-    return judged_by_key or (settings.scorer or "auto") in _BY_KEY
+    return bool(key_scorer(settings)) or (settings.is_judged and not settings.rubric)
 
 
 def scorer_of(settings: SelectionSettings) -> Scorer:
@@ -50,45 +58,65 @@ def scorer_of(settings: SelectionSettings) -> Scorer:
 
 @dataclass(frozen=True)
 class KeyScorer:
-    """Compares the submission with the row's answer."""
+    """Compares the submission with the row's answer.
+
+    If that is a label or a choice, `details["label"]` of the grade is the one that was read.
+    """
 
     version: str
 
     def grade(self, row: Row, attempt: Attempt, context: GradingContext) -> Grade:
-        meta = Meta(answer=row.answer)
+        unpadded = [row.answer.lstrip("0") or "0"] if row.table.pads_numbers else []
+        meta = Meta(answer=row.answer, accept=(*row.accept, *unpadded))
         submitted, check = read_submission(attempt)
-        few_answers = row.choices or (row.table.labels and not row.answer.isdigit())
+        options, cut_off = self._options(row), was_cut_off(attempt)
         if check:
             pass
+        elif row.is_assertion:
+            check = check_assertion(row.answer, submitted)
         elif self.version == "exact":
             check = _exactly(row, submitted)
-        elif self.version == "choice" or (self.version == "auto" and few_answers):
-            check = _as_choice(row, submitted)
+        elif options and not (self.version == "auto" and row.answer.isdigit()):
+            check = _as_choice(row, chosen_in(submitted, options, cut_off=cut_off), options)
+        elif options and (alone := stated_alone(submitted, options)):
+            check = _as_choice(row, [alone], options)  # A digit may be a label or a result.
         else:
-            check = check_against(meta, submitted)
-        return grade_of(meta, row.statement, check, submitted, attempt)
+            check = check_against(meta, submitted, row.statement, cut_off=cut_off)
+        grade = grade_of(meta, row.statement, check, submitted, attempt)
+        if not options:
+            return grade
+        read = options.whole(check.answer or "")
+        return grade.model_copy(update={"details": {"label": read}})
+
+    def _options(self, row: Row) -> Options | None:
+        """What the row's answer is one of; None if it could be anything."""
+        if self.version not in ("auto", "choice") or row.is_assertion:
+            return None
+        letter = LETTER_KEY.fullmatch(row.answer)
+        if choices := row.choices or (choices_written_in(row.statement) if letter else ()):
+            options = lettered(choices)
+            if options.whole(row.answer):
+                return options
+        labels = row.table.labels or row.table.keys
+        if is_yes_or_no(row.answer) and not labels:
+            return labelled(("yes", "no"))
+        if self.version == "choice" and not labels:
+            labels = [row.answer]
+        return labelled(tuple(labels)) if labels else None
 
 
 def _exactly(row: Row, submitted: str) -> AnswerCheck:
-    if submitted.split() == row.answer.split():
+    if any(submitted.split() == key.split() for key in (row.answer, *row.accept)):
         return AnswerCheck("correct", "The submission is the answer.", submitted.strip())
     return AnswerCheck("wrong", "The submission is not exactly the answer.", submitted.strip())
 
 
-def _as_choice(row: Row, submitted: str) -> AnswerCheck:
-    key, labels = row.answer, row.table.labels or row.table.keys
-    letter = re.fullmatch(r"\(?([A-Za-z])[).]?", key)
-    if row.choices or (letter and all(len(label) <= 3 for label in labels)):
-        key = letter[1].upper() if letter else key
-        letters = ascii_uppercase[: len(row.choices) or None]
-        chosen = letters_chosen(submitted, letters, row.choices)
-    else:
-        chosen = labels_chosen(submitted, labels or [key])
+def _as_choice(row: Row, chosen: Sequence[str], options: Options) -> AnswerCheck:
     if not chosen:
-        among = f": {', '.join(labels)}" if row.table.labels and not row.choices else ""
-        return AnswerCheck("no_answer", f"The submission names none of the choices{among}.")
+        among = f": {', '.join(row.table.labels)}" if row.table.labels and not row.choices else ""
+        return AnswerCheck("no_answer", f"The submission settles on none of the choices{among}.")
     if len(chosen) > 1:
         return AnswerCheck("ambiguous", f"The submission names several: {', '.join(chosen)}.")
-    if chosen[0].casefold() == key.casefold():
+    if chosen[0] in map(options.whole, (row.answer, *row.accept)):
         return AnswerCheck("correct", "The choice is right.", chosen[0])
     return AnswerCheck("wrong", "The choice is wrong.", chosen[0])

@@ -13,6 +13,7 @@ from puzzletune.core.tree import LazyFiles
 from puzzletune.tasks.puzzle.grader import SOLUTION
 from puzzletune.tasks.puzzle.task import IMAGE_SUFFIXES
 from puzzletune.tasks.table.cells import Cells, as_text, as_typed
+from puzzletune.tasks.table.chats import without_reply
 
 ROWS_PER_LABEL = 3
 """Answers count as labels if each is that of so many rows, on average."""
@@ -34,6 +35,20 @@ class Table:
     scorer: Scorer
     read_with: Mapping[str, str]
     answer_column: str | None = None
+    present: Sequence[str] = ()
+    """All of its columns."""
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Those of each role."""
+    statement_was_named: bool = False
+    by_key: str = ""
+    """The name of its scorer, if that is a bundled one that compares with the key."""
+    ends_in_key: bool = False
+    """Its statements are chats whose last turn gives the key, whoever speaks it."""
+    drops_last_turn: bool = False
+    pads_numbers: bool = False
+    """A key such as `033` is a number, and no code."""
+    answer_form: str = ""
+    """What the default prompt says of its answers."""
     labels: Sequence[str] = ()
     """The answers, if there are only a few and each is that of many rows."""
     keys: Sequence[str] = ()
@@ -61,6 +76,11 @@ class Row(Task):
     family: str | None = None
     difficulty: str | None = None
     rules: str = submission_rule(SOLUTION)
+    group: str | None = None
+    accept: Sequence[str] = ()
+    """The other right answers."""
+    is_assertion: bool = False
+    """Its answer is a test of the reply, such as `contains: Paris`."""
 
     @derived
     def source(self) -> Path | None:
@@ -84,7 +104,8 @@ class Row(Task):
     def key_digest(self) -> str:
         # A scorer of the user's may read any column.
         cells = {str(name): as_text(value) for name, value in self.fields.items()}
-        graded_by = cells if "scorer" in self.read_with else {}
+        graded_by: dict[str, Any] = cells if "scorer" in self.read_with else {}
+        graded_by |= {"accept": list(self.accept)} if self.accept else {}
         return digest({"answer": self.answer, "scorer": self.table.scorer.version, **graded_by})
 
     @derived
@@ -101,7 +122,8 @@ class Row(Task):
     @derived
     def secrets(self) -> Sequence[str]:
         """A prompt has to be able to name the labels."""
-        return [self.answer] if self.answer and not (self.table.labels or self.choices) else []
+        is_named = self.table.labels or self.choices or not self.answer
+        return [] if is_named else [self.answer, *self.accept]
 
     @property
     def cells(self) -> Cells:
@@ -114,6 +136,8 @@ class Row(Task):
     @property
     def inputs(self) -> dict[str, Any]:
         cells = self.cells
+        for name in self.table.columns.get("statement", ()):
+            cells[name] = without_reply(cells.get(name), ends_in_key=self.table.ends_in_key)
         return Cells({name: cells[name] for name in cells if name not in self.table.key_columns})
 
     def grade(self, attempt: Attempt, context: GradingContext) -> Grade:

@@ -1,0 +1,50 @@
+"""What a job does first if its tasks are the rows of a table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from puzzletune.config.schema import Settings
+from puzzletune.core.arm import Arm
+from puzzletune.core.bundled import bundled
+from puzzletune.core.prompts import PROMPT, read_prompt
+from puzzletune.core.task import Task
+from puzzletune.store.batch import MANIFEST, Batch
+from puzzletune.tasks.table.left_out import announce_columns
+from puzzletune.tasks.table.task import Row
+
+
+def fitted_to_table(
+    settings: Settings,
+    arms: Sequence[Arm],
+    tasks: Sequence[Task],
+    begun: Iterable[Mapping[str, Any]],
+) -> Sequence[Arm]:
+    """Says what becomes of the columns, and adds the form of the answers to the default prompt.
+
+    `begun` describes the arms that the job's folder was begun with. It keeps their default prompt.
+    """
+    rows = [task for task in tasks if isinstance(task, Row) and task.table.columns]
+    if not rows:
+        return arms
+    table, texts = rows[0].table, [text for arm in arms for text in arm.prompts.values()]
+    announce_columns(rows, [c for c in table.present if any(f"{{{c}}}" in text for text in texts)])
+    if "prompt" in settings.given:
+        return arms
+    plain = read_prompt(bundled("configs/prompts/table.md"))
+    stored = (arm.get("prompts", {}).get(PROMPT, "") for arm in begun)
+    fitted = f"{plain}\n\n{table.answer_form}".strip()
+    prompts = {PROMPT: next((text for text in stored if text.startswith(plain)), fitted)}
+    # A search of files stores only the hash of the prompt, which thus has to stay as it is.
+    return [
+        replace(arm, prompts=prompts)
+        if arm.prompts == {PROMPT: plain} and not arm.evolving
+        else arm
+        for arm in arms
+    ]
+
+
+def arms_stored_in(out: Path) -> list[Mapping[str, Any]]:
+    entries = Batch.read(out).manifest.arms.values() if (out / MANIFEST).is_file() else ()
+    return [entry.settings for entry in entries]

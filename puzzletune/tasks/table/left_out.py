@@ -1,0 +1,72 @@
+"""Says what becomes of each column, and stops a job that would leave out part of the question."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from statistics import median
+
+from puzzletune.core.console import say
+from puzzletune.core.errors import InputError
+from puzzletune.tasks.table.cells import as_text, plain
+from puzzletune.tasks.table.columns import listed
+from puzzletune.tasks.table.task import Row
+
+_SAMPLE = 500
+_WORDS_OF_PROSE = 5
+_QUESTION_NAMES = re.compile(
+    r"[ab]|(?:option|choice|ending|distractor|candidate|answer|incorrectanswer)s?[a-j\d]"
+    r"|(?:image|figure|picture|audio)(?:url)?|table|schema|hint|entity|aspect|claim"
+)
+_ASIDE_NAMES = re.compile(
+    r"note|comment|remark|source|url|link|licen[cs]e|meta|date|time|author|tag|answer|solution"
+    r"|expla|rational|reason|cot$|step|equation|formula|response|output|predict|completion|feedback"
+    r"|rubric|criteri|reference|expected|annotat|parse|original|translat|support|other"
+)
+"""Columns about a row or its answer, which the agent must not see."""
+
+
+def announce_columns(rows: Sequence[Row], used: Collection[str]) -> None:
+    """`used` are the columns that reach the agent in another way, as by a prompt's placeholders."""
+    table = rows[0].table
+    columns, where = table.columns, table.path.name if table.path else "The rows"
+    asked = [*columns.get("context", ()), *columns["statement"]]
+    sent = [*asked, *columns.get("choices", ()), *columns.get("assets", ())]
+    sent += [column for column in used if column not in sent]
+    left_out = [column for column in table.present if column not in (*sent, table.answer_column)]
+    with_role = {column for named in columns.values() for column in named}
+    unused = [] if table.statement_was_named else [c for c in left_out if c not in with_role]
+    if doubtful := [column for column in unused if _is_part_of_question(column, rows[:_SAMPLE])]:
+        raise InputError(
+            f"{where}: {listed(doubtful)} may be part of the question, and would not reach the "
+            f"agent. Send it with --columns 'statement={'+'.join([*doubtful, *asked])}' (or as "
+            f"choices={'+'.join(doubtful)}), or leave it out with "
+            f"--columns 'statement={'+'.join(asked)}'."
+        )
+    key = f" The key is `{table.answer_column}`." if table.answer_column else ""
+    key += " Any one answer of its list passes." * any(row.accept for row in rows)
+    last_turn = ", without a chat's last turn" * table.drops_last_turn
+    rest = f" Left out: {listed(left_out)}." if left_out else ""
+    say(f"{where}: the agent gets {listed(sent)}{last_turn}.{key}{rest}")
+
+
+def _is_part_of_question(column: str, rows: Sequence[Row]) -> bool:
+    """By its name, as prose that differs from row to row, or as all that explains the key."""
+    cells = [(row, text) for row in rows if (text := as_text(row.fields.get(column)))]
+    if not cells or all(text in row.statement for row, text in cells):
+        return False
+    if _QUESTION_NAMES.fullmatch(plain(column)):
+        return True
+    # A scorer of the user's may be what reads it.
+    if _ASIDE_NAMES.search(plain(column)) or not rows[0].table.by_key:
+        return False
+    varies = 2 * len({text for _, text in cells}) > len(cells)
+    if varies and median(len(text.split()) for _, text in cells) >= _WORDS_OF_PROSE:
+        return True
+    keys: dict[str, set[str]] = defaultdict(set)
+    keys_with_it: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for row, text in cells:
+        keys[row.statement].add(row.answer)
+        keys_with_it[row.statement, text].add(row.answer)
+    unexplained = sum(len(each) > 1 for each in keys.values())
+    explains = not varies and all(len(each) == 1 for each in keys_with_it.values())
+    return explains and 10 * unexplained > len(keys)

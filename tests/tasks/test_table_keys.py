@@ -1,0 +1,134 @@
+"""Keys as public data sets write them, and the replies that they let pass."""
+
+import pytest
+
+import puzzletune
+from puzzletune.answers.precision import stated_precision
+from tests.support.grading import grade_first, grade_reply, rows_of
+
+TRIVIA = {"value": "Mark Twain", "aliases": ["Samuel Clemens"], "type": "WikipediaEntity"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "right", "wrong"),
+    [
+        ([["Mumbai", "Bombay"]], "The answer is Bombay.", "Mumbai or Pune"),
+        (["['Mumbai', 'Bombay']"], "Bombay", "Pune"),
+        ([{"text": ["Ada", "Lovelace"], "answer_start": [0, 4]}], "Lovelace", "Babbage"),
+        ([TRIVIA], "Samuel Clemens", "WikipediaEntity"),
+        ([[4, 3]], "(4, 3)", "4"),
+        (["033", "204"], "\\boxed{33}", "330"),
+        (["02134", "10001"], "02134", "2134"),
+        (["010", "101"], "010", "10"),
+        ([True, False], "Yes, it is.", "No"),
+        (["no", "12"], "False", "I have no idea"),
+        (["> ) ]"], "The answer is > ) ]", "The answer is ) ]"),
+        ([") ]"], ") ]", "> ) ]"),
+        (["Liver"], "The organ that makes bile is the liver.", "The answer is the spleen."),
+        (["The Beatles"], "Answer: Beatles", "The"),
+        (["So it is $\\boxed 5$."], "5", "6"),
+        (["So it is $\\fbox{12}$."], "12", "6"),
+        (["The roots are $\\boxed{1}$ and $\\boxed{-2}$."], "-2, 1", "-2"),
+        (["So $x=\\boxed{1}$ and $y=\\boxed{2}$."], "x = 1, y = 2", "2, 1"),
+        (["0", "1"] * 3, '{"label": 0}', '{"label": 1}'),
+        (["4", "5"] * 3, "Rating: 4", "Answer: 4/5 + 1"),
+    ],
+)
+def test_a_key_passes_its_right_answers_only(keys, right, wrong):
+    assert grade_first(rows_of(keys), right).correct
+    assert not grade_first(rows_of(keys), wrong).correct
+
+
+def test_a_padded_key_stays_a_code_if_the_questions_ask_for_one():
+    assert not grade_first(rows_of(["033", "204"], "Which area code?"), "33").correct
+
+
+@pytest.mark.parametrize("key", ["# Guide\nText\n#### Notes", "Write \\boxed{x}.", '["a", "b"]'])
+def test_exact_takes_the_key_whole(key):
+    assert grade_first(rows_of([key]), key, scorer="exact").correct
+
+
+def test_lists_that_combine_a_few_labels_are_not_taken_for_aliases():
+    keys = [["bug"], ["bug", "billing"], ["billing"], ["billing", "login"]]
+
+    with pytest.raises(puzzletune.InputError, match="lists several labels"):
+        puzzletune.load_tasks(rows_of(keys))
+
+
+@pytest.mark.parametrize(
+    ("key", "passes"),
+    [
+        ("contains: Paris", True),
+        ("contains: paris", False),
+        ("icontains: paris", True),
+        ("not-contains: Paris", False),
+        ("contains-all: Paris, Seine", False),
+        ("contains-any: Paris, Seine", True),
+        ("equals: Paris", False),
+        ("Paris", True),
+    ],
+)
+def test_promptfoos_assertions(key, passes):
+    assert grade_first([{"question": "q", "__expected": key}], "It is Paris.").correct == passes
+
+
+@pytest.mark.parametrize("key", ["llm-rubric: polite", "similar(0.8): Paris", "is-json"])
+def test_other_assertions_are_refused(key):
+    with pytest.raises(puzzletune.InputError, match="is not supported"):
+        puzzletune.load_tasks([{"question": "q", "__expected": key}])
+
+
+def test_a_label_may_start_with_a_digit_and_the_one_that_was_read_is_stored():
+    [task, *_] = puzzletune.load_tasks(rows_of(["2FA", "billing"] * 3))
+
+    assert (task.label, task.secrets) == ("2FA", [])
+    read = [grade_reply(task, reply).details["label"] for reply in ("2fa", "Billing.", "Hm.")]
+    assert read == ["2FA", "billing", None]
+
+
+def test_choices_that_stand_in_the_statement_may_be_named_by_their_text():
+    rows = [{"question": "A rock?\nOptions:\n(A) copper\n(B) granite", "answer": "(B)"}]
+
+    assert grade_first(rows, "It is granite.").correct
+    assert not grade_first(rows, "(A)").correct
+
+
+@pytest.mark.parametrize(
+    ("reply", "passes"),
+    [
+        ("The answer is 12. To see why, note that", True),
+        ("So \\boxed{12} and we", True),
+        ("The answer is 12", False),
+        ("The first box has 12. Then the second", False),
+        ("The answer is 12. Wait, the second box", False),
+    ],
+)
+def test_a_reply_that_was_cut_off_passes_only_after_its_answer(reply, passes):
+    grade = grade_first(rows_of(["12"]), reply, cut_off=True)
+
+    assert (grade.correct, "cut off" in grade.feedback) == (passes, not passes)
+
+
+@pytest.mark.parametrize(
+    ("statement", "key", "precision"),
+    [
+        ("Give it to 10 decimal places.", "0.123456789012345", (10, None)),
+        ("What is p, to six\nsignificant digits?", "0.01234567", (None, 6)),
+        ("Round to the nearest tenth.", "3.14", (1, None)),
+        ("Give it to 3 decimal places.", "0.123", (None, None)),
+        ("The table is printed to 2 decimal places. What is p?", "0.12345", (None, None)),
+        ("Give a to 2 places and b to 3 places.", "0.12345", (None, None)),
+    ],
+)
+def test_the_precision_that_a_statement_asks_for(statement, key, precision):
+    assert stated_precision(statement, key) == precision
+
+
+def test_a_puzzles_stated_precision_holds_when_its_key_has_more_digits(tmp_path):
+    (folder := tmp_path / "p").mkdir()
+    (folder / "PUZZLE.md").write_text("Find p, to 10 decimal places.")
+    (folder / "meta.yaml").write_text("answer: 0.123456789062345")
+    [puzzle] = puzzletune.load_tasks(tmp_path)
+
+    replies = ("0.1234567891", "0.123456789062345", "0.12345679", "0.1234567892")
+    assert [grade_reply(puzzle, each).correct for each in replies] == [True, True, False, False]
