@@ -211,7 +211,8 @@ def _grade_again(
         after = context.grade(task, attempt, rollout.unchanged_files)
     except ScorerFault as fault:
         after = Grade(correct=None, score=None, status=fault.status, feedback=str(fault))
-    if after != before:
+    # A grade that was stored with no details has not changed by gaining some.
+    if before not in (after, after.model_copy(update={"details": {}})):
         update = dict(after, earlier_grades=(*rollout.earlier_grades, before))
         write_json(place / GRADE, rollout.model_copy(update=update))
     return before, after
