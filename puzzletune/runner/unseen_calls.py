@@ -26,7 +26,7 @@ _PROCESSES = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
 _EVENTS = frozenset((*_CONNECTIONS, *_PROCESSES))
 _NOT_THE_AGENT = (
     *("puzzletune.models.client", "puzzletune.runner.resume", "puzzletune.sandbox."),
-    "importlib._bootstrap",  # Libraries ask the system about itself as they are imported.
+    *("importlib._bootstrap", "platform"),  # Libraries run programs to learn about the system.
 )
 _NO_CALL = "made no call through its session"
 
