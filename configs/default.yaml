@@ -123,7 +123,7 @@ pids: 512
 # The size of each of /workspace and /tmp.
 disk_mb: 1024
 
-# --- Grading by hidden tests. ---
+# --- Grading by hidden tests, or by a scorer of your own. ---
 
 # The image that holds a repository's tests, if its folder does not.
 grading_image: ghcr.io/multimodal-art-projection/nl2repobench/{name}:1.0
@@ -133,6 +133,8 @@ grading_network: false
 grading_timeout: 1800
 # Seconds for each test.
 test_timeout: 120
+# Seconds for one call of your own scorer. Unset: `timeout`.
+scorer_timeout: null
 
 # --- The search of `optimize`. ---
 

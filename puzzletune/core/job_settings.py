@@ -24,7 +24,7 @@ class JobSettings(Strict):
 
 
 class GradingSettings(Strict):
-    """Grading by hidden tests."""
+    """Grading by hidden tests, or by a scorer of your own."""
 
     grading_image: str = setting(
         "ghcr.io/multimodal-art-projection/nl2repobench/{name}:1.0",
@@ -35,3 +35,6 @@ class GradingSettings(Strict):
     )
     grading_timeout: Positive = setting(1800.0, "Seconds for each test command.")
     test_timeout: Positive = setting(120.0, "Seconds for each test.")
+    scorer_timeout: Positive | None = setting(
+        None, "Seconds for one call of your own scorer. Unset: `timeout`."
+    )

@@ -28,8 +28,12 @@ class RolloutContext:
     grading: GradingSettings
     judge_model: Callable[[], ModelSpec | None]
 
+    @property
+    def stop(self) -> Stop:
+        return self.models.stop
+
     def sandbox(self, **changes: Any) -> AbstractContextManager[Sandbox]:
-        return self.sandbox_until(self.models.stop, changes)
+        return self.sandbox_until(self.stop, changes)
 
     def sandbox_until(
         self, stop: Stop, changes: Mapping[str, Any]

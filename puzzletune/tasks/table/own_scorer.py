@@ -1,11 +1,13 @@
 """A scorer that the user wrote: `function(submission, row)`, in a file or passed from Python."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from puzzletune.core.cache import cache_folder
 from puzzletune.core.digest import digest
@@ -14,6 +16,7 @@ from puzzletune.core.files import write_atomically
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt, GradingContext
 from puzzletune.core.text import shorten
+from puzzletune.core.time_limit import call_within
 from puzzletune.core.unicode import well_formed
 from puzzletune.core.user_code import described, load_named, version_of
 from puzzletune.tasks.puzzle.diagnosis import LONGEST_ANSWER
@@ -47,10 +50,18 @@ class OwnScorer:
         submitted, missing = read_submission(attempt)
         if missing:
             return graded(row, "", 0, missing.reason, status=missing.status)
-        try:
-            result = self.function(submitted, row.cells)
-        except (Exception, SystemExit) as error:
-            raise ScorerFault(f"{self.name} raised {described(error)}. {_REMEDY}") from None
+        seconds = context.grading.scorer_timeout or math.inf
+        call = call_within(
+            seconds, cast(Any, context).stop, partial(self.function, submitted, row.cells)
+        )
+        if not call:
+            raise ScorerFault(
+                f"{self.name} gave no score in {seconds:g} s. Mend it or raise `scorer_timeout`, "
+                "and run `puzzletune grade`, which calls no model."
+            )
+        if isinstance(error := call.exception(), Exception | SystemExit):
+            raise ScorerFault(f"{self.name} raised {described(error)}. {_REMEDY}")
+        result = call.result()
         score, feedback = _score_and_feedback(result)
         if score is None:
             raise ScorerFault(
