@@ -26,6 +26,7 @@ from puzzletune.store.ledger import Ledger
 from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import SEARCH_BATCH, TEST_BATCH, refuse_search_folder
 from puzzletune.store.set_aside import read_set_aside
+from puzzletune.tasks.quoted import check_some_are_left, quoted_tasks
 
 _NEIGHBOURS = 20
 
@@ -150,8 +151,10 @@ def estimate_run(
     dry_run = DryRun(settings, arms, tasks, out)
     tasks = usable_tasks(tasks, arms)
     batch = Batch.preview(out, arms, tasks, settings.job.runs, arm_folders)
-    set_aside = read_set_aside(out)
-    tasks = [task for task in tasks if task.name not in set_aside]
+    quoted = quoted_tasks(tasks, arms)
+    check_some_are_left(tasks, quoted)
+    left_out = {*read_set_aside(out), *batch.manifest.quoted, *quoted}
+    tasks = [task for task in tasks if task.name not in left_out]
     asked = {arm.name for arm in arms}, {task.name for task in tasks}
     stored = sum(
         rollout.arm in asked[0] and rollout.task in asked[1] and rollout.run <= settings.job.runs

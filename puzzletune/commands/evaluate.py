@@ -17,6 +17,7 @@ from puzzletune.report.summary import SUMMARY, Summary, summarize
 from puzzletune.runner.job import usable_tasks
 from puzzletune.store.batch import Batch
 from puzzletune.store.search import refuse_search_folder
+from puzzletune.tasks.quoted import check_some_are_left, quoted_tasks, without_quoted
 
 
 def evaluate(
@@ -33,6 +34,8 @@ def evaluate(
     refuse_search_folder(out)
     arms = fitted_to_table(settings, arms, tasks, arms_stored_in(out))
     tasks, batch = usable_tasks(tasks, arms), None
+    quoted = quoted_tasks(tasks, arms)
+    check_some_are_left(tasks, quoted)
 
     def write_results(batch: Batch) -> Summary:
         summary = summarize(batch, settings.for_storage(), job.ledger.total.cost_usd)
@@ -43,6 +46,7 @@ def evaluate(
     try:
         with open_job(settings, out, verbose=verbose) as job:
             batch = Batch.open(out, arms, tasks, settings.job.runs, arm_folders)
+            tasks = without_quoted(batch, tasks, quoted)
             if redact:
                 keep_redacted(out)
             if challengers := count_challengers(arms):

@@ -5,6 +5,7 @@ A small model learns much more from such turns than from the same examples in it
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
@@ -12,6 +13,7 @@ from functools import lru_cache
 from pydantic import BaseModel, ValidationError
 
 from puzzletune.core.model import Message
+from puzzletune.core.text import count, shorten
 
 _LINE = re.compile(r"(?i)[\s*-]*example\s*:\s*(\{.*)")
 _NEARLY = re.compile(r"(?im)^[^a-z\n]*examples?(?:json|[\W\d]){0,20}\{(?:.*\}|[^{}]*)")
@@ -33,6 +35,13 @@ def example_in(line: str) -> Example | None:
         if found := _LINE.fullmatch(line):
             return Example.model_validate_json(found[1])
     return None
+
+
+def quoted_note(names: Sequence[str]) -> str:
+    return (
+        f"Left out: {count(len(names), 'row')} that a prompt quotes with the key, word for word or "
+        f"nearly ({shorten(', '.join(names), 300)})."
+    )
 
 
 def mistyped_examples(prompt: str) -> list[str]:

@@ -17,6 +17,7 @@ from puzzletune.optimization.earlier import Earlier, read_earlier
 from puzzletune.optimization.plan import PLAN, Plan
 from puzzletune.optimization.split import Split, choose_split
 from puzzletune.runner.job import usable_tasks
+from puzzletune.tasks.quoted import quoted_tasks
 from puzzletune.tasks.settings import SelectionSettings
 
 _ROWS_FOR_ONE_RUN = 100
@@ -46,7 +47,7 @@ def set_up(settings: Settings, arms: Sequence[Arm], out: Path) -> Setup:
         raise InputError(f"{out} is in a folder that --evolve reads. Choose another --out.")
     usable = partial(usable_tasks, arms=arms)
     if not settings.search.from_result:
-        split = choose_split(settings, usable)
+        split = choose_split(settings, usable, partial(quoted_tasks, arms=[arm]), out)
         begun = [read_record(out / PLAN, Plan).fixed] if (out / PLAN).exists() else []
         [arm] = fitted_to_table(settings, [arm], split.train, begun)
         return Setup(_with_test_runs(settings, split), arm, split, None)

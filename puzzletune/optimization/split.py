@@ -2,21 +2,31 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import accumulate
+from pathlib import Path
+from typing import Literal
 
 from scipy.cluster.hierarchy import DisjointSet
 
 from puzzletune.config.schema import Settings
 from puzzletune.config.search import SplitSettings
 from puzzletune.core.console import say
+from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError
+from puzzletune.core.files import read_if_intact
+from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.task import Task
-from puzzletune.store.batch import TaskEntry
+from puzzletune.core.text import count, shorten
+from puzzletune.store.batch import Batch, TaskEntry
+from puzzletune.store.search import SEARCH_BATCH, SPLIT
 from puzzletune.tasks.names import read_names
+from puzzletune.tasks.near_copies import near_copies
 from puzzletune.tasks.select import select_tasks
 from puzzletune.tasks.settings import SelectionSettings
+from puzzletune.tasks.table.task import Row
 
 _SMALLEST_TEST = 2
 MOST_TEST_ROWS = 500
@@ -25,13 +35,27 @@ MOST_TRAINING_ROWS = 5000
 """A search learns from its rollouts, so rows that it will never try only slow it."""
 
 
+class StoredSplit(Stored):
+    """`split.json`."""
+
+    format_version: Literal[1] = FORMAT_VERSION
+    train: list[str]
+    test: list[str]
+    drawn_from: str | None = None
+    """A digest of the tasks and settings that it was made from. None if that is not known."""
+
+
 @dataclass(frozen=True)
 class Split:
     train: Sequence[Task]
     test: Sequence[Task]
+    drawn_from: str | None = field(default=None, compare=False, kw_only=True)
 
     def names(self) -> dict[str, list[str]]:
         return {"train": [t.name for t in self.train], "test": [t.name for t in self.test]}
+
+    def stored(self) -> StoredSplit:
+        return StoredSplit.model_validate(self.names() | {"drawn_from": self.drawn_from})
 
     def only(self, usable: Sequence[Task]) -> "Split":
         kept = {task.name for task in usable}
@@ -39,6 +63,54 @@ class Split:
         if not train:
             raise InputError("No training task is left. Add one that the model can try.")
         return Split(train, test)
+
+
+def choose_split(
+    settings: Settings,
+    usable: Callable[[Sequence[Task]], list[Task]],
+    quoted: Callable[[Sequence[Task]], Collection[str]] = lambda tasks: (),
+    out: Path | None = None,
+) -> Split:
+    """`usable` leaves out the tasks that the model cannot try, and `quoted` names those that the
+    baseline gives away. A table's job that has begun in `out` keeps its split.
+    """
+    asked, selection = settings.split, settings.selection
+    if listed := listed_split(asked, selection):
+        listed = listed.only(usable([*listed.train, *listed.test]))
+        tasks = [*listed.train, *listed.test]
+    else:
+        tasks = usable(select_tasks(selection))
+    size, ways = held_out_rows(settings, len(tasks)), (asked.split_by_family, asked.split_by_date)
+    how = listed.names() if listed else [asked.test_fraction, size, *ways, selection.seed]
+    drawn_from = digest({"how": how, "tasks": [[task.name, _group(task)] for task in tasks]})
+    if out and selection.is_table and (kept := _begun_with(out, tasks, drawn_from, listed)):
+        split = kept
+    elif listed:
+        split = _without_copies_of_the_test(listed)
+    else:
+        split = _drawn(tasks, settings, quoted)
+    return replace(split, drawn_from=drawn_from)
+
+
+def _begun_with(
+    out: Path, tasks: Sequence[Task], drawn_from: str, listed: Split | None
+) -> Split | None:
+    """The stored split, unless the user has since asked for another, which the plan refuses."""
+    stored = read_if_intact(out / SPLIT, StoredSplit)
+    by_name = {task.name: task for task in tasks}
+    if not (stored and by_name.keys() >= {*stored.train, *stored.test}):
+        return None
+    kept = Split(*([by_name[name] for name in side] for side in (stored.train, stored.test)))
+    if stored.drawn_from:
+        return kept if stored.drawn_from == drawn_from else None
+    if not Batch.preview(out / SEARCH_BATCH, [], [], 0).scored():
+        return None
+    if listed:
+        return kept if kept == listed else None
+    if len(kept.train) < min(MOST_TRAINING_ROWS, len(tasks) - len(kept.test)):
+        return None
+    say(f"{out} keeps the split that it began with. For another split, choose a new --out.")
+    return kept
 
 
 def listed_split(settings: SplitSettings, selection: SelectionSettings) -> Split | None:
@@ -58,6 +130,7 @@ def listed_split(settings: SplitSettings, selection: SelectionSettings) -> Split
     seen = {mark for task in train for mark in _marks(task, settings.split_by_family)}
     if shared := [t.name for t in test if seen.intersection(_marks(t, settings.split_by_family))]:
         what = "share a family with" if settings.split_by_family else "overlap with"
+        what += ", or share a group with," * any(map(_group, test))
         raise InputError(
             f"These test tasks {what} the training tasks: {', '.join(shared):.500}. "
             "Keep each on one side, or the test proves nothing."
@@ -69,23 +142,80 @@ def listed_split(settings: SplitSettings, selection: SelectionSettings) -> Split
     return Split(train, test)
 
 
-def random_split(tasks: Sequence[Task], settings: SplitSettings, seed: int) -> Split:
-    """With too few tasks for a test, all are for training."""
-    groups = _groups(tasks, settings.split_by_family)
-    random.Random(f"split {seed}").shuffle(groups)
-    if settings.split_by_date:
-        dates = _dates(tasks)
-        groups.sort(key=lambda group: min(dates[name] for name in group), reverse=True)
-    held_out: set[str] = set()
-    for group in groups[:-1]:
-        if len(held_out) < round(settings.test_fraction * len(tasks)):
-            held_out.update(group)
+def _without_copies_of_the_test(split: Split) -> Split:
+    """The test stays as the user listed it, so its near copies leave the training tasks."""
+    tested = {task.name for task in split.test}
+    groups = groups_of([*split.train, *split.test], by_family=False)
+    copies = {name for group in groups if not tested.isdisjoint(group) for name in group}
+    if left_out := [task.name for task in split.train if task.name in copies]:
+        say(
+            f"The search does without {count(len(left_out), 'training row')} that nearly copy a "
+            f"test row: {shorten(', '.join(left_out), 300)}."
+        )
+    return split.only([*(task for task in split.train if task.name not in copies), *split.test])
+
+
+def _drawn(
+    tasks: Sequence[Task], settings: Settings, quoted: Callable[[Sequence[Task]], Collection[str]]
+) -> Split:
+    """Of a large table, only the rows that will be used are drawn and compared."""
+    asked, seed, everything = settings.split, settings.selection.seed, len(tasks)
+    if settings.selection.is_table:
+        test_size = held_out_rows(settings, everything)
+        tasks = sample(tasks, test_size + MOST_TRAINING_ROWS, seed)
+        asked = asked.model_copy(update={"test_fraction": test_size / len(tasks)})
+    split = random_split(tasks, asked, seed, quoted(tasks))
+    if len(tasks) < everything:
+        rest = everything - len(split.test)
+        say(f"The search draws on {len(split.train):,} of the {rest:,} training rows.")
+    return split
+
+
+def held_out_rows(settings: Settings, rows: int) -> int:
+    """How many of a table's rows are for the test."""
+    fraction = settings.split.test_fraction
+    unasked = fraction == SplitSettings().test_fraction and "test_fraction" not in settings.given
+    return min(round(fraction * rows), MOST_TEST_ROWS if unasked else rows)
+
+
+def sample(tasks: Sequence[Task], size: int, seed: int) -> list[Task]:
+    """At most `size` of the tasks, in their order."""
+    chosen = random.Random(f"sample {seed}").sample(range(len(tasks)), min(size, len(tasks)))
+    return [tasks[index] for index in sorted(chosen)]
+
+
+def random_split(
+    tasks: Sequence[Task], settings: SplitSettings, seed: int, seen: Collection[str] = ()
+) -> Split:
+    """The tasks named in `seen` are for training. With too few tasks for a test, all are."""
+    groups = groups_of(tasks, settings.split_by_family)
+    unseen = [group for group in groups if not any(name in seen for name in group)]
+    size = round(settings.test_fraction * len(tasks))
+    chosen = drawn_groups(unseen, tasks, size, settings, seed)[: len(groups) - 1]
+    held_out = {name for group in chosen for name in group}
     if len(held_out) < _SMALLEST_TEST:
         held_out.clear()
     return Split(
         train=[task for task in tasks if task.name not in held_out],
         test=[task for task in tasks if task.name in held_out],
     )
+
+
+def drawn_groups(
+    groups: Sequence[list[str]],
+    tasks: Sequence[Task],
+    size: int,
+    settings: SplitSettings,
+    seed: int,
+) -> list[list[str]]:
+    """Random groups, or the latest ones, until they hold `size` tasks."""
+    groups = list(groups)
+    random.Random(f"split {seed}").shuffle(groups)
+    if settings.split_by_date:
+        dates = _dates(tasks)
+        groups.sort(key=lambda group: min(dates[name] for name in group), reverse=True)
+    sizes_before = accumulate(map(len, groups), initial=0)
+    return [group for group, before in zip(groups, sizes_before, strict=False) if before < size]
 
 
 def _dates(tasks: Sequence[Task]) -> dict[str, datetime]:
@@ -97,44 +227,35 @@ def _dates(tasks: Sequence[Task]) -> dict[str, datetime]:
     return {task.name: task.date for task in tasks if task.date}
 
 
-def _groups(tasks: Sequence[Task], by_family: bool) -> list[list[str]]:
+def groups_of(tasks: Sequence[Task], by_family: bool) -> list[list[str]]:
     """The names that must stay on one side, in the order of the tasks."""
-    marks = [_marks(task, by_family) for task in tasks]
-    linked = DisjointSet(mark for own in marks for mark in own)
-    for own in marks:
-        linked.merge(own[0], own[-1])
+    marks = {task.name: _marks(task, by_family) for task in tasks}
+    rows = {
+        task.name: task.question_and_key
+        for task in tasks
+        if isinstance(task, Row) and task.question_and_key
+    }
+    for name, number in zip(rows, near_copies(list(rows.values())), strict=True):
+        marks[name].append(number)
+    linked = DisjointSet(mark for own in marks.values() for mark in own)
+    for first, *others in marks.values():
+        for mark in others:
+            linked.merge(first, mark)
     groups = defaultdict(list)
-    for task, own in zip(tasks, marks, strict=True):
-        groups[linked[own[0]]].append(task.name)
+    for name, own in marks.items():
+        groups[linked[own[0]]].append(name)
     return list(groups.values())
 
 
-def _marks(task: Task, by_family: bool) -> list[str]:
+def _group(task: Task) -> str | None:
+    return task.group if isinstance(task, Row) else None
+
+
+def _marks(task: Task, by_family: bool) -> list[Hashable]:
     """Tasks that share one belong together, as do copies of one puzzle under two names."""
-    marks = filter(None, [task.family if by_family else None, task.duplicate_key])
-    return list(marks) or [TaskEntry.of(task).files_digest]
-
-
-def choose_split(settings: Settings, usable: Callable[[Sequence[Task]], list[Task]]) -> Split:
-    """`usable` leaves out the tasks that the model cannot try."""
-    if listed := listed_split(settings.split, settings.selection):
-        return listed.only(usable([*listed.train, *listed.test]))
-    tasks, split = usable(select_tasks(settings.selection)), settings.split
-    seed = settings.selection.seed
-    if not settings.selection.is_table:
-        return random_split(tasks, split, seed)
-    if (
-        split.test_fraction == SplitSettings().test_fraction
-        and "test_fraction" not in settings.given
-    ):
-        fraction = min(split.test_fraction, MOST_TEST_ROWS / len(tasks))
-        split = split.model_copy(update={"test_fraction": fraction})
-    return _with_fewer_training_rows(random_split(tasks, split, seed), seed)
-
-
-def _with_fewer_training_rows(split: Split, seed: int) -> Split:
-    if len(split.train) <= MOST_TRAINING_ROWS:
-        return split
-    say(f"The search draws on {MOST_TRAINING_ROWS:,} of the {len(split.train):,} training rows.")
-    chosen = random.Random(f"train {seed}").sample(range(len(split.train)), MOST_TRAINING_ROWS)
-    return Split([split.train[index] for index in sorted(chosen)], split.test)
+    marks: list[Hashable] = [task.duplicate_key or TaskEntry.of(task).files_digest]
+    if by_family and task.family:
+        marks.append(("family", task.family))
+    if group := _group(task):
+        marks.append(("group", group.casefold()))
+    return marks

@@ -7,6 +7,7 @@ from typing import Any
 
 from puzzletune.agents.loop.record import DETAILS_KEY
 from puzzletune.core.errors import InputError
+from puzzletune.core.examples import quoted_note
 from puzzletune.core.files import read_if_intact, read_record
 from puzzletune.core.records import Stored, total_cost
 from puzzletune.core.text import count, shorten
@@ -145,6 +146,7 @@ def read_folder(folder: Path, redact: bool = False) -> ReportData:
         data.notes += _test_notes(data)
     else:
         raise no_results(folder)
+    data.notes += _quoted_notes(data.measured)
     if label := recording_label(job_folder(folder)):
         data.notes.insert(0, label)
     if (folder / LEDGER).exists():
@@ -173,12 +175,18 @@ def read_pair(baseline: Path, challenger: Path, redact: bool = False) -> ReportD
     cost = total_cost([rollout.cost_usd for rollout in phase.rollouts])
     data = ReportData(f"{names[1]} against {names[0]}", phase, redact, cost)
     data.two_folders = arms[0].batch.folder != arms[1].batch.folder
+    data.notes += _quoted_notes(phase)
     if changed:
         data.notes.append(
             f"Left out: {count(len(changed), 'task')} whose statement or key differs between "
             f"the folders ({shorten(', '.join(changed), 300)})."
         )
     return data
+
+
+def _quoted_notes(phase: Phase) -> list[str]:
+    names = {name for arm in phase.arms.values() for name in arm.batch.manifest.quoted}
+    return [quoted_note(sorted(names))] if names else []
 
 
 def tell_apart(first: str, second: str) -> tuple[str, str]:

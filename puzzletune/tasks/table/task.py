@@ -116,6 +116,10 @@ class Row(Task):
         return digest("".join("\0".join(parts).casefold().split()))
 
     @derived
+    def question_and_key(self) -> tuple[str, str] | None:
+        return None if self.assets else (self.statement, self.answer)
+
+    @derived
     def label(self) -> str | None:
         return self.answer if self.table.labels and not (self.choices or self.assets) else None
 
