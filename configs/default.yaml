@@ -34,6 +34,8 @@ seed: 0
 allow_network: false
 # Give Harbor tasks this variable of yours if they ask; repeat for more.
 allow_env: []
+# Which of a Harbor verifier's rewards is the score. Unset: `reward`.
+reward: null
 # While a Harbor verifier runs, pause the agent's processes, but for servers.
 pause_background: true
 

@@ -56,6 +56,7 @@ def list_puzzles(
     *flags.CONFIG,
     *flags.named("puzzles", "columns", "scorer", "rubric"),
     *flags.named("task", "allow_network", "allow_env", "grading_network", "image"),
+    *flags.named("reward"),
 )
 def check(**settings: Any) -> None:
     """Check every task, suitable or not.
@@ -65,14 +66,13 @@ def check(**settings: Any) -> None:
     """
     from puzzletune.config.settings import load_settings
     from puzzletune.tasks.check import check_table, check_tasks, try_tasks
-    from puzzletune.tasks.harbor.permissions import Permissions
 
     chosen = load_settings(**settings)
     selection = chosen.selection
     if selection.is_table:
         findings = check_table(selection)
     else:
-        findings = check_tasks(selection.root, Permissions.of(selection), selection.task)
+        findings = check_tasks(selection.root, selection, selection.task)
     if findings.to_try:
         from puzzletune.sandbox.standalone import Containers
 
@@ -128,13 +128,14 @@ def generate(
 @group.command()
 @flags.with_flags(
     *flags.CONFIG,
-    *flags.named("image"),
+    *flags.named("image", "model", "api_base", "max_cost"),
     flags.flag(
         "test_command",
         str,
         "COMMAND",
         "{tests} is the commit's test files. [python3 -m pytest {tests}]",
     ),
+    flags.flag("suite_command", str, "COMMAND", "Runs all tests. [--test-command with no files]"),
     flags.flag(
         "setup", str, "COMMAND", "Installs the project in its image. [for pytest, pip install -e .]"
     ),
@@ -153,26 +154,40 @@ def mine(
 ) -> None:
     """Write Harbor tasks from a git history; print their names.
 
-    A commit makes a task if its tests fail before its change and pass after it.
+    A commit makes a task if its tests fail before its change and pass after it. With --model,
+    that model writes each statement and checks it against the tests.
     """
     from puzzletune.config.settings import load_settings
     from puzzletune.core.settings import validated
+    from puzzletune.core.text import dollars
     from puzzletune.tasks.mining import miner
+    from puzzletune.tasks.mining.drops import DROPPED
     from puzzletune.tasks.mining.settings import MiningSettings
 
     own = {key: settings.pop(key) for key in MiningSettings.model_fields if key in settings}
     options = validated(MiningSettings, own, None)
-    mined = miner.mine(repository, out, count, options, load_settings(**settings).sandboxes)
+    chosen = load_settings(**settings)
+    model = chosen.arm.spec() if "model" in settings else None
+    mined = miner.mine(repository, out, count, options, chosen.sandboxes, model, chosen.job)
     for name in mined.tasks:
         typer.echo(name)
     if mined.dropped:
-        say(f"Commits dropped ({out / miner.DROPPED} names each):")
+        say(f"Commits dropped ({out / DROPPED} names each):")
     for reason, number in mined.dropped.most_common():
         say(f"{number:7,}  {reason}")
     if not mined.tasks:
         raise InputError(
             f"None of the {mined.commits:,} commits makes a task. See the reasons above."
         )
-    if len(mined.tasks) < count:
+    if mined.gave_up:
+        warn(mined.gave_up)
+    elif len(mined.tasks) < count:
         say(f"All {mined.commits:,} commits have been looked at.")
+    if mined.unchecked:
+        warn(
+            f"No model has checked {mined.unchecked} of the statements, so their tests may demand "
+            "more than they say. Read them, or mine into a new --out with --model."
+        )
+    if model:
+        say(f"The statements cost {dollars(mined.cost_usd)}.")
     say(f"Tasks in {out}: {len(mined.tasks)}. Use them with --puzzles {out}")

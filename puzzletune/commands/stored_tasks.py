@@ -10,6 +10,7 @@ from puzzletune.core.task import Task
 from puzzletune.core.text import first_problems
 from puzzletune.store.batch import TaskEntry
 from puzzletune.tasks.kinds import load_task
+from puzzletune.tasks.layout import task_folders
 from puzzletune.tasks.plugin import by_name, names_plugin, plugin_tasks
 from puzzletune.tasks.settings import TABLE_SUFFIXES, SelectionSettings
 from puzzletune.tasks.table.load import load_table, with_scorer
@@ -64,7 +65,10 @@ def stored_tasks(entries: Mapping[str, TaskEntry], settings: SelectionSettings) 
         if name not in provided and not Path(entry.source).is_absolute():
             continue  # Made by the job itself, so it has no key to correct.
         try:
-            tasks[name] = provided.get(name) or load_task(_task_folder(name, entry, settings))
+            as_read = settings.model_copy(update={"reward": entry.read_with.get("reward")})
+            tasks[name] = provided.get(name) or load_task(
+                _task_folder(name, entry, settings), as_read, name
+            )
             if TaskEntry.of(tasks[name]).files_digest != entry.files_digest:
                 raise InputError(
                     f"The statement or files of {name} in {tasks[name].source or 'the tasks'} are "
@@ -86,5 +90,9 @@ def _task_folder(name: str, entry: TaskEntry, settings: SelectionSettings) -> Pa
     for choice in choices if settings.puzzles else [source, *choices]:
         if choice.name == name and choice.is_dir():
             return choice
+    if source.name != name and source.is_dir() and not settings.puzzles:
+        return source  # Two Harbor tasks had that folder's name.
+    if root.is_dir() and (nested := task_folders(root).get(name)):
+        return nested
     where = root if settings.puzzles else source.parent
     raise InputError(f"`{name}` is not in {where}. Name the folder that holds it with --puzzles.")

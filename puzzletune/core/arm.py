@@ -134,6 +134,10 @@ class Agent(ABC):
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
         """Work in `sandbox`, which holds the task's files, and call models through `session`."""
 
+    def run_stage(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
+        """Like `run`, for one of a task's stages, which all share the sandbox and the session."""
+        return self.run(task, arm, sandbox, session)
+
     def describe(self) -> dict[str, Any]:
         """All that can change a result. `"mode": "mock"` marks an agent with no real model."""
         return {"agent": reference_to(type(self))}

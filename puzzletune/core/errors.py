@@ -12,6 +12,10 @@ class Unsupported(InputError):
     """A task is well formed, and needs something that puzzletune does not offer."""
 
 
+class Unusable(InputError):
+    """A task cannot be run or graded as things are. A job sets it aside, and goes on."""
+
+
 class JobStopped(BaseException):
     """The job cannot go on now, and the same command resumes it (exit code 1).
 

@@ -12,6 +12,58 @@ LENT_PYTHON = "/.puzzletune"
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A command that succeeds once a service is ready."""
+
+    command: Sequence[str]
+    seconds: float
+    """For one try."""
+    patience: float
+    """Seconds for all tries."""
+
+    @classmethod
+    def of(
+        cls, test: Sequence[str], interval: float, timeout: float, start: float, retries: int
+    ) -> "Probe | None":
+        """From the fields of Docker's health check. A zero stands for Docker's default."""
+        if not test:
+            return None
+        ways = {"CMD": list(test[1:]), "CMD-SHELL": ["sh", "-c", " ".join(test[1:])]}
+        patience = start + (interval or 30) * ((retries or 3) + 1)
+        return cls(ways.get(test[0], []), timeout or 30, max(patience, 30))
+
+
+@dataclass(frozen=True)
+class Storage:
+    """What a container of a task has besides its image."""
+
+    volumes: Mapping[str, str] = field(default_factory=dict)
+    """By path, the name of a volume that the task's containers share, perhaps with `:ro`."""
+    archives: Sequence[bytes] = field(default=(), repr=False)
+    """Tar archives to unpack at `/` before it starts."""
+
+
+@dataclass(frozen=True)
+class Service:
+    """A container that runs beside a task's own. What is unset is as its image says."""
+
+    name: str
+    image: str
+    context: Path | None
+    build_options: Sequence[str]
+    entrypoint: Sequence[str] | None
+    command: Sequence[str] | None
+    env: Mapping[str, str] = field(repr=False)
+    user: str | None
+    workdir: str | None
+    storage: Storage
+    health: Probe | None
+    runs_once: bool
+    """It has to end before the next one starts."""
+    terminal: bool
+
+
+@dataclass(frozen=True)
 class TaskImage:
     """How to get and start an image that a task brings. What is unset is as the image says."""
 
@@ -20,6 +72,15 @@ class TaskImage:
     build_seconds: float = 600
     user: str | None = None
     workdir: str | None = None
+    build_options: Sequence[str] = ()
+    """For `docker build`."""
+    entrypoint: Sequence[str] | None = None
+    command: Sequence[str] | None = None
+    """What the entry point is given to run in the background."""
+    storage: Storage = Storage()
+    services: Sequence[Service] = ()
+    host_names: Sequence[str] = ()
+    """The names by which it and its services know each other."""
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,24 @@ class GradingContext(Protocol):
         """For calls of the judge. Their replies are kept in the file `journal`."""
 
 
+class Stage(Protocol):
+    """One of several parts of a task, which are done in turn in one sandbox and graded there."""
+
+    @property
+    def task(self) -> "Task":
+        """What the agent is given, in a new conversation."""
+
+    @property
+    def time_limit(self) -> float | None: ...
+
+    def begin(self, sandbox: Sandbox) -> str:
+        """Makes the sandbox ready. If the work so far does not allow that, returns why."""
+
+    def grade(self, attempt: Attempt, context: GradingContext) -> Grade: ...
+
+    def lets_go_on(self, grade: Grade) -> bool: ...
+
+
 class Task(ABC):
     """Something for an agent to do, and the way to grade it.
 
@@ -97,6 +115,8 @@ class Task(ABC):
     """When it arose, with a time zone. `--split-by-date` holds out the latest tasks."""
     time_limit: float | None = None
     """Seconds for the agent, if that is less than the arm's `timeout`."""
+    stages: Sequence[Stage] = ()
+    """If there are any, they are done and graded in its place, and `total` gives its grade."""
     setup_digest: str = ""
     """Any text that changes when the agent would be given something else, `files` aside."""
     key_digest: str = ""
@@ -143,6 +163,10 @@ class Task(ABC):
     @abstractmethod
     def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
         """Raise RolloutFault if grading itself fails: the rollout then gets no score."""
+
+    def total(self, grades: Sequence[Grade]) -> Grade:
+        """From the grades of the stages that were reached."""
+        return grades[-1]
 
 
 def submission_rule(file: str) -> str:

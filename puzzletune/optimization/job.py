@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -58,7 +59,13 @@ def optimize(
                 warn("There is no test split, so the result will not be held out.")
             plan, record = _open(out, setup)
             begun = True
-            job.prepare([] if record else [*split.train, *split.test])
+            if (out / SEARCH).exists():
+                job.unusable.keep_aside()
+            if not record:
+                job.unusable.prepare([*split.train, *split.test])
+                train = job.unusable.others(split.train, "training task")
+                test = job.unusable.others(split.test, "test task")
+                setup = setup._replace(split=replace(split, train=train, test=test))
             record = record or run_search(job, setup, plan)
             best = _stored_best(record, settings.search)
             if not _has_failed(out, best):

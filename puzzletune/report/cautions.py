@@ -26,10 +26,7 @@ def set_aside_notes(tasks: Mapping[str, str]) -> Iterator[str]:
     for task, reason in sorted(tasks.items()):
         by_reason[shorten(reason, 300)].append(task)
     for reason, names in by_reason.items():
-        yield (
-            f"Set aside for all arms, because the provider always refused: {', '.join(names)}. "
-            f"{reason}"
-        ).strip()
+        yield (f"Set aside for all arms: {', '.join(names)}. {reason}").strip()
 
 
 def cautions(arms: Mapping[str, ArmSummary], comparisons: Sequence[Comparison]) -> Iterator[str]:

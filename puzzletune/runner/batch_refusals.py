@@ -11,7 +11,7 @@ from puzzletune.core.files import write_json
 from puzzletune.runner.refusals import WIDE
 from puzzletune.store.batch import Batch, Slot
 from puzzletune.store.rollout import GRADE, Rollout
-from puzzletune.store.set_aside import SET_ASIDE, as_failure, read_set_aside, write_set_aside
+from puzzletune.store.set_aside import SET_ASIDE, as_failure, read_reasons, write_reasons
 
 
 class BatchRefusals:
@@ -34,7 +34,7 @@ class BatchRefusals:
             stored += batch.scored()
         self.scored_tasks = {rollout.task for rollout in stored if rollout.score is not None}
         tried = {(r.arm, r.task) for r in stored if r.status == ProviderRefusal.status}
-        self._written = read_set_aside(out)
+        self._written = read_reasons(out / SET_ASIDE)
         self.set_aside = {
             task: reason
             for task, reason in self._written.items()
@@ -113,7 +113,7 @@ class BatchRefusals:
         others = {task: why for task, why in self._written.items() if task not in self._tasks}
         if (tasks := others | self.set_aside) == self._written:
             return
-        write_set_aside(self._out, tasks)
+        write_reasons(self._out / SET_ASIDE, tasks)
         for task in sorted(tasks.keys() - self._written.keys()):
             warn(
                 f"{task} is set aside for all arms. {tasks[task]}\n"

@@ -39,13 +39,13 @@ from puzzletune.runner.preflight import (
     check_machine,
     check_no_network,
     check_time_limits,
-    prepare_tasks,
 )
 from puzzletune.runner.progress import Progress
 from puzzletune.runner.refusals import WIDE, Refusals
 from puzzletune.runner.repeats import after_the_probe, all_copies, in_turns
 from puzzletune.runner.rollout import run_rollout
 from puzzletune.runner.unseen_calls import check_caps
+from puzzletune.runner.unusable import UnusableTasks
 from puzzletune.sandbox.backend import Backend
 from puzzletune.sandbox.settings import BUILT_IN, SandboxSettings
 from puzzletune.store.batch import Batch, Slot, keep_statement
@@ -102,7 +102,7 @@ class Job:
         self._watch: Refusals | BatchRefusals = self.refusals
         """What is told of each refusal. A batch puts its own here while it runs."""
         self._faults_in_a_row = 0
-        self._prepared: set[str] = set()
+        self.unusable = UnusableTasks(out, self.context)
 
     def __enter__(self) -> Self:
         return self
@@ -180,12 +180,6 @@ class Job:
         if arm.agent.needs_sandbox:
             self.backend  # noqa: B018
 
-    def prepare(self, tasks: Iterable[Task]) -> None:
-        """Builds what the tasks need, and names all that cannot run. Also for the main thread."""
-        new = {task.name: task for task in tasks if task.name not in self._prepared}
-        prepare_tasks(list(new.values()), self.context)
-        self._prepared.update(new)
-
     def submit(self, slot: Slot) -> Future[Rollout]:
         """The stored rollout if there is one, else a new one. A passing fault is tried again.
 
@@ -209,7 +203,6 @@ class Job:
         self, batch: Batch, arms: Sequence[Arm], tasks: Sequence[Task], runs: int, title: str
     ) -> list[Rollout]:
         """The rollouts of all tasks that are not set aside, less repeats that would be copies."""
-        self.progress.begin(title, len(arms) * len(tasks) * runs)
         slots = in_turns(batch, arms, tasks, runs)
         stored = {slot.folder: slot.stored() for slot in slots}
         watch = BatchRefusals(self.out, batch, [(slot, stored[slot.folder]) for slot in slots])
@@ -220,7 +213,10 @@ class Job:
         for arm in arms:  # No arm may spend before every arm has passed the free checks.
             if arm.name in to_run:
                 self.check(arm)
-        self.prepare(slot.task for slot in missing)
+        self.unusable.prepare(slot.task for slot in missing)
+        if len(usable := self.unusable.others(tasks)) < len(tasks):
+            return self.run_batch(batch, arms, usable, runs, title)
+        self.progress.begin(title, len(arms) * len(tasks) * runs)
         names = [task.name for task in tasks]
         waiting = {s.folder for s in after_the_probe(slots, arms, names) if not stored[s.folder]}
         first = [slot for slot in slots if slot.folder not in waiting]

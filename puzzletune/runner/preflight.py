@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from puzzletune.core.arm import Arm
 from puzzletune.core.console import say, warn
-from puzzletune.core.errors import InputError, SandboxError
+from puzzletune.core.errors import InputError, SandboxError, Unusable
 from puzzletune.core.sandbox import SMALLEST
 from puzzletune.core.stop import Stop
 from puzzletune.core.task import GradingContext, Task
@@ -57,18 +57,22 @@ def check_time_limits(tasks: Sequence[Task], arms: Sequence[Arm]) -> None:
         )
 
 
-def prepare_tasks(tasks: Sequence[Task], context: GradingContext) -> None:
+def prepare_tasks(tasks: Sequence[Task], context: GradingContext) -> dict[str, str]:
+    """Returns the tasks to set aside, with the reasons."""
     slow = [task for task in tasks if type(task).prepare is not Task.prepare]
-    problems = []
+    problems, unusable = [], {}
     for number, task in enumerate(slow, 1):
         say(f"Preparing {task.name} ({number} of {len(slow)}).")
         try:
             task.prepare(context)
+        except Unusable as error:
+            unusable[task.name] = str(error)
         except InputError as error:
             problems.append(str(error))
     if problems := list(dict.fromkeys(problems)):
         remedy = "To go on without some tasks, name the others with --task or --tasks-from."
         raise InputError("\n".join([*first_problems(problems, str), remedy]))
+    return unusable
 
 
 def check_no_network(backend: Backend) -> None:

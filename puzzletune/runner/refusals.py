@@ -9,7 +9,7 @@ from pathlib import Path
 from puzzletune.core.console import warn
 from puzzletune.core.errors import JobStopped
 from puzzletune.store.rollout import Rollout
-from puzzletune.store.set_aside import SET_ASIDE, read_set_aside, write_set_aside
+from puzzletune.store.set_aside import SET_ASIDE, read_reasons, write_reasons
 
 WIDE = 3
 """This many tasks, refused in a row, point to the provider or the prompt and not to the tasks."""
@@ -23,7 +23,7 @@ class Refusals:
     """
 
     def __init__(self, out: Path) -> None:
-        self.set_aside = read_set_aside(out)
+        self.set_aside = read_reasons(out / SET_ASIDE)
         """The reason, by the task's name."""
         self.scored_tasks: set[str] = set()
         self._out, self._written = out, dict(self.set_aside)
@@ -96,7 +96,7 @@ class Refusals:
         tasks = {task: why for task, why in self.set_aside.items() if task not in unproven}
         if tasks == self._written:
             return
-        write_set_aside(self._out, tasks)
+        write_reasons(self._out / SET_ASIDE, tasks)
         for task in sorted(tasks.keys() - self._written.keys()):
             warn(
                 f"{task} is set aside for all arms. {tasks[task]}\n"

@@ -187,6 +187,24 @@ class ReplayedSandbox(ResumedSandbox):
             session.join(call.usage)
         return call.content
 
+    def aside(self, name: str, work: Callable[[Sandbox], str], *, repeated: bool) -> str:
+        """The task's own work between the agent's, as one call that takes none of its time.
+
+        If it is `repeated`, it is done again when the sandbox is rebuilt.
+        """
+        session = self._session
+
+        def action() -> dict[str, Any]:
+            if not (self._caught_up or repeated):
+                return {}
+            began = session.seconds
+            try:
+                return {"content": work(self._real)}
+            finally:
+                session.advance_clock(began - session.seconds)
+
+        return self._call({"aside": name}, action).content
+
     def save(self) -> None:
         if self._stopped_turn:
             take_snapshot(self._real, self._folder, self._key + _IN_A_TURN, self._stopped_turn)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from puzzletune.core.trace import steps_of
 from puzzletune.models.client import MeteredSession
 from puzzletune.runner.context import RolloutContext
 from puzzletune.runner.resume import ContinuedSandbox, ReplayedSandbox, ResumedSandbox
+from puzzletune.runner.stages import StagedRun
 from puzzletune.runner.unseen_calls import watched
 from puzzletune.sandbox.files_only import FilesOnly
 from puzzletune.store.batch import Slot
@@ -118,7 +120,14 @@ def _run_agent(
         sandbox.begin()
         stop.delay = COMMAND_GRACE_SECONDS
         try:
-            run = _run_to_its_end(task, arm, sandbox, session)
+            if task.stages:
+                assert isinstance(sandbox, ReplayedSandbox)
+                work = partial(
+                    _run_to_its_end, arm=arm, sandbox=sandbox, session=session, stage=True
+                )
+                run, grade = StagedRun(folder, sandbox, session, context).run(task, work)
+            else:
+                run = _run_to_its_end(task, arm, sandbox, session)
         except BaseException as error:
             if not isinstance(error, SandboxFault):
                 stop.delay = math.inf
@@ -127,7 +136,7 @@ def _run_agent(
             raise
         usage = _usage(session)
         sandbox.catch_up()
-        if task.verification == "live_sandbox":  # First, since collecting ends every process.
+        if task.verification == "live_sandbox" and not grade:  # Collecting ends every process.
             attempt = Attempt(folder, steps_of(run.trajectory), run.ended, sandbox=real)
             grade = task.grade(attempt, context)
         stop.delay = math.inf
@@ -165,7 +174,7 @@ def _run_without_sandbox(slot: Slot, session: MeteredSession) -> dict[str, Any]:
 
 def _resumed(real: Sandbox, slot: Slot, setup: str, session: MeteredSession) -> ResumedSandbox:
     how = slot.arm.agent.resumes_by
-    if how == "replay":
+    if how == "replay" or slot.task.stages:
         # A snapshot holds neither a writable image's other files nor the processes that are graded.
         run_again = bool(real.spec.image) or slot.task.verification == "live_sandbox"
         return ReplayedSandbox(real, slot.folder, setup, session, run_again=run_again)
@@ -173,11 +182,14 @@ def _resumed(real: Sandbox, slot: Slot, setup: str, session: MeteredSession) -> 
     return kind(real, slot.folder, setup, session)
 
 
-def _run_to_its_end(task: Task, arm: Arm, sandbox: Sandbox, session: MeteredSession) -> AgentRun:
+def _run_to_its_end(
+    task: Task, arm: Arm, sandbox: Sandbox, session: MeteredSession, *, stage: bool = False
+) -> AgentRun:
     """An agent need not catch its own limits: the work that it left is graded all the same."""
+    run = arm.agent.run_stage if stage else arm.agent.run
     with watched(arm, session):
         try:
-            return arm.agent.run(task, arm.briefed(), sandbox, session)
+            return run(task, arm.briefed(), sandbox, session)
         except tuple(_LIMITS) as limit:
             return AgentRun(_LIMITS[type(limit)], session.spend.calls)
 

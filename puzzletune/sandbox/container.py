@@ -22,6 +22,7 @@ from puzzletune.sandbox.engine import ENGINE_ERRORS, Engine, explain, own_image
 from puzzletune.sandbox.image import ImageConfig, ImageSandbox
 from puzzletune.sandbox.link import ChannelLink
 from puzzletune.sandbox.pipe import INIT_ARGUMENTS, NOBODY, PipeSandbox
+from puzzletune.sandbox.services import Services
 
 LABEL = "puzzletune.sandbox"
 _FILE_RIGHTS = ["CHOWN", "DAC_OVERRIDE", "FOWNER"]  # An image's files may be any user's.
@@ -32,6 +33,7 @@ _ROOT_RIGHTS = [
 ]
 """What tasks are written for: Docker's default, less raw sockets, devices and file capabilities."""
 _NETWORKS = {True: "bridge", False: "none"}
+_HOST_NAME = "sandbox"
 _FRAME_HEADER = struct.Struct(">BxxxI")
 _CGROUP_REMEDY = "A rootless engine needs cgroup v2 with that controller delegated to your user."
 
@@ -47,7 +49,7 @@ class DockerBackend:
         """Connects to the engine, or raises SandboxError."""
         self._engine = Engine()
         self._client = self._engine.client
-        self._label, _ = _janitor(os.getpid())
+        self._labels = {LABEL: str(os.getpid()), _janitor(os.getpid())[0]: ""}
         self._own_image = image is None
         self._limits_cpus = True
         self.image = image or own_image()
@@ -94,41 +96,49 @@ class DockerBackend:
     def open(self, spec: SandboxSpec, stop: Stop) -> Iterator[Sandbox]:
         api = self._client.api
         container = stream = config = None
+        services = Services(self._engine, self._labels, stop)
         try:
             try:
                 if task_image := spec.task_image:
                     config = self._config_of(spec)
                     workdir = task_image.workdir or config.workdir
                     spec = replace(spec, task_image=replace(task_image, workdir=workdir))
-                container = self._create(spec)
+                container = self._create(spec, services)
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 stream = api.attach_socket(container, params=streams)
                 api.start(container)
+                if task_image:
+                    services.start(task_image.services, partial(self._beside, container, spec))
             except ENGINE_ERRORS as error:
                 raise _NotStarted(f"The container did not start: {explain(error)}") from None
             link = ChannelLink(_AttachedChannel(stream), stop)
             if config:
-                yield ImageSandbox(link, spec, config, partial(self._connect, container))
+                yield ImageSandbox(link, spec, config, partial(self._connect, container), services)
             else:
                 yield PipeSandbox(link, spec)
         finally:
+            services.remove_containers()
             if container:
                 with suppress(*ENGINE_ERRORS):  # It may have removed itself.
                     api.remove_container(container, force=True, v=True)
             if stream:
                 stream._response.close()
+            services.remove_volumes()
 
     def remove(self, image: str) -> None:
         self._engine.remove(image)
 
     def _config_of(self, spec: SandboxSpec) -> ImageConfig:
-        """Gets the task's image first, if the engine lacks it."""
-        assert spec.image and spec.task_image
-        if context := spec.task_image.context:
-            self._engine.build(spec.image, context, spec.task_image.build_seconds)
-        else:
-            self._engine.pull(spec.image)
-        return ImageConfig.of(self._client.images.get(spec.image).attrs.get("Config") or {})
+        """Gets the task's images first, if the engine lacks them."""
+        own = spec.task_image
+        assert spec.image and own
+        wanted = [(each.image, each.context, each.build_options) for each in own.services]
+        for image, context, options in [(spec.image, own.context, own.build_options), *wanted]:
+            if context:
+                self._engine.build(image, context, own.build_seconds, options)
+            else:
+                self._engine.pull(image)
+        return ImageConfig.of(self._client.images.get(spec.image).attrs)
 
     @cached_property
     def _python_volume(self) -> str:
@@ -141,18 +151,18 @@ class DockerBackend:
         except ENGINE_ERRORS as error:
             raise SandboxFault(f"The sandbox's network was not changed: {explain(error)}") from None
 
-    def _create(self, spec: SandboxSpec) -> str:
+    def _create(self, spec: SandboxSpec, services: Services) -> str:
         api = self._client.api
         binds = [f"{path}:{inside}:ro" for inside, path in spec.mounts.items()]
+        names = []
         if spec.task_image:
             binds.append(f"{self._python_volume}:{LENT_PYTHON}:ro")
-        cpus = min(spec.cpus, self._engine.cpus)
+            binds += services.binds(spec.task_image.storage)
+            names = [_HOST_NAME, *spec.task_image.host_names]
         host_config = api.create_host_config(
             network_mode=_NETWORKS[spec.network],
-            nano_cpus=int(cpus * 1e9) if self._limits_cpus else None,
-            mem_limit=spec.memory_mb << 20,
-            memswap_limit=spec.memory_mb << 20,
-            pids_limit=spec.pids,
+            extra_hosts=dict.fromkeys(names, "127.0.0.1") or None,
+            **self._limits(spec),
             cap_drop=["ALL"],
             cap_add=_ROOT_RIGHTS if spec.task_image else _FILE_RIGHTS if spec.image else [],
             security_opt=[] if spec.task_image else ["no-new-privileges"],  # A task may use sudo.
@@ -170,8 +180,8 @@ class DockerBackend:
             command=INIT_ARGUMENTS,
             user="0:0" if spec.image else f"{NOBODY}:{NOBODY}",
             working_dir=spec.workdir,
-            hostname="sandbox",
-            labels={LABEL: str(os.getpid()), self._label: ""},
+            hostname=_HOST_NAME,
+            labels=self._labels,
             stdin_open=True,  # Closes with our connection, even if we are killed.
             host_config=host_config,
             # This halves the start-up time, but leaves /etc/hosts empty. Only our own image
@@ -180,7 +190,32 @@ class DockerBackend:
             healthcheck={"test": ["NONE"]},
             use_config_proxy=False,
         )
+        if spec.task_image:
+            try:
+                services.fill(created["Id"], spec.task_image.storage)
+            except ENGINE_ERRORS:
+                api.remove_container(created["Id"], force=True, v=True)
+                raise
         return str(created["Id"])
+
+    def _beside(self, container: str, spec: SandboxSpec, binds: list[str]) -> Any:
+        """The host config of a service, which has the sandbox's network and limits."""
+        return self._client.api.create_host_config(
+            network_mode=f"container:{container}",
+            cap_drop=["ALL"],
+            cap_add=_ROOT_RIGHTS,
+            binds=binds,
+            **self._limits(spec),
+        )
+
+    def _limits(self, spec: SandboxSpec) -> dict[str, Any]:
+        cpus = min(spec.cpus, self._engine.cpus)
+        return {
+            "nano_cpus": int(cpus * 1e9) if self._limits_cpus else None,
+            "mem_limit": spec.memory_mb << 20,
+            "memswap_limit": spec.memory_mb << 20,
+            "pids_limit": spec.pids,
+        }
 
     def _scratch_folders(self, spec: SandboxSpec) -> dict[str, str]:
         """The options of each tmpfs.

@@ -5,6 +5,7 @@ import io
 import os
 import subprocess
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -79,13 +80,13 @@ class Engine:
         except ENGINE_ERRORS as error:
             raise SandboxFault(f"Cannot get the image {image}: {explain(error)}") from None
 
-    def build(self, image: str, context: Path, seconds: float) -> None:
+    def build(self, image: str, context: Path, seconds: float, options: Sequence[str] = ()) -> None:
         """Builds a task's folder unless the engine has its image.
 
         It takes the `docker` command, since the library cannot read BuildKit's newer syntax.
         """
         network = os.environ.get("PUZZLETUNE_BUILD_NETWORK")
-        command = ["docker", "build", "--force-rm", "--tag", image]
+        command = ["docker", "build", "--force-rm", "--tag", image, *options]
         command += [*(["--network", network] if network else []), str(context.absolute())]
         with FileLock(cache_folder() / f"build-{digest(image)}.lock"):
             if self.has(image):
@@ -103,7 +104,7 @@ class Engine:
                     f"The image was not built in {seconds:g} seconds. Raise `build_timeout_sec`."
                 ) from None
         if built.returncode:
-            log = without_url_secrets(built.stdout.decode(errors="replace").strip()[-1000:])
+            log = without_url_secrets(built.stdout.decode(errors="replace").strip()[-4000:])
             raise BuildFailed(f"The image did not build:\n{log}")
 
     def remove(self, image: str) -> None:

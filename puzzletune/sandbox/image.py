@@ -3,7 +3,8 @@
 import json
 import shlex
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -14,10 +15,12 @@ from puzzletune.core.sandbox import OUTPUT_BYTES, CommandResult, SandboxSpec
 from puzzletune.core.text import with_names_for_values
 from puzzletune.sandbox.link import Link
 from puzzletune.sandbox.pipe import KEPT_FILES, NOT_KEPT, PipeSandbox
+from puzzletune.sandbox.services import Services
 
 ROOT = "0:0"
 LARGEST_ARCHIVE = 1 << 30
 _CHORE_SECONDS = 600
+_USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _ENTRY_POINT_TENTHS = 100
 """How long to wait for an entry point to start its command, which some never do."""
 
@@ -26,16 +29,18 @@ _ENTRY_POINT_TENTHS = 100
 class ImageConfig:
     """What the image says about its containers."""
 
+    id: str
     user: str
     workdir: str
     entrypoint: Sequence[str]
-    variables: frozenset[str]
+    variables: Mapping[str, str]
 
     @classmethod
-    def of(cls, config: Mapping[str, Any]) -> "ImageConfig":
-        names = frozenset(entry.partition("=")[0] for entry in config.get("Env") or ())
+    def of(cls, image: Mapping[str, Any]) -> "ImageConfig":
+        config = image.get("Config") or {}
+        variables = dict(entry.partition("=")[::2] for entry in config.get("Env") or ())
         user, workdir = config.get("User") or "0", config.get("WorkingDir") or "/"
-        return cls(user, workdir, config.get("Entrypoint") or (), names)
+        return cls(image["Id"], user, workdir, config.get("Entrypoint") or (), variables)
 
 
 @dataclass(frozen=True)
@@ -50,23 +55,59 @@ class ImageSandbox(PipeSandbox):
     """`put` and `run` act as the agent's user. The other methods are for the task's grader."""
 
     def __init__(
-        self, link: Link, spec: SandboxSpec, config: ImageConfig, connect: Callable[[bool], None]
+        self,
+        link: Link,
+        spec: SandboxSpec,
+        config: ImageConfig,
+        connect: Callable[[bool], None],
+        services: Services,
     ) -> None:
         super().__init__(link, spec)
         assert spec.task_image
         self._env = {"PAGER": "cat", "PYTHONUNBUFFERED": "1", **spec.env}
         self._config, self._connect, self._online = config, connect, spec.network
         self._accounts: dict[str, dict[str, Any]] = {ROOT: {"ids": [0, 0], "home": "/root"}}
+        self.services, self.image_id = services, config.id
         self._work: list[str] | None = None
+        self._paused: list[int] = []
+        path = {"PATH": _USUAL_PATH, **config.variables, **spec.env}["PATH"]
+        self._path = [folder for folder in path.split(":") if folder.startswith("/")]
         self._user = spec.task_image.user or config.user
         self._owner = self._account(self._user)["ids"][:2]
-        if config.entrypoint:
-            self._start_entry_point()
-        self._start: dict[str, Any] = {"processes": [], "time": 0}
+        own = spec.task_image
+        entrypoint = config.entrypoint if own.entrypoint is None else own.entrypoint
+        if entrypoint or own.command:
+            self._start_entry_point(entrypoint, own.command or ["sleep", "infinity"])
+        self._start: dict[str, Any] = {"processes": [], "programs": [], "time": 0}
 
     def begin_work(self) -> None:
         """The files and processes that come from now on are the agent's."""
-        self._start = self._chore("mark")
+        self._start = self._chore("mark", path=self._path)
+
+    def go_on_working(self, user: str | None) -> None:
+        """Undoes `end_work`, for a further step that the agent does as `user`."""
+        self._user = user or self._config.user
+        self._owner, self._work = self._account(self._user)["ids"][:2], None
+        self._chore("resume", pids=self._paused)
+
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """The processes that start meanwhile are the task's, and not the agent's."""
+        before = self._chore("mark", path=[])["processes"]
+        yield
+        self._start["processes"] += set(self._chore("mark", path=[])["processes"]) - set(before)
+
+    def replaced_programs(self, names: Collection[str]) -> list[str]:
+        """Those of the names that were programs before the agent's work, and are others now."""
+        known = sorted(set(self._start["programs"]).intersection(names))
+        return list(
+            self._chore("replaced", names=known, path=self._path, since=self._start["time"])
+        )
+
+    def unrouted_packets(self) -> int:
+        """How often, so far, something has tried to reach a network that is not there."""
+        table = self.run_as(ROOT, 'echo "$(</proc/net/snmp)"', 60).output
+        return unrouted_in(table)
 
     def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
         result = self.run_as(self._user, command, timeout, limit)
@@ -93,9 +134,9 @@ class ImageSandbox(PipeSandbox):
 
     def end_work(self, *, pause: bool) -> Background:
         """Notes which files are the agent's. Pauses its processes, but for servers, if asked."""
-        counts = self._chore("pause", earlier=self._start["processes"], everything_runs=not pause)
-        self._work = self._changed_files()
-        return Background(**counts)
+        found = self._chore("pause", earlier=self._start["processes"], everything_runs=not pause)
+        self._work, self._paused = self._changed_files(), found["paused"]
+        return Background(found["running"], len(self._paused))
 
     def make_folders(self, modes: Mapping[str, int], user: str | None = ROOT) -> None:
         self._chore("folders", modes=modes, ids=self._account(user)["ids"], since=None)
@@ -130,10 +171,10 @@ class ImageSandbox(PipeSandbox):
         files: list[str] = self._chore("changed", since=since, ignored=ignored, most=KEPT_FILES + 1)
         return files
 
-    def _start_entry_point(self) -> None:
-        """Gives it a command that never ends, as Harbor does, and waits until that has begun."""
+    def _start_entry_point(self, entrypoint: Sequence[str], given: Sequence[str]) -> None:
+        """Gives it a command, as Harbor does, and waits until that has begun."""
         begun = f"/dev/shm/.begun-{uuid.uuid4().hex}"
-        command = [*self._config.entrypoint, "sh", "-c", f": >{begun}; exec sleep infinity"]
+        command = [*entrypoint, "sh", "-c", f": >{begun}; exec {shlex.join(given)}"]
         started = self.run_as(
             None,
             f"{shlex.join(command)} & entry=$!\n"
@@ -164,6 +205,14 @@ class ImageSandbox(PipeSandbox):
             return json.loads(last_line)
         except ValueError:
             raise SandboxFault(f"The sandbox failed at `{name}`: {last_line[-300:]}") from None
+
+
+def unrouted_in(table: str) -> int:
+    """From the kernel's table of counters, /proc/net/snmp; 0 if it keeps none."""
+    with suppress(ValueError, IndexError):
+        names, values = (line.split() for line in table.splitlines() if line.startswith("Ip:"))
+        return int(values[names.index("OutNoRoutes")])
+    return 0
 
 
 def _temporary_path() -> str:

@@ -6,6 +6,7 @@ The arguments and the result are JSON. Python 3.8, the standard library only.
 from __future__ import annotations
 
 import fnmatch
+import glob
 import json
 import os
 import shutil
@@ -41,10 +42,27 @@ def rows(path: str, width: int) -> list[list[str]]:
     return []
 
 
-def mark() -> dict[str, Any]:
-    """The processes so far, and the time by the clock that stamps files."""
+def mark(path: list[str]) -> dict[str, Any]:
+    """The processes and programs so far, and the time by the clock that stamps files."""
     reader, _ = os.pipe()
-    return {"processes": list(parents()), "time": os.fstat(reader).st_ctime_ns}
+    programs = {name for folder in path if os.path.isdir(folder) for name in os.listdir(folder)}
+    time = os.fstat(reader).st_ctime_ns
+    return {"processes": list(parents()), "programs": list(programs), "time": time}
+
+
+def replaced(names: list[str], path: list[str], since: int) -> list[str]:
+    """Those of the programs that were written, or hidden behind another, from that time on."""
+
+    def is_new(file: str | None) -> bool:
+        ends = (file, os.path.realpath(file)) if file else ()
+        return any(os.path.exists(x) and os.lstat(x).st_ctime_ns >= since for x in ends)
+
+    found = {name for name in names if is_new(shutil.which(name, path=":".join(path)))}
+    for folder in path if "pytest" in names else ():
+        for files in ("_pytest/*.py", "pytest/*.py", "pluggy/*.py", "sitecustomize.py"):
+            if any(map(is_new, glob.glob(f"{folder}/../lib/python*/*-packages/{files}"))):
+                found.add("pytest")
+    return sorted(found)
 
 
 def parents() -> dict[int, int]:
@@ -58,7 +76,7 @@ def parents() -> dict[int, int]:
     return found
 
 
-def pause(earlier: list[int], everything_runs: bool) -> dict[str, int]:
+def pause(earlier: list[int], everything_runs: bool) -> dict[str, Any]:
     """Stops the processes that came after `earlier`, but for servers and their children."""
     with suppress(ProcessLookupError):
         os.kill(-1, signal.SIGSTOP)  # So that nothing forks while it is sorted.
@@ -66,10 +84,14 @@ def pause(earlier: list[int], everything_runs: bool) -> dict[str, int]:
     original = with_children(set(earlier) & tree.keys(), tree)
     later = tree.keys() - original
     servers = with_children({pid for pid in later if everything_runs or has_socket(pid)}, tree)
-    for pid in original | servers:
+    resume([*original, *servers])
+    return {"running": len(servers), "paused": sorted(later - servers)}
+
+
+def resume(pids: list[int]) -> None:
+    for pid in pids:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGCONT)
-    return {"running": len(servers), "paused": len(later - servers)}
 
 
 def with_children(pids: set[int], tree: dict[int, int]) -> set[int]:

@@ -1,6 +1,6 @@
-"""Outlives the harness by a moment, to remove the containers that it never got to start.
+"""Outlives the harness by a moment, to remove the containers and volumes that it left.
 
-A container that was started removes itself. Run by path, with the harness's label as argument.
+A sandbox that was started removes itself. Run by path, with the harness's label as argument.
 """
 
 import sys
@@ -18,3 +18,6 @@ if __name__ == "__main__":
             for container in api.containers(all=True, filters={"label": sys.argv[1]}):
                 with suppress(docker.errors.APIError):
                     api.remove_container(container["Id"], force=True, v=True)
+            for volume in api.volumes(filters={"label": sys.argv[1]}).get("Volumes") or ():
+                with suppress(docker.errors.APIError):
+                    api.remove_volume(volume["Name"], force=True)

@@ -20,6 +20,7 @@ from puzzletune.core.task import Task
 from puzzletune.core.text import first_problems
 from puzzletune.store.ledger import LEDGER
 from puzzletune.store.rollout import GRADE, Rollout
+from puzzletune.store.set_aside import UNUSABLE, read_reasons
 from puzzletune.store.workspace import seed_digests
 
 MANIFEST = "batch.json"
@@ -168,6 +169,11 @@ class Batch:
         }
         task_entries = {task.name: TaskEntry.of(task) for task in tasks}
         if changes := list(self._changes(arm_entries, task_entries)):
+            # A task that was set aside may be mended, as long as it has no score.
+            mended = read_reasons(self.folder / UNUSABLE).keys() - {r.task for r in self.scored()}
+            others = {name: entry for name, entry in task_entries.items() if name not in mended}
+            changes = list(self._changes(arm_entries, others))
+        if changes:
             if self.scored():
                 raise changed(self.folder, changes)
             stored = _EMPTY  # Nothing to mix with: a misspelt model was corrected, say.
@@ -211,6 +217,8 @@ class Batch:
             scorer = earlier.read_with.get("scorer") or task.read_with.get("scorer")
             if earlier.files_digest != task.files_digest:
                 yield f"the statement or files of {name} changed"
+            elif earlier.read_with.get("reward") != task.read_with.get("reward"):
+                yield f"its --reward was {earlier.read_with.get('reward', 'unset')}"
             elif earlier.key_digest != task.key_digest and scorer:
                 yield "the scorer or a row changed (`puzzletune grade` scores the rollouts again)"
             elif earlier.key_digest != task.key_digest:

@@ -1,4 +1,4 @@
-"""What becomes of refusals: a failure of one arm, or a task that is set aside for all arms."""
+"""The tasks that are set aside for all arms, and the refusals that count as an arm's failure."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,8 @@ from puzzletune.core.files import read_if_intact, write_json
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.store.rollout import Rollout
 
-SET_ASIDE = "set_aside.json"
+SET_ASIDE, UNUSABLE = "set_aside.json", "unusable.json"
+"""The tasks that the provider refuses, and those that cannot be run or graded."""
 
 
 class SetAside(Stored):
@@ -20,14 +21,18 @@ class SetAside(Stored):
 
 def read_set_aside(out: Path) -> dict[str, str]:
     """`out` is the job's own folder, also for the batches of a search and its test."""
-    return dict((read_if_intact(out / SET_ASIDE, SetAside) or SetAside()).tasks)
+    return read_reasons(out / SET_ASIDE) | read_reasons(out / UNUSABLE)
 
 
-def write_set_aside(out: Path, tasks: Mapping[str, str]) -> None:
+def read_reasons(path: Path) -> dict[str, str]:
+    return dict((read_if_intact(path, SetAside) or SetAside()).tasks)
+
+
+def write_reasons(path: Path, tasks: Mapping[str, str]) -> None:
     if tasks:
-        write_json(out / SET_ASIDE, SetAside(tasks=dict(tasks)))
+        write_json(path, SetAside(tasks=dict(tasks)))
     else:
-        (out / SET_ASIDE).unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
 
 
 def as_failure(refused: Rollout) -> Rollout:

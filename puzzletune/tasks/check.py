@@ -8,11 +8,9 @@ from pathlib import Path
 from puzzletune.answers.answer import key_problem
 from puzzletune.answers.value_matching import appears, as_number, chance_of_match
 from puzzletune.core.console import say
-from puzzletune.core.errors import InputError, Unsupported
+from puzzletune.core.errors import InputError, SandboxFault, Unsupported
 from puzzletune.core.text import MOST_PROBLEMS, first_problems, suggestion
-from puzzletune.tasks.harbor.check import trial_problems
 from puzzletune.tasks.harbor.containers import OpenSandbox
-from puzzletune.tasks.harbor.permissions import Permissions
 from puzzletune.tasks.harbor.task import HarborTask
 from puzzletune.tasks.kinds import load_task
 from puzzletune.tasks.plugin import names_plugin, plugin_tasks
@@ -62,7 +60,7 @@ def check_table(settings: SelectionSettings) -> Findings:
 
 
 def check_tasks(
-    root: Path, permissions: Permissions | None = None, names: Sequence[str] = ()
+    root: Path, settings: SelectionSettings | None = None, names: Sequence[str] = ()
 ) -> Findings:
     """The named folders or else all, suitable or not. A task that is no puzzle has to load."""
     if names_plugin(root):
@@ -81,7 +79,7 @@ def check_tasks(
             findings.problems.append(f"`{name:.255}` matches no folder in {root}. Check --task.")
             continue
         try:
-            task = load_task(folder, permissions)
+            task = load_task(folder, settings, name)
         except Unsupported as reason:
             findings.checked -= 1
             findings.warnings.append(f"Skipping {name}. {reason}")
@@ -100,12 +98,18 @@ def check_tasks(
 def try_tasks(findings: Findings, open_sandbox: OpenSandbox, grading_network: bool) -> None:
     """Runs each Harbor task with its own solution and with none."""
     for number, task in enumerate(findings.to_try, 1):
-        problems = list(trial_problems(task, open_sandbox, grading_network))
+        finding = task.examine(open_sandbox, grading_network, again=True)
+        trials = task.trials(open_sandbox, grading_network)
+        problems = [finding.problem] if finding.problem else []
+        try:
+            if not problems:
+                problems += trials.strictness_problems()
+        except (SandboxFault, InputError) as error:
+            problems.append(str(error))
         findings.problems += [f"{task.source}: {problem}" for problem in problems]
-        passed = "1 with its solution, 0 with none" if task.has_solution else "0 with no solution"
+        findings.warnings += [f"{task.source}: {finding.caution}"] if finding.caution else []
+        passed = "0 with no solution" if finding.caution else "1 with its solution, 0 with none"
         say(f"[{number}/{len(findings.to_try)}] {task.name}: {'FAILED' if problems else passed}")
-        if not task.has_solution:
-            findings.warnings.append(f"{task.source} has no solution/solve.sh to try.")
 
 
 def _check_suitability(path: Path, names: list[str], findings: Findings) -> None:

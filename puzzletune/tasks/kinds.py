@@ -7,14 +7,19 @@ from puzzletune.core.task import Task
 from puzzletune.tasks.checked.task import load_checked
 from puzzletune.tasks.harbor.permissions import Permissions
 from puzzletune.tasks.harbor.task import load_harbor
-from puzzletune.tasks.layout import is_checked, is_harbor, is_repository, is_task
+from puzzletune.tasks.layout import is_checked, is_repository, is_task, looks_like_harbor
 from puzzletune.tasks.puzzle.task import load_puzzle
 from puzzletune.tasks.repository.task import load_repository
+from puzzletune.tasks.settings import SelectionSettings
 
 
-def load_task(folder: Path, permissions: Permissions | None = None) -> Task:
-    if is_harbor(folder):
-        return load_harbor(folder, permissions)
+def load_task(
+    folder: Path, settings: SelectionSettings | None = None, name: str | None = None
+) -> Task:
+    """`settings` and `name` are for a Harbor task, whose name may hold those of its folders."""
+    if looks_like_harbor(folder):
+        settings = settings or SelectionSettings()
+        return load_harbor(folder, Permissions.of(settings), settings.reward, name)
     if is_checked(folder):
         return load_checked(folder)
     if is_repository(folder):

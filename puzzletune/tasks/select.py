@@ -7,12 +7,11 @@ from pathlib import Path
 
 from puzzletune.core.bundled import bundled
 from puzzletune.core.console import warn
-from puzzletune.core.errors import InputError, Unsupported
+from puzzletune.core.errors import InputError
 from puzzletune.core.task import Task
 from puzzletune.core.text import MOST_PROBLEMS, first_problems, suggestion
-from puzzletune.tasks.harbor.permissions import Permissions
 from puzzletune.tasks.kinds import load_task
-from puzzletune.tasks.layout import is_repository, task_folders
+from puzzletune.tasks.layout import is_repository, looks_like_harbor, task_folders
 from puzzletune.tasks.names import read_names
 from puzzletune.tasks.plugin import by_name, names_plugin, plugin_tasks
 from puzzletune.tasks.settings import TABLE_SUFFIXES, SelectionSettings
@@ -99,10 +98,10 @@ def _from_folders(root: Path, names: list[str], settings: SelectionSettings) -> 
     tasks = []
     for name in sorted(folders.keys() & as_spelt(names, folders)):
         try:
-            tasks.append(load_task(folders[name], Permissions.of(settings)))
+            tasks.append(load_task(folders[name], settings, name))
         except InputError as error:
-            # NL2Repo-Bench ships two tasks that cannot be read.
-            if (isinstance(error, Unsupported) or is_repository(folders[name])) and not by_name:
+            # Public sets ship tasks that cannot be read.
+            if (looks_like_harbor(folders[name]) or is_repository(folders[name])) and not by_name:
                 warn(f"Skipping the unusable task {name}. {error}")
             else:
                 problems.append(str(error))

@@ -109,6 +109,9 @@ class SelectionSettings(Strict):
     allow_env: Names = setting(
         [], "Give Harbor tasks this variable of yours if they ask; repeat for more.", flag="NAME"
     )
+    reward: str | None = setting(
+        None, "Which of a Harbor verifier's rewards is the score. Unset: `reward`.", flag="KEY"
+    )
     pause_background: bool = setting(
         True, "While a Harbor verifier runs, pause the agent's processes, but for servers."
     )

@@ -15,7 +15,7 @@ from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import summarize
 from puzzletune.report.terminal import show_result, show_summary
 from puzzletune.store.batch import Batch
-from puzzletune.store.set_aside import write_set_aside
+from puzzletune.store.set_aside import SET_ASIDE, write_reasons
 from tests.conftest import read
 from tests.support.stored import (
     duel,
@@ -239,7 +239,7 @@ def test_a_task_set_aside_for_one_arms_refusal_is_that_arms_failure(tmp_path):
     scores = duel(8, 0, 0)
     scores["baseline"]["banned"], scores["best"]["banned"] = [1], [None]
     run = write_batch(tmp_path, scores, status=lambda score: "refused" * (score is None))
-    write_set_aside(run, {"banned": "Policy."})
+    write_reasons(run / SET_ASIDE, {"banned": "Policy."})
     for found in (write_reports(run), summarize(Batch.read(run), {}, 0)):
         assert (found.complete, found.set_aside, found.comparisons[0].losses) == (True, {}, 1)
 
@@ -249,11 +249,11 @@ def test_a_task_that_is_set_aside_is_in_no_figure(tmp_path, capsys):
     scores["baseline"]["banned"], scores["best"]["banned"] = [None], [None]
     run, search = write_batch(tmp_path / "run", scores), write_optimization(tmp_path / "o", scores)
     for folder in (run, search):
-        write_set_aside(folder, {"banned": "PRIVATE policy."})
+        write_reasons(folder / SET_ASIDE, {"banned": "PRIVATE policy."})
         report = write_reports(folder)
         assert (report.complete, report.arms["baseline"].mean_score) == (True, 0)
         assert [note[-24:] for note in report.notes] == [" banned. PRIVATE policy."]
-        assert "refused: banned" in write_reports(folder, redact=True).notes[0]
+        assert "all arms: banned" in write_reports(folder, redact=True).notes[0]
         assert not any("PRIVATE" in text for text in outputs(folder).values())
     assert list(write_reports(search / "test", tmp_path / "part").set_aside) == ["banned"]
     summary = summarize(Batch.read(run), {}, 0)

@@ -55,7 +55,8 @@ def test_a_reward_comes_from_the_verifier_alone(cli, harbor, server, image):
     commands = {"once": plant, "always": f"while :; do {plant}; sleep 0.01; done &"}
     for name in commands:
         write_task(harbor["puzzles"] / name, ROOT_IN_APP, image)
-    write_task(harbor["puzzles"] / "silent", ROOT_IN_APP, image, {"tests/test.sh": "echo Lost."})
+    lost = {"tests/test.sh": f"[ -e answer ] || {{ echo Lost.; exit; }}\n{VERIFIER}"}
+    write_task(harbor["puzzles"] / "silent", ROOT_IN_APP, image, lost)
     server.script = acting(**commands, silent=plant)
     cli("run", **harbor)
 
@@ -72,7 +73,8 @@ def test_a_timeout_is_a_zero_only_if_the_solution_ends_in_time(cli, harbor, serv
         write_task(harbor["puzzles"] / name, f"{ROOT_IN_APP}timeout_sec = 3", image, files)
     server.script = acting(hangs="echo sleep 99 > work", slow="true")
     cli("run", **harbor)
-    assert [grade(harbor, name)["score"] for name in ("hangs", "slow")] == [0, None]
+    assert grade(harbor, "hangs")["score"] == 0
+    assert "ran past" in read(harbor["out"] / "unusable.json")["tasks"]["slow"]
 
 
 def test_the_verifier_meets_a_live_server_or_only_the_artifacts(cli, harbor, server, image):
@@ -84,7 +86,8 @@ def test_the_verifier_meets_a_live_server_or_only_the_artifacts(cli, harbor, ser
         "exec 3<>/dev/tcp/127.0.0.1/8123; printf 'GET /n HTTP/1.0\\r\\n\\r\\n' >&3\n"
         "tail -1 <&3 > answer\n"
     )
-    write_task(harbor["puzzles"] / "live", ROOT_IN_APP, image, {"tests/test.sh": ask + VERIFIER})
+    files = {"tests/test.sh": ask + VERIFIER, "solution/solve.sh": serve}
+    write_task(harbor["puzzles"] / "live", ROOT_IN_APP, image, files)
     apart = f'{ROOT_IN_APP}environment_mode = "separate"\n[[artifacts]]\nsource = "/app/answer"'
     files = {"tests/test.sh": f"[ -e other ] && exit\n{VERIFIER}"}
     write_task(harbor["puzzles"] / "apart", apart, image, files)
@@ -94,7 +97,7 @@ def test_the_verifier_meets_a_live_server_or_only_the_artifacts(cli, harbor, ser
 
 
 def test_what_a_task_lacks_is_said_before_any_call(cli, harbor, server, image):
-    files = {"tests/test.sh": "false && pip install pytest\necho 0 > /logs/verifier/reward.txt"}
+    files = {"tests/test.sh": "echo Could not resolve host\necho 0 > /logs/verifier/reward.txt"}
     write_task(harbor["puzzles"] / "online", ROOT_IN_APP, image, files)
     write_task(harbor["puzzles"] / "keyed", 'env = {KEY = "${MY_KEY}"}', image)
     done = cli("run", **harbor)
@@ -109,15 +112,15 @@ def test_what_a_task_lacks_is_said_before_any_call(cli, harbor, server, image):
 
 def test_check_expects_one_with_the_solution_and_zero_without(cli, tmp_path, image):
     write_task(tmp_path / "tasks/good", ROOT_IN_APP, image)
-    files = {"environment/answer": "42", "solution/solve.sh": "echo 41 > answer"}
-    write_task(tmp_path / "tasks/backwards", ROOT_IN_APP, image, files)
+    write_task(tmp_path / "tasks/lax", ROOT_IN_APP, image, {"environment/answer": "42"})
+    write_task(tmp_path / "tasks/wrong", ROOT_IN_APP, image, {"solution/solve.sh": "true"})
     done = cli("puzzles", "check", puzzles="tasks")
 
     said = " ".join(done.stderr.split())
     assert done.code == 2
     assert "good: 1 with its solution, 0 with none" in said
-    assert "its own solution scores 0, not 1" in said
-    assert "doing nothing scores 1, not 0" in said
+    assert "Its own solution scores 0, not 1" in said
+    assert "Doing nothing scores 1, not 0" in said
 
 
 def test_an_allowed_variable_works_and_is_not_stored(cli, harbor, server, image, monkeypatch):

@@ -2,13 +2,18 @@
 
 import json
 import re
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from puzzletune.core.stop import Stop
+from puzzletune.sandbox.settings import SandboxSettings
 from puzzletune.tasks.harbor.task import load_harbor
 from puzzletune.tasks.mining.change import Dropped, read_change
 from puzzletune.tasks.mining.history import open_history
-from puzzletune.tasks.mining.statement import without_leaks, write_statement
+from puzzletune.tasks.mining.statement import message_of, plain_request, without_leaks
+from puzzletune.tasks.mining.wording import UNFAIR, Writer
 from tests.conftest import read
 from tests.support.harbor import commit
 from tests.support.server import SUBMIT, Run, Say
@@ -45,6 +50,7 @@ def test_from_a_history_to_an_evolved_file(cli, job, server, repository, docker_
     assert (first.code, mined.code) == (0, 0), first.stderr + mined.stderr
     assert mined.stderr.count("Kept.") == 3
     assert "1  changes no test" in mined.stderr
+    assert "No model has checked 4 of the statements" in " ".join(mined.stderr.split())
     latest, second, _, _ = mined.stdout.split()
     task = load_harbor(tmp_path / "my-tasks" / latest)
     assert "Let callers quintuple an amount\n" in task.statement
@@ -91,24 +97,106 @@ def test_from_a_history_to_an_evolved_file(cli, job, server, repository, docker_
             assert "old notes" not in request.text
 
 
-def test_any_command_counts_by_its_exit_code_and_flaky_ones_are_dropped(
-    cli, tmp_path, docker_backend
+def score_of(task, backend, command):
+    """Of the task's own solution, followed by the command."""
+    limits = SandboxSettings().limits
+    with backend.open(replace(limits, **task.environment), Stop()) as sandbox:
+        box = task.container.set_up(sandbox)
+        task.steps[0].solve(box)
+        box.run(command, 60)
+        return task.steps[0].verifier().grade(box, None, None)
+
+
+def test_a_model_writes_the_statement_and_damage_elsewhere_fails(
+    cli, job, server, repository, docker_backend, tmp_path
 ):
+    commit(repository, 10, "Note a known fault", {"tests/test_old.py": "def test_old(): assert 0"})
+    halve = "from calc import *\ndef test_it():\n    assert halve(8) == 4\n"
+    code = (
+        repository / "calc.py"
+    ).read_text() + "def halve(amount):\n    return amount / 2 + 0 * amount\n"
+    commit(repository, 11, "Fix #7", {"calc.py": code, "tests/test_halve.py": halve})
+    replies = [
+        "<request>Write `return amount / 2 + 0 * amount`.</request>",
+        "<request>Let callers halve.</request>",
+        '{"missing": ["the name"], "gives_away": []}',
+        "<request>Add `halve(amount)`, which gives half.</request>",
+        'Fair.\n```json\n{"missing": [], "gives_away": []}\n```',
+    ]
+    server.script = lambda request: Say(replies[len(server.requests) - 1])
+    options = {"base_image": docker_backend.image, "setup": "true", "repeats": 2, "count": 1}
+    model = {key: job[key] for key in ("model", "api_base")}
+    done = cli("puzzles", "mine", repository, **options, **model)
+
+    assert (done.code, "No model has checked" in done.stderr) == (0, False), done.stderr
+    assert "Missing: the name" in server.requests[3].text
+    task = load_harbor(tmp_path / "my-tasks" / done.stdout.strip())
+    assert "\nAdd `halve(amount)`, which gives half.\n" in task.statement
+    assert score_of(task, docker_backend, "true").score == 1
+    damaged = score_of(task, docker_backend, "echo 'def double(x): 1 / 0' >> calc.py")
+    assert (damaged.score, "Other tests: 3 of 4 passed" in damaged.feedback) == (0, True)
+
+
+def test_a_statement_that_never_passes_the_check_drops_its_commit(repository, tmp_path):
+    class Reviewer:
+        def session(self, journal):
+            return self
+
+        def complete(self, role, model, messages):
+            return SimpleNamespace(text='<request>Do it.</request> {"missing": ["all"]}')
+
+    with open_history(str(repository)) as history:
+        change = read_change(history, history.commits()[1], 400)
+    with pytest.raises(Dropped, match=UNFAIR):
+        Writer(Reviewer(), None).request_for(change, [], tmp_path)
+
+
+def test_any_command_counts_by_its_exit_code_and_covers_the_suite(cli, tmp_path, docker_backend):
     folder = tmp_path / "shell"
-    commit(folder, 1, "Begin the project", {"state": "old"})
+    files = {
+        "state": "old",
+        "other": "fine",
+        "tests/o.sh": "grep fine other",
+        "tests/x.sh": "false",
+    }
+    commit(folder, 1, "Begin the project", files)
     commit(folder, 2, "Bring in the new state", {"state": "new", "tests/a.sh": "grep new state"})
-    # It passes only the second time in one container, as a test that depends on luck might.
-    lucky = "[ -e /tmp/ran ] || { touch /tmp/ran; exit 1; }"
-    commit(folder, 3, "Change the state again", {"state": "newer", "tests/b.sh": lucky})
+    commit(folder, 3, "Change the state again", {"state": "newer", "tests/b.sh": "echo Oh; false"})
     options = {"base_image": docker_backend.image, "test_command": "bash {tests}", "repeats": 2}
     done = cli("puzzles", "mine", folder, **options)
 
     assert done.code == 0, done.stderr
-    assert "1  has flaky tests" in done.stderr
-    [name] = done.stdout.split()
-    assert "new state" in load_harbor(tmp_path / "my-tasks" / name).statement
+    assert "1  has tests that fail after the change" in done.stderr
+    assert [path.read_text() for path in (tmp_path / "my-tasks/dropped").iterdir()] == ["Oh\n"]
+    task = load_harbor(tmp_path / "my-tasks" / done.stdout.strip())
+    assert "new state" in task.statement
+    assert score_of(task, docker_backend, "echo false | tee tests/mine.sh tests/o.sh").score == 1
+    assert "Did not pass: tests/o.sh" in score_of(task, docker_backend, ": > other").feedback
     again = cli("puzzles", "mine", folder, **options)
     assert (again.stdout, "[commit" in again.stderr) == (done.stdout, False)
+
+
+def test_a_set_up_that_always_fails_stops_early_and_says_why(cli, repository, docker_backend):
+    setup = "echo No such package: $((6 * 7)); false"
+    done = cli("puzzles", "mine", repository, base_image=docker_backend.image, setup=setup)
+    assert (done.code, done.stderr.count("Dropped:")) == (2, 3)
+    assert "No such package: 42" in done.stderr
+
+
+def test_without_a_model_a_statement_lists_what_the_tests_demand(repository):
+    before = (
+        "describe('format', () => {\n  it('shows days', () => {\n    is(f(1), '1d')\n  })\n})\n"
+    )
+    commit(repository, 10, "Begin in JavaScript", {"f.js": "d = '1d'", "f.test.js": before})
+    years = "  it('shows years', () => {\n    is(f(365), '1yr')\n  })\n})\n"
+    files = {"f.js": "d = '1d'; y = `${n}yr`; z = 'unseen'", "f.test.js": before[:-3] + years}
+    commit(repository, 11, "Add support for months", files)
+    with open_history(str(repository)) as history:
+        request = plain_request(read_change(history, history.commits()[0], 400), [])
+    assert request.split("\n\n")[1:] == [
+        "It must cover these cases:\n- format: shows years",
+        "Use these new texts: `yr`.",
+    ]
 
 
 def test_a_statement_names_what_the_tests_must_find(repository):
@@ -122,10 +210,10 @@ def test_a_statement_names_what_the_tests_must_find(repository):
         terse, wordy = (read_change(history, each, 400) for each in history.commits()[:2])
         with pytest.raises(Dropped, match="too large"):
             read_change(history, history.commits()[1], 2)
-    assert "Use these new names: `scale`, `by_factor`." in write_statement(wordy)
+    assert "Use these new names: `scale`, `by_factor`." in plain_request(wordy, [])
     assert "tests/test_scale.py" not in wordy.before.tree
     with pytest.raises(Dropped, match="says too little"):
-        write_statement(terse)
+        message_of(terse)
 
 
 @pytest.mark.parametrize(
@@ -158,8 +246,7 @@ def test_a_statement_keeps_the_request_and_no_line_of_code(repository, message, 
     code = "def draw_ed25519(colour='#336699'):\n    return grand_total\n"
     commit(repository, 10, message, {"calc.py": code, "tests/golden/output": "1"})
     with open_history(str(repository)) as history:
-        statement = write_statement(read_change(history, history.commits()[0], 400))
-    assert statement.split("\n\n")[1:-1] == [kept]
+        assert plain_request(read_change(history, history.commits()[0], 400), []) == kept
 
 
 @pytest.mark.parametrize(("name", "message"), [("missing", "no folder"), (".", "git says")])

@@ -144,6 +144,16 @@ class CommandAgent(Agent):
         prompt = f"{arm.prompts[PROMPT]}\n\n{task.statement}\n\n{task.rules}\n"
         return self.run_prompt(prompt, arm, sandbox, session)
 
+    def run_stage(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
+        from puzzletune.agents.command.turns import run_as_turn  # Slow to import.
+
+        def run(arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
+            if not session.spend.calls:  # Else it goes on with a stage that was stopped.
+                self.forget(sandbox)
+            return self.run(task, arm, sandbox, session)
+
+        return run_as_turn(run, arm, sandbox, session, continues=self.resumes_by == "continuing")
+
     def run_prompt(self, prompt: str, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
         from puzzletune.agents.command.relay import Relay  # Slow to import.
         from puzzletune.models.client import MeteredSession

@@ -48,6 +48,7 @@ class Relay(Models):
         self.calls = self._open_calls = 0
         self.secrets: Mapping[str, str] = {}
         """The user's variables in the sandbox, whose values no request may carry."""
+        self.server: RelayServer | None = None
         self.reached = False
         """Whether the sandbox could connect."""
         self.closed = threading.Event()
@@ -66,6 +67,7 @@ class Relay(Models):
             tempfile.TemporaryDirectory(prefix="relay-") as folder,
             RelayServer(Path(folder, "socket"), self) as server,
         ):
+            self.server = server
             server.path.chmod(0o666)
             threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
             try:

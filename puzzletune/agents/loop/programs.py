@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
 from puzzletune.agents.command.agent import CommandAgent
 from puzzletune.agents.command.relay import Relay, RelayServer
+from puzzletune.agents.command.turns import LEAST_BUDGET, TakesTurns
 from puzzletune.agents.loop.adapters import Answer, Request, Work
 from puzzletune.core.arm import Arm
 from puzzletune.core.digest import digest
@@ -18,15 +18,8 @@ from puzzletune.core.model import Message, Session
 from puzzletune.core.sandbox import Sandbox
 from puzzletune.models.client import MeteredSession
 
-_LEAST_BUDGET = 1e-9
-"""A limit of zero would be no limit."""
 _servers: dict[Session, RelayServer] = {}
 """By rollout. The socket must be there before the sandbox is, and so before any adapter."""
-
-
-@runtime_checkable
-class _TakesTurns(Protocol):
-    def turn(self, work: Callable[[Sandbox, MeteredSession], str], *, continues: bool) -> str: ...
 
 
 class _Turn(BaseModel):
@@ -64,7 +57,7 @@ class ProgramAdapter:
         session: Session,
         dollars_left: Callable[[], float],
     ) -> None:
-        assert isinstance(sandbox, _TakesTurns)
+        assert isinstance(sandbox, TakesTurns)
         self._program, self._arm, self._sandbox = program, arm, sandbox
         self._server, self._dollars_left = _servers[session], dollars_left
         self._turns = 0
@@ -83,7 +76,7 @@ class ProgramAdapter:
     def _take_turn(self, request: Request, dollars_left: float) -> _Turn:
         self._turns += 1
         draw = int(digest(f"{request.instance.id} {self._turns}"), 16)
-        arm = replace(self._arm, rollout_cost_limit=max(dollars_left, _LEAST_BUDGET))
+        arm = replace(self._arm, rollout_cost_limit=max(dollars_left, LEAST_BUDGET))
 
         def work(sandbox: Sandbox, session: MeteredSession) -> str:
             relay = self._server.relay = Relay(arm, session, draw)

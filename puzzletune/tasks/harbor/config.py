@@ -14,6 +14,8 @@ from puzzletune.core.settings import Lower, Positive, validated
 Seconds = Annotated[float, Field(ge=0, le=1e7)]
 NetworkMode = Annotated[Literal["public", "no-network", "allowlist"], Lower]
 Variables = dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str]
+MAIN = "main"
+"""In a Compose file, the service that the agent works in."""
 _MB = {"G": 1024, "M": 1, "K": 1 / 1024}
 
 
@@ -71,6 +73,7 @@ class Agent(Table):
 
 class Hook(Table):
     command: str
+    service: str = MAIN
     timeout_sec: Positive = 60
     user: str | None = None
 
@@ -96,11 +99,21 @@ class Solution(Table):
 class Artifact(Table):
     source: str
     exclude: list[str] = []
+    service: str | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _from_a_path(cls, value: Any) -> Any:
         return {"source": value} if isinstance(value, str) else value
+
+
+class Step(Table):
+    name: Annotated[str, Field(pattern=r"^[^./\\\x00][^/\\\x00]*$")]
+    agent: Agent = Agent()
+    verifier: Verifier = Verifier()
+    min_reward: float | dict[str, float] | None = None
+    healthcheck: Healthcheck | None = None
+    artifacts: list[Artifact] = []
 
 
 class TaskConfig(Table):
@@ -110,7 +123,22 @@ class TaskConfig(Table):
     verifier: Verifier = Verifier()
     solution: Solution = Solution()
     artifacts: list[Artifact] = []
-    steps: list[Any] = []
+    steps: list[Step] = []
+    multi_step_reward_strategy: Annotated[Literal["mean", "final"], Lower] = "mean"
+
+    def during(self, step: Step) -> "TaskConfig":
+        """With the step's settings over the task's. Variables, hooks and artifacts add up."""
+        own = {key: getattr(step.verifier, key) for key in step.verifier.model_fields_set}
+        if step.verifier.environment_mode == "shared":
+            own["environment"] = None
+        own["env"] = self.verifier.env | step.verifier.env
+        own["collect"] = [*self.verifier.collect, *step.verifier.collect]
+        changes = {
+            "agent": self.agent.model_copy(update=step.agent.model_dump(exclude_unset=True)),
+            "verifier": self.verifier.model_copy(update=own),
+            "artifacts": [*self.artifacts, *step.artifacts],
+        }
+        return self.model_copy(update=changes)
 
     @property
     def verifier_environment(self) -> Environment:

@@ -4,29 +4,61 @@ import hashlib
 import io
 import re
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from pathspec import GitIgnoreSpec
 
 from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError
+from puzzletune.core.files import read_text
 from puzzletune.core.tree import check_link
 from puzzletune.sandbox.image import LARGEST_ARCHIVE
+from puzzletune.tasks.layout import is_harbor
 
 PATCHES = (".patch", ".diff")
 _LITTER = {".DS_Store", "__pycache__"}
+_IGNORE = ".harborignore"
 _LARGEST_TEXT = 1 << 20
 
 
-def entries(folder: Path, *, links: bool = False) -> Iterator[tuple[str, Path]]:
-    """Files and folders by relative path. Unless `links` stay links, none may leave the task."""
+def entries(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Files, folders and links, by relative path."""
     if folder.is_dir():
-        check_link(folder, folder.parent)
+        check_link(folder, _task_of(folder))
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder)
         if _LITTER.isdisjoint(relative.parts):
-            if not links:
-                check_link(path, folder.parent)
             yield relative.as_posix(), path
+
+
+def included(folder: Path) -> Iterator[tuple[str, Path]]:
+    """The entries that no `.harborignore` leaves out. Only tests and solutions can have one."""
+    rules: dict[Path, GitIgnoreSpec] = {}
+
+    def is_ignored(path: Path) -> bool:
+        verdict = None
+        for above in reversed(path.relative_to(folder).parents):
+            if (place := folder / above) not in rules:
+                file = place / _IGNORE
+                lines = read_text(file).splitlines() if file.is_file() else []
+                rules[place] = GitIgnoreSpec.from_lines(lines)
+            name = path.relative_to(place).as_posix() + "/" * path.is_dir()
+            found = rules[place].check_file(name).include
+            verdict = verdict if found is None else found
+        return bool(verdict) or path.name == _IGNORE
+
+    ignored: set[Path] = set()
+    for name, path in entries(folder):
+        if folder.name in ("tests", "solution") and (path.parent in ignored or is_ignored(path)):
+            ignored.add(path)
+        else:
+            check_link(path, _task_of(folder))
+            yield name, path
+
+
+def _task_of(folder: Path) -> Path:
+    return next((above for above in folder.parents if is_harbor(above)), folder.parent)
 
 
 def folder_digest(folder: Path) -> str:
@@ -42,14 +74,40 @@ def folder_digest(folder: Path) -> str:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check its rights.") from None
         return f"{content} {bool(path.stat().st_mode & 0o100)}"
 
-    return digest({name: mark(path) for name, path in entries(folder, links=True)})
+    return digest({name: mark(path) for name, path in entries(folder)})
 
 
 def archive_of(folder: Path) -> bytes:
     """Every user can read its files, and run its shell scripts."""
+    return _archive(folder, included(folder), 0)
+
+
+def archive_at(source: Path, target: str, *, writable: bool) -> bytes:
+    """A file or folder under the path `target`, where it stands in for a mount of the host's."""
+    top = target.strip("/")
+    below = [(f"{top}/{name}", path) for name, path in included(source)]
+    return _archive(source, [(top, source), *below], 0o022 if writable and source.is_dir() else 0)
+
+
+def files_below(archive: bytes, folder: str) -> bytes:
+    """An untrusted archive's regular files, moved into `folder`."""
+    packed = io.BytesIO()
+    with (
+        tarfile.open(fileobj=io.BytesIO(archive)) as source,
+        tarfile.open(fileobj=packed, mode="w") as target,
+    ):
+        for member in source:
+            if member.isfile() and ".." not in member.name.split("/"):
+                content = source.extractfile(member)
+                member.name, member.pax_headers = f"{folder}/{member.name}".lstrip("/"), {}
+                target.addfile(member, content)
+    return packed.getvalue()
+
+
+def _archive(folder: Path, files: Iterable[tuple[str, Path]], more_rights: int) -> bytes:
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
-        for name, path in entries(folder):
+        for name, path in files:
             member, content = tarfile.TarInfo(name), b""
             if path.is_dir():
                 member.type = tarfile.DIRTYPE
@@ -60,7 +118,7 @@ def archive_of(folder: Path) -> bytes:
             else:
                 content = _as_unix(path.read_bytes()) if name.endswith(".sh") else path.read_bytes()
             runs = name.endswith(".sh") or path.stat().st_mode & 0o100
-            member.mode, member.size = 0o755 if runs else 0o644, len(content)
+            member.mode, member.size = (0o755 if runs else 0o644) | more_rights, len(content)
             member.mtime = int(path.stat().st_mtime)
             archive.addfile(member, io.BytesIO(content))
     return packed.getvalue()
@@ -77,7 +135,7 @@ def texts_of(folder: Path) -> dict[str, str]:
     """Without binary files, and those too large to be source."""
     contents = {
         name: path.read_bytes()
-        for name, path in entries(folder)
+        for name, path in included(folder)
         if path.is_file() and path.stat().st_size <= _LARGEST_TEXT
     }
     return {

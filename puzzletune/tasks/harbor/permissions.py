@@ -10,11 +10,6 @@ from puzzletune.core.text import with_names_for_values
 from puzzletune.tasks.settings import SelectionSettings
 
 _FROM_HOST = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
-_DOWNLOAD = re.compile(
-    r"\b(?:apt(?:-get)?|apk|dnf|yum|pip3?|npm|yarn|cargo|conda|gem|go|uv) (?:[\w=:.-]+ ){0,4}?"
-    r"(?:install|add|update|sync|ci|get)\b|\b(?:uvx|npx|git clone)\b"
-    r"|\b(?:curl|wget)\b.{0,200}?https?://(?!localhost|127\.)"
-)
 
 
 @dataclass(frozen=True)
@@ -31,21 +26,23 @@ class Permissions:
         """Fills in `${NAME}` and `${NAME:-default}`. What is not allowed counts as unset."""
         resolved = dict(env)
         for key, value in env.items():
-            if not (match := _FROM_HOST.fullmatch(value)):
-                continue
-            name, default = match.groups()
-            if name in self.variables and name in os.environ:
-                resolved[key] = os.environ[name]
-            elif default is not None:
-                resolved[key] = default
-            elif name in self.variables:
-                raise InputError(f"{task} needs the variable {name}, which is not set. Set it.")
-            else:
-                raise InputError(
-                    f"{task} needs your variable {name}. If you trust it with that, pass "
-                    f"--allow-env {name}."
-                )
+            if match := _FROM_HOST.fullmatch(value):
+                name, default = match.groups()
+                found = self.value_of(name, task, required=default is None)
+                resolved[key] = default if found is None else found
         return resolved
+
+    def value_of(self, name: str, task: str, *, required: bool) -> str | None:
+        if name in self.variables and name in os.environ:
+            return os.environ[name]
+        if not required:
+            return None
+        if name in self.variables:
+            raise InputError(f"{task} needs the variable {name}, which is not set. Set it.")
+        raise InputError(
+            f"{task} needs your variable {name}. If you trust it with that, pass "
+            f"--allow-env {name}."
+        )
 
     @property
     def secrets(self) -> dict[str, str]:
@@ -55,9 +52,3 @@ class Permissions:
     def hide_values(self, text: str) -> str:
         """A verifier's output is stored, and shown to a model."""
         return with_names_for_values(text, self.secrets)
-
-
-def first_download(script: str) -> str | None:
-    """The first line of a shell script that looks as if it needs a network."""
-    lines = (line.strip() for line in script.replace("\\\n", " ").splitlines())
-    return next((x[:80] for x in lines if not x.startswith("#") and _DOWNLOAD.search(x)), None)

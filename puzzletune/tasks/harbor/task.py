@@ -3,38 +3,30 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from puzzletune.core.cache import cache_folder
+from puzzletune.core.console import warn
 from puzzletune.core.digest import digest
-from puzzletune.core.errors import InputError, RolloutFault, Unsupported
-from puzzletune.core.files import read_text
+from puzzletune.core.errors import InputError, SandboxFault, Unsupported, Unusable
 from puzzletune.core.records import Grade
 from puzzletune.core.sandbox import Sandbox
-from puzzletune.core.task import Attempt, GradingContext, Task, derived
-from puzzletune.sandbox.image import ImageSandbox
-from puzzletune.tasks.harbor.config import TaskConfig, read_config
+from puzzletune.core.task import Attempt, GradingContext, Stage, Task, derived
+from puzzletune.tasks.harbor.config import MAIN, TaskConfig, read_config
 from puzzletune.tasks.harbor.containers import DOCKERFILE, Container, OpenSandbox, as_image_sandbox
-from puzzletune.tasks.harbor.folders import (
-    PATCHES,
-    added_lines,
-    archive_of,
-    folder_digest,
-    texts_of,
-)
-from puzzletune.tasks.harbor.permissions import Permissions, first_download
-from puzzletune.tasks.harbor.rewards import VerifierTimeout
-from puzzletune.tasks.harbor.verifier import Verifier
+from puzzletune.tasks.harbor.findings import remember, remembered
+from puzzletune.tasks.harbor.folders import PATCHES, added_lines, folder_digest, included, texts_of
+from puzzletune.tasks.harbor.permissions import Permissions
+from puzzletune.tasks.harbor.rewards import VerifierFault, VerifierTimeout
+from puzzletune.tasks.harbor.steps import Step, total
+from puzzletune.tasks.harbor.symptoms import DOWNLOAD_FAILED, MISSING, NO_ROUTE
+from puzzletune.tasks.harbor.trials import Finding, Trials
+from puzzletune.tasks.harbor.verifier import REPLACED
 from puzzletune.tasks.layout import HARBOR_CONFIG
 
-INSTRUCTION = "instruction.md"
-_CANARY = re.compile(r"<!--.*canary.*-->|#.*canary.*", re.IGNORECASE)
-_COMPOSE_FILES = ("docker-compose.yaml", "docker-compose.yml")
-_SOLUTION_SECONDS = 3600
 _TOO_SLOW = "The verifier ran out of time on this work, and does not on the task's own solution."
 
 
@@ -48,6 +40,7 @@ class HarborTask(Task):
     source: Path = field()
     config: TaskConfig
     permissions: Permissions
+    steps: Sequence[Step]
 
     @derived
     def rules(self) -> str:
@@ -76,193 +69,225 @@ class HarborTask(Task):
 
     @derived
     def time_limit(self) -> float | None:
-        return self.config.agent.timeout_sec
+        limits = [step.config.agent.timeout_sec for step in self.steps]
+        return sum(filter(None, limits)) if all(limits) else None
 
     @derived
     def explanation(self) -> str:
-        texts = texts_of(self.source / "solution")
-        patches = [text for name, text in texts.items() if name.endswith(PATCHES)]
-        return "\n".join(patches) or texts.get("solve.sh", "")
+        parts = []
+        for folder in dict.fromkeys(filter(None, (step.solution for step in self.steps))):
+            texts = texts_of(folder)
+            patches = [text for name, text in texts.items() if name.endswith(PATCHES)]
+            parts.append("\n".join(patches) or texts.get("solve.sh", ""))
+        return "\n".join(parts)
 
     @derived
     def hidden_texts(self) -> Sequence[str]:
         return [
             added_lines(text) if name.endswith(PATCHES) else text
-            for folder in ("solution", "tests")
-            for name, text in texts_of(self.source / folder).items()
+            for folder in (*self._folders("solution"), *self._folders("tests"))
+            for name, text in texts_of(folder).items()
         ]
 
     @derived
     def setup_digest(self) -> str:
         tables = self.config.model_dump(include={"agent", "environment"}, exclude_defaults=True)
-        return digest({"": [self.statement, tables, self.container.digest, self._agent_network]})
+        parts = [self.statement, tables, self.container.digest, self.steps[0].agent_network]
+        for step in filter(lambda step: step.own, self.steps):
+            parts += [step.config.agent.model_dump(), folder_digest(step.folder / "workdir")]
+        return digest({"": parts})
 
     @derived
     def key_digest(self) -> str:
-        tables = self.config.model_dump(include={"verifier", "artifacts"}, exclude_defaults=True)
-        return digest({"": [tables, folder_digest(self.source / "tests")]})
+        graded_by = {"verifier", "artifacts", "steps", "multi_step_reward_strategy"}
+        tables = self.config.model_dump(include=graded_by, exclude_defaults=True)
+        tests = map(folder_digest, self._folders("tests"))
+        return digest({"": [tables, *tests, *filter(None, [self.steps[0].reward])]})
+
+    @derived
+    def read_with(self) -> Mapping[str, str]:
+        return {"reward": reward} if (reward := self.steps[0].reward) else {}
 
     @derived
     def environment(self) -> Mapping[str, Any]:
-        env = self.permissions.resolve(self.config.environment.env, self.name)
-        secrets = {name: v for name, v in self.permissions.secrets.items() if v in env.values()}
-        return self.container.spec(env, network=self._agent_network) | {"secrets": secrets}
+        return self.container.spec(self.steps[0].agent_network)
+
+    @derived
+    def stages(self) -> Sequence[Stage]:
+        return [_Stage(replace(self, statement=s.statement), s) for s in self.steps if s.own]
 
     @cached_property
     def container(self) -> Container:
-        folder = self.source / "environment"
-        return Container(self.config.environment, folder, self.config.agent.user)
-
-    @property
-    def has_solution(self) -> bool:
-        return (self.source / "solution" / "solve.sh").is_file()
-
-    def verifier(self, grading_network: bool = False) -> Verifier:
-        config, tests = self.config, self.source / "tests"
-        settings, own = config.verifier_environment, config.verifier.environment
-        holds_tests, container = False, None
-        if config.verifier.is_separate:
-            # Harbor's order: the verifier's own image, its own Dockerfile, the agent's image.
-            image = own.docker_image if own else None
-            holds_tests = bool(image) or (tests / DOCKERFILE).is_file()
-            image = image if holds_tests else config.environment.docker_image
-            settings = settings.model_copy(update={"docker_image": image})
-            folder = tests if holds_tests else self.container.folder
-            container = Container(settings, folder, config.verifier.user)
-        allowed = self.permissions.network or grading_network
-        network = allowed and config.verifier_network != "no-network"
-        to_copy = None if holds_tests else tests
-        return Verifier(self.name, config, to_copy, container, self.permissions, network)
+        config, folder = self.config, self.source / "environment"
+        return Container(self.name, config.environment, folder, config.agent.user, self.permissions)
 
     def prepare(self, context: GradingContext) -> None:
-        verifier = self.verifier(context.grading.grading_network)
-        self.permissions.resolve(self.config.verifier.env, self.name)
+        finding = self.examine(context.sandbox, context.grading.grading_network)
+        if finding.problem:
+            raise Unusable(finding.problem)
+        if finding.caution:
+            warn(f"{self.name}: {finding.caution}")
+
+    def examine(
+        self, open_sandbox: OpenSandbox, grading_network: bool, *, again: bool = False
+    ) -> Finding:
+        """Builds its images and tries its verifier, unless the result of that is remembered."""
         try:
-            with context.sandbox(**self.environment) as sandbox:
-                self.set_up(sandbox)
-            if verifier.container:
-                with context.sandbox(**verifier.spec()) as sandbox:
-                    verifier.container.set_up(sandbox)
-        except RolloutFault as fault:
-            raise InputError(f"{self.source}: {fault}") from None
-        if advice := self.network_advice(verifier):
-            self._require_working_offline(context.sandbox, verifier, advice)
+            conditions = self._conditions(open_sandbox, grading_network)
+            if not again and (known := remembered(conditions)):
+                retry = "\nThat was found earlier. `puzzletune puzzles check` tries it again."
+                return replace(known, problem=known.problem and known.problem + retry)
+            finding = self.trials(open_sandbox, grading_network).finding()
+        except (SandboxFault, InputError) as error:
+            return Finding(self.permissions.hide_values(str(error)))
+        may_pass = finding.problem and (grading_network or self.permissions.network)
+        remember(conditions, None if may_pass else finding)  # A download may work next time.
+        return finding
+
+    def trials(self, open_sandbox: OpenSandbox, grading_network: bool) -> Trials:
+        return Trials(self.container, self.steps, open_sandbox, grading_network)
 
     def set_up(self, sandbox: Sandbox) -> None:
         self.container.set_up(sandbox)
 
     def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
-        verifier = self.verifier(context.grading.grading_network)
-        log = attempt.folder / "grade" / "verifier.txt"
+        return self.grade_step(self.steps[0], attempt, context)
+
+    def total(self, grades: Sequence[Grade]) -> Grade:
+        return total(self.steps, grades)
+
+    def grade_step(self, step: Step, attempt: Attempt, context: GradingContext) -> Grade:
+        """Where the verifier seems to have failed, the solution shows whether the work did."""
+        verifier = step.verifier(context.grading.grading_network)
+        trials = self.trials(context.sandbox, context.grading.grading_network)
+        log = attempt.folder / "grade" / step.log_name
         try:
-            return verifier.grade(as_image_sandbox(attempt.sandbox), context.sandbox, log)
+            grade = verifier.grade(as_image_sandbox(attempt.sandbox), context.sandbox, log)
         except VerifierTimeout:
             # Work that hangs would hang at every resume, and so drop out of the rate for good.
-            with suppress(InputError):  # Only the solution may want a variable of the host.
-                if self._solution_passes(context.sandbox, verifier):
-                    return Grade.of(0, _TOO_SLOW)
+            if trials.has_solution and trials.solution_passes():
+                return Grade.of(0, _TOO_SLOW)
             raise
+        if grade.score and (forged := self._forged(step, grade, trials)):
+            return Grade.of(0, f"The work replaced {', '.join(forged)}, which the verifier calls.")
+        seen = grade.details.keys()
+        if trials.has_solution:
+            broken = verifier.network and DOWNLOAD_FAILED in seen and not trials.solution_passes()
+        else:
+            is_sealed = step.config.verifier_network == "no-network"
+            broken = bool(seen & ({MISSING} if is_sealed else {MISSING, NO_ROUTE, DOWNLOAD_FAILED}))
+        if broken:
+            remedy = "" if verifier.network else " If it downloads that, pass --grading-network."
+            raise VerifierFault(
+                f"The verifier of {self.name} could not get what it needs to run.{remedy} "
+                f"{grade.feedback[-500:]}"
+            )
+        return grade
 
-    def trial(self, open_sandbox: OpenSandbox, verifier: Verifier, *, solved: bool) -> Grade:
-        """The grade of the task's own solution, or of doing nothing."""
-        with open_sandbox(**self.environment) as sandbox:
-            box = self.container.set_up(sandbox)
-            trouble = self.solve(box) if solved else ""
-            grade = verifier.grade(box, open_sandbox, None)
-        return grade.model_copy(update={"feedback": grade.feedback + trouble})
+    def _forged(self, step: Step, grade: Grade, trials: Trials) -> list[str]:
+        """The replaced programs that the task gives no reason to touch."""
+        if step.agent_network or not (replaced := set(grade.details.get(REPLACED, ()))):
+            return []  # With a network, installing one package may well update another.
+        if not trials.has_solution:
+            return sorted(replaced - set(re.findall(r"[\w+-]+(?:\.\d+)*", self.statement.lower())))
+        solved = trials.run(solved=True).grades
+        return sorted(replaced.difference(*(each.details.get(REPLACED, ()) for each in solved)))
 
-    def solve(self, box: ImageSandbox) -> str:
-        """Runs the task's own solution. If that ends in an error, returns a line about it."""
-        user, seconds = self.config.agent.user, self.time_limit or _SOLUTION_SECONDS
-        env = self.permissions.resolve(self.config.solution.env, self.name)
-        env = {"DEBIAN_FRONTEND": "noninteractive"} | env
-        box.unpack(archive_of(self.source / "solution"), "/solution", user)
-        result = box.run_as(user, "/solution/solve.sh", seconds, 400, env)
-        said = self.permissions.hide_values(f"{result.output.strip()} {result.note}".strip())
-        return f"\nsolve.sh ended with code {result.returncode}: {said}" * bool(result.returncode)
+    def _conditions(self, open_sandbox: OpenSandbox, grading_network: bool) -> list[object]:
+        """All that a trial's result depends on. It takes opening each image, which builds it."""
+        verifiers = [step.verifier(grading_network) for step in self.steps]
+        specs = [dict(self.environment)]
+        for verifier in verifiers:
+            self.permissions.resolve(verifier.config.verifier.env, self.name)
+            if verifier.container and (spec := verifier.container.spec(False)) not in specs:
+                specs.append(spec)
+        conditions: list[object] = [self.setup_digest, self.key_digest]
+        for spec in specs:
+            with open_sandbox(**spec) as sandbox:
+                box = as_image_sandbox(sandbox)
+                conditions += [box.image_id, box.spec.cpus, box.spec.memory_mb, box.spec.pids]
+        conditions += [*map(folder_digest, self._folders("solution"))]
+        conditions += [verifier.network for verifier in verifiers]
+        return [*conditions, sorted(self.permissions.variables), self.permissions.pause_background]
 
-    def network_advice(self, verifier: Verifier) -> str | None:
-        """Why the task may need a network that it does not get, and how to give it one."""
-        config = self.config
-
-        def download(script: str) -> str | None:
-            path = self.source / script
-            line = path.is_file() and first_download(path.read_text(errors="replace"))
-            return f"{script} runs `{line}`" if line else None
-
-        if not self._agent_network and config.agent_network != "no-network":
-            asks = f"{HARBOR_CONFIG} asks for one" if config.agent_network else None
-            if sign := download("solution/solve.sh") or asks:
-                return f"It seems to need a network: {sign}. Pass --allow-network."
-        if not verifier.network and config.verifier_network != "no-network":
-            asks = f"{HARBOR_CONFIG} asks for one" if config.verifier_network else None
-            if sign := download("tests/test.sh") or asks:
-                return (
-                    f"Its verifier seems to need a network: {sign}. Pass --grading-network, or "
-                    "--allow-network to give the agent one too."
-                )
-        return None
-
-    def _require_working_offline(
-        self, open_sandbox: OpenSandbox, verifier: Verifier, advice: str
-    ) -> None:
-        """A verifier that cannot download its test runner writes 0, which looks like a score."""
-        tried = [self.setup_digest, self.key_digest, verifier.network]
-        proof = cache_folder() / f"works-offline-{digest({'': tried})}"
-        if proof.exists():
-            return
-        if self._solution_passes(open_sandbox, verifier):
-            proof.touch()
-            return
-        evidence = "its own solution fails" if self.has_solution else "it has no solution to try"
-        raise InputError(f"{self.name} gets no network, and {evidence}. {advice}")
-
-    def _solution_passes(self, open_sandbox: OpenSandbox, verifier: Verifier) -> bool:
-        with suppress(RolloutFault):
-            return self.has_solution and self.trial(open_sandbox, verifier, solved=True).score == 1
-        return False
-
-    @property
-    def _agent_network(self) -> bool:
-        return self.permissions.network and self.config.agent_network != "no-network"
+    def _folders(self, name: str) -> list[Path]:
+        """The task's folder of that name, and each step's."""
+        return [top / name for top in dict.fromkeys([self.source, *(s.folder for s in self.steps)])]
 
     def _metadata(self, key: str) -> str | None:
         value = self.config.metadata.get(key)
         return None if value in (None, "") or isinstance(value, dict | list) else str(value)
 
 
-def load_harbor(folder: Path, permissions: Permissions | None = None) -> HarborTask:
-    config = read_config(folder / HARBOR_CONFIG)
-    if needs := list(dict.fromkeys(_unsupported(folder, config))):
+@dataclass(frozen=True)
+class _Stage:
+    task: HarborTask
+    step: Step
+
+    @property
+    def time_limit(self) -> float | None:
+        return self.step.config.agent.timeout_sec
+
+    def begin(self, sandbox: Sandbox) -> str:
+        return self.step.begin(as_image_sandbox(sandbox))
+
+    def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
+        return self.task.grade_step(self.step, attempt, context)
+
+    def lets_go_on(self, grade: Grade) -> bool:
+        return self.step.lets_go_on(grade)
+
+
+def load_harbor(
+    folder: Path,
+    permissions: Permissions | None = None,
+    reward: str | None = None,
+    name: str | None = None,
+) -> HarborTask:
+    """`reward` names the reward that is the score. By default the task has its folder's name."""
+    config, root = read_config(folder / HARBOR_CONFIG), folder.resolve()
+    name, permissions = name or folder.name, permissions or Permissions()
+    steps = [Step(name, root, own, config.during(own), permissions, reward) for own in config.steps]
+    steps = steps or [Step(name, root, None, config, permissions, reward)]
+    if needs := list(dict.fromkeys(need for step in steps for need in _unsupported(step.config))):
         raise Unsupported(f"{folder} needs {' and '.join(needs)}, which puzzletune cannot run.")
-    lines = read_text(folder / INSTRUCTION).split("\n")
-    first = next((n for n, line in enumerate(lines) if not _CANARY.fullmatch(line.strip())), None)
-    statement = "" if first is None else "\n".join(lines[first:]).strip()
-    if not statement:
-        raise InputError(f"{folder / INSTRUCTION} is empty. Write the task in it.")
+    statements = [
+        f"Step {number} of {len(steps)}:\n{step.statement}" if step.own else step.statement
+        for number, step in enumerate(steps, 1)
+    ]
     task = HarborTask(
-        name=folder.name,
-        statement=statement,
-        source=folder.resolve(),
+        name=name,
+        statement="\n\n".join(statements),
+        source=root,
         config=config,
-        permissions=permissions or Permissions(),
+        permissions=permissions,
+        steps=steps,
     )
-    if not (config.environment.docker_image or (task.container.folder / DOCKERFILE).is_file()):
+    if not task.container.has_image:
         raise InputError(
             f"{folder} has no image. Add environment/{DOCKERFILE}, or set `docker_image` under "
             f"[environment] in {HARBOR_CONFIG}."
         )
-    if (tests := task.verifier().tests) and not (tests / "test.sh").is_file():
-        raise InputError(f"{folder} has no verifier. Add tests/test.sh.")
+    task.container.outline.check()
+    for step in steps:
+        _check_verifier(step, task.container)
     return task
 
 
-def _unsupported(folder: Path, config: TaskConfig) -> Iterator[str]:
-    places = ["environment", *["tests"] * config.verifier.is_separate]
-    if any((folder / place / name).is_file() for place in places for name in _COMPOSE_FILES):
-        yield "Docker Compose"
-    if config.steps:
-        yield "several steps"
+def _check_verifier(step: Step, agents: Container) -> None:
+    verifier, config = step.verifier(), step.config
+    if verifier.container:
+        verifier.container.outline.check()
+    files = {name for folder in verifier.tests for name, _ in included(folder)}
+    if verifier.tests and "test.sh" not in files:
+        raise InputError(f"{step.folder} has no verifier. Add tests/test.sh.")
+    named = [each.service for each in config.verifier.collect]
+    named += [each.service or MAIN for each in config.artifacts]
+    if unknown := set(named) - agents.outline.entries.keys():
+        raise InputError(f"{step.root} has no service `{min(unknown)}`. Check {HARBOR_CONFIG}.")
+
+
+def _unsupported(config: TaskConfig) -> Iterator[str]:
     if "allowlist" in (config.agent_network, config.verifier_network):
         yield "a network allowlist"
     for environment in (config.environment, config.verifier_environment):

@@ -13,6 +13,11 @@ _TEST = re.compile(
     r"|(?:^|/)(?:test_[^/]*|tests?\.\w+|conftest\.py|pytest\.ini)$|[_.](?:tests?\.|spec\.(?!py$))\w+$",
     re.IGNORECASE,
 )
+_RUNNER_CONFIG = re.compile(
+    r"package\.json|Makefile|\.mocharc\.\w+|(?:jest|vitest|ava|karma)\.conf(?:ig)?\.\w+|\.rspec"
+    r"|phpunit\.xml(?:\.dist)?"
+)
+"""Files that say which tests a command runs, where only its exit code counts."""
 _PROSE = re.compile(
     r"^(?:docs?|\.github)/|\.(?:md|rst|adoc)$"
     r"|(?:^|/)(?:readme|changelog|changes|history|news|authors|contributors|license)(?:\.txt)?$",
@@ -42,7 +47,7 @@ class Change:
     before: Files
     """The whole repository, at the commit's parent."""
     tests: Files
-    """Every test file after the commit, changed or not."""
+    """Every test file after the commit, and the test runner's settings if it left them alone."""
     solution: Files
     """The other files that the commit wrote."""
     test_paths: Sequence[str]
@@ -79,10 +84,13 @@ def read_change(history: History, commit: Commit, max_lines: int) -> Change:
     def files(tree: Mapping[str, Blob]) -> Files:
         return Files(tree, history.contents(tree))
 
+    def is_restored(path: str) -> bool:
+        return is_test(path) or (bool(_RUNNER_CONFIG.fullmatch(path)) and path not in lines)
+
     return Change(
         commit,
         before=files(before),
-        tests=files({path: blob for path, blob in after.items() if is_test(path)}),
+        tests=files({path: blob for path, blob in after.items() if is_restored(path)}),
         solution=files({path: after[path] for path in solution_paths if path in after}),
         test_paths=test_paths,
         solution_paths=solution_paths,

@@ -13,21 +13,29 @@ from filelock import FileLock, Timeout
 from puzzletune.core.console import say
 from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import append_line, read_lines, read_text
+from puzzletune.core.job_settings import JobSettings
+from puzzletune.core.model import ModelSpec
+from puzzletune.core.stop import Stop
+from puzzletune.core.text import count as count_of
+from puzzletune.models.client import Models
 from puzzletune.sandbox.settings import SandboxSettings
 from puzzletune.sandbox.standalone import Containers
-from puzzletune.tasks.harbor.task import INSTRUCTION, load_harbor
-from puzzletune.tasks.layout import is_harbor
+from puzzletune.store.ledger import Ledger
+from puzzletune.tasks.harbor.config import read_config
+from puzzletune.tasks.harbor.task import load_harbor
+from puzzletune.tasks.layout import HARBOR_CONFIG, is_harbor
 from puzzletune.tasks.mining.change import Change, Dropped, read_change
+from puzzletune.tasks.mining.commands import Commands
+from puzzletune.tasks.mining.drops import Drops
 from puzzletune.tasks.mining.history import Commit, History, open_history
 from puzzletune.tasks.mining.settings import MiningSettings
-from puzzletune.tasks.mining.statement import write_statement
-from puzzletune.tasks.mining.task_folder import write_task
-from puzzletune.tasks.mining.validation import FAILS_AFTER, NO_IMAGE, validate
+from puzzletune.tasks.mining.statement import as_statement, message_of, plain_request, topic_of
+from puzzletune.tasks.mining.task_folder import STATEMENT_CHECKED, write_statement, write_task
+from puzzletune.tasks.mining.validation import SET_UP_FAULTS, validate
+from puzzletune.tasks.mining.wording import Writer
 
-DROPPED = "dropped.jsonl"
-_PARTIAL = ".partial"
-_BROKEN_IN_A_ROW = 5
+_PARTIAL, _REPLIES = ".partial", ".replies"
+_SHOWN_LINES = 5
 
 
 @dataclass
@@ -36,16 +44,36 @@ class Mined:
     """In the whole history."""
     tasks: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
+    unchecked: int = 0
+    """How many of the tasks have a statement that no model has checked."""
+    gave_up: str = ""
+    """Why it stopped before the history's end with too few tasks, if it did."""
+    cost_usd: float | None = 0.0
 
 
 def mine(
-    repository: str, out: Path, count: int, settings: MiningSettings, sandboxes: SandboxSettings
+    repository: str,
+    out: Path,
+    count: int,
+    settings: MiningSettings,
+    sandboxes: SandboxSettings,
+    model: ModelSpec | None,
+    job: JobSettings,
 ) -> Mined:
-    """Until `out` holds `count` of the repository's tasks. No commit is tested a second time."""
+    """Until `out` holds `count` of the repository's tasks. `model` writes their statements."""
     with open_history(repository) as history:
         commits = history.commits()
         with _locked(out):
-            return _Miner(history, out, settings, sandboxes).run(commits, count)
+            models = Models(Ledger(out, job.max_cost), Stop(), job.request_timeout, job.retries)
+            if model:
+                models.check(model)
+            writer = Writer(models, model) if model else None
+            try:
+                mined = _Miner(history, out, settings, sandboxes, writer).run(commits, count)
+            finally:
+                models.settle(job.request_timeout, of_silence=True)
+            mined.cost_usd = models.ledger.total.cost_usd
+            return mined
 
 
 @contextmanager
@@ -67,99 +95,100 @@ def _locked(out: Path) -> Iterator[None]:
 
 class _Miner:
     def __init__(
-        self, history: History, out: Path, settings: MiningSettings, sandboxes: SandboxSettings
+        self,
+        history: History,
+        out: Path,
+        settings: MiningSettings,
+        sandboxes: SandboxSettings,
+        writer: Writer | None,
     ) -> None:
         self._history, self._out = history, out
-        self._settings, self._sandboxes = settings, sandboxes
-        self._options = digest(settings.model_dump(exclude={"max_lines"}))
-        self._logged = {
-            entry.get("commit"): entry
-            for entry in read_lines(out / DROPPED)
-            if entry.get("options") == self._options and "reason" in entry
-        }
-        self._statements: set[str] = set()
-        self._broken: list[tuple[Commit, Dropped]] = []
-        """Commits in a row whose tests cannot run, which may be the fault of the options."""
+        self._settings, self._sandboxes, self._writer = settings, sandboxes, writer
+        options = settings.model_dump(exclude={"max_lines"})
+        self._drops = Drops(out, digest(options | {"model": writer and writer.model.name}))
+        self._topics: set[str | None] = set()
 
     def run(self, commits: list[Commit], count: int) -> Mined:
-        mined = Mined(len(commits))
-        stored = {commit.id for commit in commits if is_harbor(self._folder(commit))}
-        mined.tasks = [self._folder(commit).name for commit in commits if commit.id in stored]
-        self._statements = {read_text(self._out / name / INSTRUCTION) for name in mined.tasks}
+        stored = [commit for commit in commits if is_harbor(self._folder(commit))]
+        mined = Mined(len(commits), [self._folder(commit).name for commit in stored])
+        self._topics = set(map(topic_of, stored))
         if stored:
             say(f"{self._out} already holds {len(stored)} of this repository's tasks.")
         for number, commit in enumerate(commits, 1):
-            if commit.id not in stored and len(mined.tasks) < count:
+            if len(mined.tasks) >= count or mined.gave_up:
+                break
+            if self._folder(commit).name not in mined.tasks:
                 place = f"[commit {number}/{len(commits)}, {len(mined.tasks)}/{count} tasks]"
-                if reason := self._try(commit, place, proven=bool(mined.tasks)):
+                if reason := self._try(commit, place):
                     mined.dropped[reason] += 1
                 else:
                     mined.tasks.append(self._folder(commit).name)
-        if not mined.tasks and self._broken:
-            raise self._wrong_options()
+                if self._drops.should_give_up(has_tasks=bool(mined.tasks)):
+                    mined.gave_up = self._failures()
+        if not mined.tasks and self._drops.in_a_row:
+            raise InputError(self._failures())
+        configs = (read_config(self._out / name / HARBOR_CONFIG) for name in mined.tasks)
+        mined.unchecked = sum(not config.metadata.get(STATEMENT_CHECKED) for config in configs)
         return mined
 
-    def _try(self, commit: Commit, place: str, *, proven: bool) -> str | None:
+    def _try(self, commit: Commit, place: str) -> str | None:
         """Why the commit was dropped; None if it is now a task."""
-        if (earlier := self._logged.get(commit.id)) and earlier.get("tested"):
-            return str(earlier["reason"])
+        if reason := self._drops.settled_reason(commit):
+            return reason
         try:
             change = read_change(self._history, commit, self._settings.max_lines)
-            statement = write_statement(change)
-            if statement in self._statements:  # Such as a backport, which might cross a split.
-                raise Dropped("has the same message as another task")
+            if not self._writer:
+                message_of(change)
+            if (topic := topic_of(commit)) and topic in self._topics:
+                raise Dropped("has the same message as another task")  # It might cross a split.
         except Dropped as drop:
-            if not earlier or earlier["reason"] != drop.reason:
-                self._log(commit, drop, tested=False)
+            self._drops.note_untested(commit, drop)
             return drop.reason
         say(f"{place} {commit.id[:10]} {commit.message.partition(chr(10))[0]:.60}")
         try:
-            self._make_task(change, statement)
+            self._make_task(change)
         except Dropped as drop:
-            say(f"  Dropped: it {drop.reason}.")
-            if not proven and drop.reason in (NO_IMAGE, FAILS_AFTER):
-                self._broken.append((commit, drop))
-                if len(self._broken) == _BROKEN_IN_A_ROW:
-                    raise self._wrong_options() from None
-                return drop.reason
-            self._log(commit, drop, tested=True)
-            self._blame_the_commits()
+            self._drops.note_tested(commit, drop)
+            say(f"  Dropped: it {drop.reason}. See {self._drops.output(commit)}")
+            if drop.reason in SET_UP_FAULTS:
+                for line in drop.detail.strip().splitlines()[-_SHOWN_LINES:]:
+                    say(f"  | {line:.200}")
             return drop.reason
         say("  Kept.")
-        self._statements.add(statement)
-        self._blame_the_commits()
+        self._topics.add(topic)
+        self._drops.note_kept(commit)
         return None
 
-    def _make_task(self, change: Change, statement: str) -> None:
+    def _make_task(self, change: Change) -> None:
         """Its folder appears only when it is whole and checked."""
-        partial, containers = self._out / _PARTIAL, self._containers
+        partial, containers, settings = self._out / _PARTIAL, self._containers, self._settings
         shutil.rmtree(partial, ignore_errors=True)
-        write_task(partial, change, statement, self._settings)
+        write_task(partial, change, settings)
         task = load_harbor(partial)
         try:
-            validate(task, containers.open, self._settings)
+            fixed = validate(task, Commands(change, settings), containers.open)
+            if self._writer:
+                journal = self._out / _REPLIES / f"{change.commit.id}.jsonl"
+                request = self._writer.request_for(change, fixed, journal)
+            else:
+                request = plain_request(change, fixed)
         except Dropped:
             containers.backend.remove(task.container.image)
             raise
+        statement = as_statement(request)
+        write_statement(partial, change, settings, statement, checked=bool(self._writer))
         shutil.rmtree(self._folder(change.commit), ignore_errors=True)
         partial.rename(self._folder(change.commit))
 
-    def _blame_the_commits(self) -> None:
-        """The tests of another commit have run, so the options are not at fault."""
-        while self._broken:
-            self._log(*self._broken.pop(0), tested=True)
-
-    def _wrong_options(self) -> InputError:
-        commit, drop = self._broken[0]
-        return InputError(
-            f"No test passed in {len(self._broken)} commits in a row. The first, "
-            f"{commit.id[:10]}, {drop.reason}:\n{drop.detail[-1500:]}\n"
-            "Check --setup, --test-command and --base-image."
+    def _failures(self) -> str:
+        row = self._drops.in_a_row
+        commonest = Counter(drop.reason for _, drop in row).most_common(1)[0][0]
+        commit, drop = next(each for each in row if each[1].reason == commonest)
+        return (
+            f"No task came of the last {count_of(len(row), 'tested commit')}. {commit.id[:10]} "
+            f"{drop.reason}:\n{drop.detail.strip()[-1500:]}\nCheck --setup, --test-command and "
+            "--base-image. If they are right, run the same command again: it goes on past these."
         )
-
-    def _log(self, commit: Commit, drop: Dropped, *, tested: bool) -> None:
-        entry = {"commit": commit.id, "reason": drop.reason, "detail": drop.detail[-1500:]}
-        append_line(self._out / DROPPED, entry | {"tested": tested, "options": self._options})
 
     def _folder(self, commit: Commit) -> Path:
         return self._out / f"{self._history.name}-{commit.id[:10]}"

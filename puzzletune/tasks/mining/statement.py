@@ -1,16 +1,19 @@
-"""A task's statement: the commit's message, less all that shows the patch or the tests."""
+"""A task's statement, made from the commit's message less all that shows the patch."""
 
 import keyword
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from puzzletune.tasks.harbor.folders import added_lines
 from puzzletune.tasks.mining.change import Change, Dropped
+from puzzletune.tasks.mining.demands import new_texts, tested_titles
+from puzzletune.tasks.mining.history import Commit
 
 _LONGEST_MESSAGE = 10_000
 _FEWEST_WORDS = 3
-_SHORTEST_COPY = 8
+_SHORTEST_COPY, _SHORTEST_LOGIC = 8, 16
+_LOGIC = re.compile(r"^\s*(?:return|if|elif|for|while)\b.*[(\[=<>+*]|^[^(]* [-+|]?= ")
 _LINK = "[link]"
 _TRAILER = re.compile(r"^(?:[\w-]+-by|change-id|cc|git-svn-id):.*|^\(cherry picked .*", re.I | re.M)
 _REFERENCE = re.compile(
@@ -26,8 +29,9 @@ _WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\d\u3040-\u9fff]{2,}")
 """Chinese and Japanese have no spaces, so two characters count as one."""
 _ABOUT_TESTS = re.compile(r"\b(?:unit ?)?test(?:s|case|cases)?\b", re.IGNORECASE)
 _STRING_OR_COMMENT = re.compile(r"\"[^\"\n]*\"|'[^'\n]*'|(?:#|//).*")
+_DECLARATION = r"\b(?:def|class|function|func|fn|struct) +"
 _DEFINITION = re.compile(
-    r"\b(?:def|class|function|func|fn|struct) +(\w+)"
+    rf"{_DECLARATION}(\w+)"
     r"|(?:^(?:\w+ ){0,2}|\b(?:self|this)\.)(\w+) *[=:]",
     re.MULTILINE,
 )
@@ -35,21 +39,56 @@ _KEYWORD = re.compile(r"[(,]\s*(\w+)=(?!=)")
 _NAME = re.compile(r"[A-Za-z_]\w{2,}")
 
 
-def write_statement(change: Change) -> str:
-    """Raises Dropped if too little of the message is left to work from."""
+def as_statement(request: str) -> str:
+    opening = "Make this change to the repository in your working folder:"
+    closing = "Tests that you cannot see will check it, and that nothing else breaks."
+    return f"{opening}\n\n{request}\n\n{closing}\n"
+
+
+def topic_of(commit: Commit) -> str | None:
+    """What a commit shares with its backports; None if its message says too little to tell."""
+    message = without_leaks(commit.message, "", set())
+    return message if _words(message) >= _FEWEST_WORDS else None
+
+
+def message_of(change: Change) -> str:
+    """The commit's message without leaks. Raises Dropped if too little is left to work from."""
     code, tests = added_lines(change.code_patch), added_lines(change.test_patch)
     paths = map(PurePosixPath, change.test_paths)
     # A fixture may be named like a word of the message, such as `output`.
     test_names = {path.name if path.suffix else str(path) for path in paths}
     test_names |= set(re.findall(r"\b[Tt]est_?[A-Z_]\w+|\btest_\w+", tests))
-    request = without_leaks(change.commit.message, f"{code}\n{tests}", test_names)
-    if _words(request) < _FEWEST_WORDS:
+    message = without_leaks(change.commit.message, f"{code}\n{tests}", test_names)
+    if _words(message) < _FEWEST_WORDS:
         raise Dropped("has a message that says too little")
-    parts = ["Make this change to the repository in your working folder:", request]
-    if names := _new_names(change, code, tests):
-        parts.append(f"Use these new names: {', '.join(f'`{name}`' for name in names)}.")
-    parts.append("Tests that you cannot see will check it, and that nothing else breaks.")
-    return "\n\n".join(parts) + "\n"
+    return message
+
+
+def plain_request(change: Change, fixed: Sequence[str]) -> str:
+    """The message, and what the tests demand beyond it, as far as that can be told with no model.
+
+    `fixed` names the tests that the change mends.
+    """
+    code, tests = added_lines(change.code_patch), added_lines(change.test_patch)
+    parts = [message_of(change)]
+    if titles := tested_titles(change, fixed):
+        parts.append("\n".join(["It must cover these cases:", *(f"- {each}" for each in titles)]))
+    for label, items in (("names", _new_names(change, code, tests)), ("texts", new_texts(change))):
+        if items:
+            parts.append(f"Use these new {label}: {', '.join(f'`{item}`' for item in items)}.")
+    return "\n\n".join(parts)
+
+
+def copied_lines(request: str, change: Change) -> list[str]:
+    """The change's lines of logic that a request quotes. A signature or a message is no logic."""
+    tests, text = _squeezed(added_lines(change.test_patch)), _squeezed(request)
+    return [
+        line.strip()
+        for line in added_lines(change.code_patch).splitlines()
+        if len(bare := _squeezed(_STRING_OR_COMMENT.sub("", line))) >= _SHORTEST_LOGIC
+        if _LOGIC.search(line) and _is_expression(bare)
+        if _squeezed(line) in text and _squeezed(line) not in tests
+    ]
 
 
 def without_leaks(message: str, added: str, test_names: set[str]) -> str:
@@ -76,6 +115,7 @@ def without_leaks(message: str, added: str, test_names: set[str]) -> str:
     message = message[:_LONGEST_MESSAGE].encode(errors="replace").decode().replace("\r", "")
     message = _REFERENCE.sub(unlinked, _TRAILER.sub("", message))
     message = re.sub(rf" ?[(\[](?:{re.escape(_LINK)}[ ,;]*)+(?:by \S+?)?[)\]]", "", message)
+    message = re.sub(rf"^{re.escape(_LINK)}: +|, {re.escape(_LINK)}$", "", message, flags=re.M)
     paragraphs = []
     for number, (pieces, joint) in enumerate(_paragraphs(message)):
         kept = [piece for piece in pieces if not leaks(piece, is_subject=number == 0)]
@@ -112,11 +152,19 @@ def _new_names(change: Change, code: str, tests: str) -> list[str]:
     used = set(_NAME.findall(tests))
     offered = {*map("".join, _DEFINITION.findall(code)), *_KEYWORD.findall(tests)}
     earlier = b"\n".join(change.before.contents.values())
+    declared = {keyworded for keyworded, _ in _DEFINITION.findall(code)}
+
+    def is_new(name: str) -> bool:
+        """A new function may be named with a word that the repository already has."""
+        defined = rf"{_DECLARATION}{name}\b|\.{name} *=(?!=)"
+        before = defined if name in declared else rf"\b{name}\b"
+        return not re.search(before.encode(), earlier)
+
     names = [
         name
         for name in dict.fromkeys(_NAME.findall(code))
         if name in used and name in offered and not keyword.iskeyword(name)
-        if not re.search(rb"\b%b\b" % name.encode(), earlier)
+        if is_new(name)
     ]
     new_files = [path for path in change.solution.tree if path not in change.before.tree]
     return [path for path in new_files if PurePosixPath(path).stem in used] + names

@@ -9,19 +9,19 @@ import shlex
 import stat
 import tarfile
 import tomllib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from puzzletune.core.files import write_atomically
-from puzzletune.tasks.harbor.rewards import LOGS
+from puzzletune.tasks.layout import HARBOR_CONFIG, INSTRUCTION
 from puzzletune.tasks.mining.change import Change, Files
-from puzzletune.tasks.mining.settings import CHANGED_TESTS, MiningSettings
+from puzzletune.tasks.mining.commands import replace_files, shell_script
+from puzzletune.tasks.mining.settings import MiningSettings
 
-PASSED = f"{LOGS}/passed.json"
+STATEMENT_CHECKED = "statement_checked"
 _FILE_TIME = 1_600_000_000
 """The same for every file, so that equal files give an equal image."""
-_TEST_MODULE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests?)\.py$")
 _REQUIREMENTS = re.compile(
     r"(?:tests?[-_/])?requirements(?:[-_/](?:base|tests?|testing))?\.txt", re.IGNORECASE
 )
@@ -38,45 +38,64 @@ _NEW_HISTORY = (
 )
 
 
-def write_task(folder: Path, change: Change, statement: str, settings: MiningSettings) -> None:
+def write_task(folder: Path, change: Change, settings: MiningSettings) -> None:
+    """All that its tests need to be tried. The verifier and the statement are still to come."""
+    solve = replace_files(change.solution, change.solution_paths, "/solution/files.tar.gz")
     files: dict[str, str | bytes] = {
-        "task.toml": _config(change, settings),
-        "instruction.md": statement,
         "environment/Dockerfile": _dockerfile(change, settings),
         "environment/repository.tar.gz": _archive(change.before),
-        "solution/solve.sh": _script(
-            _replace_files(change.solution, change.solution_paths, "/solution/files.tar.gz")
-        ),
+        "solution/solve.sh": shell_script(solve),
         "solution/files.tar.gz": _archive(change.solution),
         "solution/change.patch": change.solution_patch,
-        "tests/test.sh": _verifier(change, settings),
+        "tests/test.sh": "",
+        "tests/runner.sh": Path(__file__).with_name("runner.sh").read_bytes(),
         "tests/files.tar.gz": _archive(change.tests),
         "tests/tests.patch": change.test_patch,
     }
     if settings.uses_pytest:
-        files["tests/grade_tests.py"] = Path(__file__).with_name("grade_tests.py").read_bytes()
-        write_expected(folder, (), ())
+        files["tests/passed_tests.py"] = Path(__file__).with_name("passed_tests.py").read_bytes()
+        # A doctest in a changed file may be part of the change, which no agent could repeat.
+        files["tests/changed_code.txt"] = _lines(change.solution_paths)
+    _write(folder, files)
+    write_statement(folder, change, settings, "(to come)", checked=False)
+
+
+def write_verifier(
+    folder: Path, script: str, fixed: Collection[str], others: Collection[str]
+) -> None:
+    lists = {"fail_to_pass.txt": _lines(fixed), "pass_to_pass.txt": _lines(others)}
+    _write(folder / "tests", {"test.sh": script, **lists})
+
+
+def write_statement(
+    folder: Path, change: Change, settings: MiningSettings, statement: str, *, checked: bool
+) -> None:
+    _write(folder, {INSTRUCTION: statement, HARBOR_CONFIG: _config(change, settings, checked)})
+
+
+def _write(folder: Path, files: Mapping[str, str | bytes]) -> None:
     for path, content in files.items():
-        write_atomically(folder / path, content)
+        data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+        write_atomically(folder / path, data)
         if path.endswith(".sh"):
             (folder / path).chmod(0o755)
 
 
-def write_expected(folder: Path, fixed: Collection[str], kept: Collection[str]) -> None:
-    expected = {"fail_to_pass": sorted(fixed), "pass_to_pass": sorted(kept)}
-    write_atomically(folder / "tests" / "expected.json", json.dumps(expected, indent=2) + "\n")
+def _lines(items: Collection[str]) -> str:
+    return "".join(f"{item}\n" for item in sorted(items))
 
 
-def _config(change: Change, settings: MiningSettings) -> str:
+def _config(change: Change, settings: MiningSettings, checked: bool) -> str:
     return f"""\
 schema_version = "1.1"
 
 [metadata]
 commit = "{change.commit.id}"
 date = "{change.commit.date}"
+{STATEMENT_CHECKED} = {json.dumps(checked)}
 
 [verifier]
-timeout_sec = {settings.test_timeout + 60:.0f}
+timeout_sec = {2 * settings.test_timeout + 60:.0f}
 
 [environment]
 build_timeout_sec = 1800
@@ -92,7 +111,7 @@ def _dockerfile(change: Change, settings: MiningSettings) -> str:
     return (
         f"FROM {settings.base_image or usual_base}\n{'' if settings.base_image else _TOOLS}"
         "USER root\nWORKDIR /app\nADD repository.tar.gz /app/\n"
-        f"RUN {json.dumps(command)}\n"
+        f"RUN {json.dumps(command)}\nRUN touch /.set-up\n"
     )
 
 
@@ -114,35 +133,6 @@ def _test_group(pyproject: bytes) -> list[str]:
         entries = [entry for name in ("test", "tests", "testing") for entry in groups.get(name, [])]
         return [entry for entry in entries if isinstance(entry, str)]
     return []
-
-
-def _verifier(change: Change, settings: MiningSettings) -> bytes:
-    tests = [path for path in change.test_paths if path in change.tests.tree]
-    restore = _replace_files(change.tests, change.test_paths, "/tests/files.tar.gz")
-    if settings.uses_pytest:
-        tests = list(filter(_TEST_MODULE.search, tests))
-    command = settings.test_command.replace(CHANGED_TESTS, shlex.join(tests))
-    run = [f"timeout -k 5 {settings.test_timeout:g} bash -c {shlex.quote(command)}"]
-    if settings.uses_pytest:
-        report = f"{LOGS}/junit.xml"
-        options = f"--junitxml={report} --continue-on-collection-errors --tb=short --maxfail=0"
-        restore.insert(0, "find . -name conftest.py -not -path './.*' -delete")
-        run = [
-            f'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS {options}"',
-            *run,
-            f"python3 -I /tests/grade_tests.py {report}",
-        ]
-    return _script([*restore, *run, f"echo $(($? == 0)) > {LOGS}/reward.txt"])
-
-
-def _replace_files(files: Files, changed: Sequence[str], archive: str) -> list[str]:
-    removed = [path for path in changed if path not in files.tree]
-    removal = [shlex.join(["rm", "-rf", "--", *removed])] if removed else []
-    return [*removal, f"tar -xmzf {archive}"]
-
-
-def _script(lines: Sequence[str]) -> bytes:
-    return "\n".join(["#!/bin/bash", "cd /app", *lines, ""]).encode(errors="surrogateescape")
 
 
 def _archive(files: Files) -> bytes:

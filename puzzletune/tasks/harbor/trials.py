@@ -1,0 +1,141 @@
+"""Tries a task with its own solution, or with none, to learn whether its verifier works."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from puzzletune.core.errors import InputError, RolloutFault
+from puzzletune.core.records import Grade
+from puzzletune.tasks.harbor.containers import Container, OpenSandbox
+from puzzletune.tasks.harbor.rewards import VerifierFault
+from puzzletune.tasks.harbor.steps import Step, total
+from puzzletune.tasks.harbor.symptoms import DOWNLOAD_FAILED, MISSING, NO_ROUTE, lacks_network
+from puzzletune.tasks.harbor.verifier import Verifier
+
+_SHOWN = 600
+_GRADING_NETWORK = (
+    "Its verifier needs a network. Pass --grading-network, which keeps the agent offline."
+)
+_AGENT_NETWORK = "Its solution needs a network, so an agent may too. Pass --allow-network."
+_PAUSED = "If it needs its background processes, set `pause_background: false`."
+
+
+@dataclass
+class Trial:
+    score: float | None = None
+    """None if a verifier gave no score."""
+    output: str = ""
+    grades: list[Grade] = field(default_factory=list)
+    """Of each step that was reached."""
+    advice: str = ""
+    """What was seen to be lacking, and the remedy."""
+
+    def problem(self, what: str) -> str:
+        return f"{what} {self.advice}".strip() + f"\n{self.output[-_SHOWN:]}".rstrip()
+
+
+@dataclass(frozen=True)
+class Finding:
+    problem: str = ""
+    """Why the task cannot be used; empty if it can."""
+    caution: str = ""
+
+
+@dataclass(frozen=True)
+class Trials:
+    container: Container
+    steps: Sequence[Step]
+    open_sandbox: OpenSandbox
+    grading_network: bool
+
+    @property
+    def has_solution(self) -> bool:
+        return all(step.solution for step in self.steps)
+
+    def finding(self) -> Finding:
+        """Whether right work can be told from wrong. Raises SandboxFault."""
+        if not self.has_solution:
+            return self._without_solution()
+        solved = self.run(solved=True)
+        if solved.score == 1:
+            return Finding()
+        if solved.score is None:
+            return Finding(solved.problem("Its own solution gets no score."))
+        said = f"Its own solution scores {solved.score:g}, not 1."
+        if any(grade.details.get("averaged") and not grade.correct for grade in solved.grades):
+            return Finding(solved.problem(f"{said} {_choose_reward(solved.grades)}"))
+        is_graded = not solved.advice and all(grade.score for grade in solved.grades)
+        if is_graded and (self.run(solved=False).score or 0) < solved.score:
+            return Finding(caution=f"{said} Only 1 counts as a pass.")
+        return Finding(solved.problem(said))
+
+    def strictness_problems(self) -> Iterator[str]:
+        idle = self.run(solved=False)
+        if idle.score is None:
+            yield idle.problem("Doing nothing gets no score.")
+        elif idle.score:
+            yield f"Doing nothing scores {idle.score:g}, not 0. Make its tests stricter."
+
+    def run(self, *, solved: bool) -> Trial:
+        trial, trouble = Trial(), ""
+        with self.open_sandbox(**self.container.spec(self.steps[0].agent_network)) as sandbox:
+            box = self.container.set_up(sandbox)
+            for step in self.steps:
+                if problem := step.begin(box):
+                    trial.grades.append(Grade.of(0, problem))
+                    break
+                tries = box.unrouted_packets()
+                trouble += step.solve(box) if solved else ""
+                cut_off = box.unrouted_packets() > tries or lacks_network(trouble)
+                verifier = step.verifier(self.grading_network)
+                try:
+                    grade = verifier.grade(box, self.open_sandbox, None)
+                except VerifierFault as fault:
+                    trial.output = f"{fault}{trouble}"
+                    trial.advice = _advice(step, verifier, fault.symptoms, cut_off=cut_off)
+                    return trial
+                trial.grades.append(grade)
+                if not (grade.correct or trial.advice):
+                    trial.advice = _advice(step, verifier, grade.details, cut_off=cut_off)
+                if not step.lets_go_on(grade):
+                    break
+        whole = total(self.steps, trial.grades)
+        trial.score, trial.output = whole.score, whole.feedback + trouble
+        return trial
+
+    def solution_passes(self) -> bool:
+        """Whether the verifier works at this moment."""
+        try:
+            trial = self.run(solved=True)
+        except (RolloutFault, InputError):  # Only the solution may want a variable of the host.
+            return False
+        return trial.score == 1 or bool(trial.score and not trial.advice)
+
+    def _without_solution(self) -> Finding:
+        """The verifier must at least run on an untouched workspace, and fail it."""
+        idle = self.run(solved=False)
+        if idle.score is None or idle.advice:
+            return Finding(idle.problem("It has no solution, and its verifier does not work."))
+        if any(grade.details.get("averaged") for grade in idle.grades):
+            return Finding(_choose_reward(idle.grades))
+        if idle.score == 1:
+            return Finding("Doing nothing scores 1. Make its tests stricter.")
+        return Finding(caution="It has no solution/solve.sh to show that it can be passed.")
+
+
+def _choose_reward(grades: Sequence[Grade]) -> str:
+    names = dict.fromkeys(name for grade in grades for name in grade.details.get("rewards", ()))
+    return f"It has several rewards ({', '.join(names):.200}). Name the score with --reward."
+
+
+def _advice(step: Step, verifier: Verifier, seen: dict[str, object], *, cut_off: bool) -> str:
+    """The narrowest remedy comes first: a network for the verifier may be all that it takes."""
+    may_have_network = step.config.verifier_network != "no-network"
+    if (seen.get(NO_ROUTE) or seen.get(DOWNLOAD_FAILED)) and may_have_network:
+        return (
+            "Its verifier failed to download something." if verifier.network else _GRADING_NETWORK
+        )
+    if cut_off and not step.agent_network and step.config.agent_network != "no-network":
+        return _AGENT_NETWORK
+    if missing := seen.get(MISSING):
+        return f"Its verifier lacks `{missing}`. Install that in the image."
+    return _PAUSED if seen.get("paused_processes") else ""
