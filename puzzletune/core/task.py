@@ -16,6 +16,7 @@ from puzzletune.core.model import ModelSpec, Session
 from puzzletune.core.plugins import reference_to
 from puzzletune.core.records import Ending, Grade, Step
 from puzzletune.core.sandbox import Sandbox
+from puzzletune.core.stop import Stop
 
 WORKSPACE_COPY = "workspace"
 
@@ -47,6 +48,10 @@ class GradingContext(Protocol):
 
     @property
     def grading(self) -> GradingSettings: ...
+
+    @property
+    def stop(self) -> Stop:
+        """Tells a grader that waits when the job ends."""
 
     def sandbox(self, **changes: Any) -> AbstractContextManager[Sandbox]:
         """An empty sandbox with the job's limits, and with `changes` to its SandboxSpec."""
@@ -135,6 +140,13 @@ class Task(ABC):
     """
     duplicate_key: str | None = None
     """Tasks that share it ask the same thing, so a split keeps them on one side."""
+    question_and_key: tuple[str, str] | None = None
+    """All that it asks, and its key, if both are plain text.
+
+    Its near copies then stay on its side of a split, and no prompt that quotes it is scored on it.
+    """
+    group: str | None = None
+    """Tasks that share it stay on one side of a split, as the messages of one customer should."""
     read_with: Mapping[str, str] = MappingProxyType({})
     """The settings that it takes to load this task again from its `source`."""
 

@@ -43,6 +43,7 @@ from puzzletune.store.search import (
     TEST_BATCH,
     SearchRecord,
 )
+from puzzletune.tasks.quoted import quoted_tasks, without_quoted
 
 
 def optimize(
@@ -132,7 +133,8 @@ def _test(job: Job, baseline: Arm, best: Candidate, split: Split, runs: int) -> 
     batch = Batch.open(job.out / TEST_BATCH, arms, split.test, runs, folders)
     current = {arm.name: batch.manifest.arms[arm.name] for arm in arms}
     batch.save(batch.manifest.model_copy(update={"arms": current}))
-    rollouts = job.run_batch(batch, arms, split.test, batch.manifest.runs, "Test")
+    tasks = without_quoted(batch, split.test, quoted_tasks([*split.train, *split.test], arms))
+    rollouts = job.run_batch(batch, arms, tasks, batch.manifest.runs, "Test")
     if unscored := [rollout for rollout in rollouts if rollout.correct is None]:
         raise JobStopped(
             f"{count(len(unscored), 'test rollout')} got no score. {unscored[0].feedback}"

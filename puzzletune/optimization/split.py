@@ -26,7 +26,6 @@ from puzzletune.tasks.names import read_names
 from puzzletune.tasks.near_copies import near_copies
 from puzzletune.tasks.select import select_tasks
 from puzzletune.tasks.settings import SelectionSettings
-from puzzletune.tasks.table.task import Row
 
 _SMALLEST_TEST = 2
 MOST_TEST_ROWS = 500
@@ -82,7 +81,7 @@ def choose_split(
         tasks = usable(select_tasks(selection))
     size, ways = held_out_rows(settings, len(tasks)), (asked.split_by_family, asked.split_by_date)
     how = listed.names() if listed else [asked.test_fraction, size, *ways, selection.seed]
-    drawn_from = digest({"how": how, "tasks": [[task.name, _group(task)] for task in tasks]})
+    drawn_from = digest({"how": how, "tasks": [[task.name, task.group] for task in tasks]})
     if out and selection.is_table and (kept := _begun_with(out, tasks, drawn_from, listed)):
         split = kept
     elif listed:
@@ -130,7 +129,7 @@ def listed_split(settings: SplitSettings, selection: SelectionSettings) -> Split
     seen = {mark for task in train for mark in _marks(task, settings.split_by_family)}
     if shared := [t.name for t in test if seen.intersection(_marks(t, settings.split_by_family))]:
         what = "share a family with" if settings.split_by_family else "overlap with"
-        what += ", or share a group with," * any(map(_group, test))
+        what += ", or share a group with," * any(task.group for task in test)
         raise InputError(
             f"These test tasks {what} the training tasks: {', '.join(shared):.500}. "
             "Keep each on one side, or the test proves nothing."
@@ -230,11 +229,7 @@ def _dates(tasks: Sequence[Task]) -> dict[str, datetime]:
 def groups_of(tasks: Sequence[Task], by_family: bool) -> list[list[str]]:
     """The names that must stay on one side, in the order of the tasks."""
     marks = {task.name: _marks(task, by_family) for task in tasks}
-    rows = {
-        task.name: task.question_and_key
-        for task in tasks
-        if isinstance(task, Row) and task.question_and_key
-    }
+    rows = {task.name: task.question_and_key for task in tasks if task.question_and_key}
     for name, number in zip(rows, near_copies(list(rows.values())), strict=True):
         marks[name].append(number)
     linked = DisjointSet(mark for own in marks.values() for mark in own)
@@ -247,15 +242,11 @@ def groups_of(tasks: Sequence[Task], by_family: bool) -> list[list[str]]:
     return list(groups.values())
 
 
-def _group(task: Task) -> str | None:
-    return task.group if isinstance(task, Row) else None
-
-
 def _marks(task: Task, by_family: bool) -> list[Hashable]:
     """Tasks that share one belong together, as do copies of one puzzle under two names."""
     marks: list[Hashable] = [task.duplicate_key or TaskEntry.of(task).files_digest]
     if by_family and task.family:
         marks.append(("family", task.family))
-    if group := _group(task):
-        marks.append(("group", group.casefold()))
+    if task.group:
+        marks.append(("group", task.group.casefold()))
     return marks

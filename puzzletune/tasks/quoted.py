@@ -10,7 +10,6 @@ from puzzletune.core.examples import example_in, quoted_note
 from puzzletune.core.task import Task
 from puzzletune.core.words import words_of
 from puzzletune.store.batch import Batch
-from puzzletune.tasks.table.task import Row
 
 _FEW_WORDS = 3
 """So short a question may stand in a prompt by chance, so its key has to stand this close to it."""
@@ -19,9 +18,7 @@ _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
 def quoted_tasks(tasks: Sequence[Task], arms: Iterable[Arm]) -> set[str]:
     """The names of those that a prompt or a file of instructions quotes, and of their copies."""
-    rows = {
-        task.name: row for task in tasks if isinstance(task, Row) and (row := task.question_and_key)
-    }
+    rows = {task.name: row for task in tasks if (row := task.question_and_key)}
     if not rows:
         return set()
     texts = {text for arm in arms for text in _texts_of(arm)}

@@ -88,7 +88,7 @@ def test_a_run_of_quoted_rows_alone_is_refused(cli, tickets, server):
     assert not server.requests
 
 
-@pytest.mark.parametrize("listed", [False])
+@pytest.mark.parametrize("listed", [False, True])
 def test_a_search_is_not_tested_on_quoted_rows(cli, tickets, tmp_path, listed):
     (tmp_path / "test.txt").write_text("\n".join(f"t{n}" for n in range(4, 16)))
     search = {"reflection_model": "openai/reflector", "max_rollouts": 4, "test_runs": 1}

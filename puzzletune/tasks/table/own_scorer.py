@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from puzzletune.core.cache import cache_folder
 from puzzletune.core.digest import digest
@@ -51,9 +51,7 @@ class OwnScorer:
         if missing:
             return graded(row, "", 0, missing.reason, status=missing.status)
         seconds = context.grading.scorer_timeout or math.inf
-        call = call_within(
-            seconds, cast(Any, context).stop, partial(self.function, submitted, row.cells)
-        )
+        call = call_within(seconds, context.stop, partial(self.function, submitted, row.cells))
         if not call:
             raise ScorerFault(
                 f"{self.name} gave no score in {seconds:g} s. Mend it or raise `scorer_timeout`, "
