@@ -1,146 +1,135 @@
-"""Compares the search strategies on simulated worlds, through the product's own search code.
+"""Compares our search with its peers on simulated worlds, through the product's own search code.
 
-    python -m benchmarks.search TRIALS.json PROPOSALS.jsonl [--only gepa] [--cache FILE]
+    python -m benchmarks.search TRIALS.json PROPOSALS.jsonl EDITS.json [--banking FOLDER]
 
-It prints the tables of docs/search.md. benchmarks/recorded_worlds.py says what the two files hold.
+It prints the search's tables of docs/benchmarks.md. benchmarks/recorded_worlds.py,
+fact_worlds.py and banking.py say what the files hold.
 """
 
 import argparse
 import json
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from scipy import stats
 
+from benchmarks.banking import BankingWorld
+from benchmarks.fact_worlds import MIXES, EditRecords, FactWorld
+from benchmarks.levers import LEVERS, without
+from benchmarks.peers import PEERS
 from benchmarks.recorded_worlds import SHAPES, TABLES, RecordedWorld, Records
-from benchmarks.worlds import BASELINE, HABITS, KINDS, MADE_TO_MEASURE, World, simulated_search
-from puzzletune.optimization.search import Ablations
+from benchmarks.worlds import BASELINE, KINDS, MADE_TO_MEASURE, World, simulated_search
 from puzzletune.optimization.strategies import STRATEGIES
 
-USUAL, LARGE, THOUSANDS = 200, 800, 3000
-# Each lever is switched off in a world where it has something to act on.
-LEVERS = {
-    "diagnosis": "60 tasks",
-    "recombination": "60 tasks",
-    "rewording": "60 tasks",
-    "task_selection": "60 tasks",
-    "cause_prior": "all",
-    "pruning": "60 tasks",
-    "shrunk_front": "60 tasks",
-    "paired_acceptance": "60 tasks",
-    "shared_words": "harmful",
-    "partial_credit": "noisy",
-    "easier_tasks": "silent",
-}
+USUAL, LARGE = 200, 800
+BANKING = {"Banking77": False, "Banking77, reads keys": True}
 
 
 class Case(NamedTuple):
     world: str
-    strategy: str
+    strategy: str = "gepa"
     budget: int = USUAL
-    without: str = ""
     parallel: int = 1
+    without: str = ""
 
 
 class Outcome(NamedTuple):
     truth: float
-    lines: int
-    reflection_calls: int
+    below_baseline: bool
+    characters: int
     reflection_tokens: int
 
 
+class Files(NamedTuple):
+    trials: Path
+    proposals: Path
+    edits: Path
+    banking: Path | None
+
+
 Results = dict[Case, list[Outcome]]
+OURS = {"ours": {}, "ours, parallel 16": {"parallel": 16}}
+RIVALS = {name: {"strategy": name} for name in (*PEERS, "stock")}
+AT_LENGTH = {
+    f"{name} {LARGE}": {"strategy": strategy, "budget": LARGE}
+    for name, strategy in {"ours": "gepa", "append-all": "append-all"}.items()
+}
+PARTS = {
+    "facts": (MIXES, OURS | RIVALS),
+    "banking": (BANKING, OURS | {name: RIVALS[name] for name in PEERS} | AT_LENGTH),
+    "habits": (SHAPES, OURS | RIVALS),
+    "tables": (TABLES, {"ours": {}, "append-all": RIVALS["append-all"]} | AT_LENGTH),
+    "stages": (KINDS, {"ours": {}, "optuna": {"strategy": "optuna"}} | RIVALS),
+}
+"""The rows and the columns of each table."""
 
 
-def simulate(records: Records, case: Case, seed: int) -> dict[int, Outcome]:
-    """By budget. Stock's path does not depend on its budget, so one run gives the smaller too."""
-    if shape := (SHAPES | TABLES).get(case.world):
-        world = RecordedWorld(shape, records, seed)
-    else:
-        world = World((KINDS | MADE_TO_MEASURE)[case.world], seed)
-    ablations = Ablations(**{f"no_{case.without}": True} if case.without else {})
-    search = simulated_search(world, case.budget, parallel=case.parallel, ablations=ablations)
-    calls, reflect = [], world.reflect
+@cache
+def _records(files: Files) -> tuple[Records, EditRecords]:
+    return Records.read(files.trials, files.proposals), EditRecords.read(files.edits)
+
+
+def world_named(name: str, files: Files, seed: int):
+    if name in BANKING:
+        return BankingWorld(files.banking, seed, reads_keys=BANKING[name])
+    if name in MIXES:
+        return FactWorld(MIXES[name], _records(files)[1], seed)
+    if shape := (SHAPES | TABLES).get(name):
+        return RecordedWorld(shape, _records(files)[0], seed)
+    return World((KINDS | MADE_TO_MEASURE)[name], seed)
+
+
+def simulate(files: Files, case: Case, seed: int) -> Outcome:
+    world = world_named(case.world, files, seed)
+    replies_only = dict.fromkeys(("direct", "sends_examples"), case.world in BANKING)
+    search = simulated_search(world, case.budget, parallel=case.parallel, **replies_only)
+    tokens, reflect = [], world.reflect
 
     def counted(*request, **options):
         reply = reflect(*request, **options)
-        calls.append((search.budget.used, reply.input_tokens + reply.output_tokens))
+        tokens.append(reply.input_tokens + reply.output_tokens)
         return reply
 
     world.reflect = counted
-    STRATEGIES[case.strategy](search)
-    leaders = {case.budget: search.best}
-    if case.strategy == "stock":
-        last = [point for point in search.history if point.rollouts <= USUAL][-1]
-        leaders[USUAL] = search.entries[last.leader].candidate
-    outcomes = {}
-    for budget, best in leaders.items():
-        tokens = [size for used, size in calls if used <= budget]
-        outcomes[budget] = Outcome(
-            world.truth(best.text), len(best.lines), len(tokens), sum(tokens)
-        )
-    return outcomes
+    with without(case.without):
+        (STRATEGIES | PEERS)[case.strategy](search)
+    truth = world.truth(search.best.text)
+    return Outcome(truth, bool(truth < world.truth(BASELINE) - 1e-9), search.best.size, sum(tokens))
 
 
-def worlds_named(name: str) -> list[str]:
-    return [*SHAPES, *KINDS, *MADE_TO_MEASURE] if name == "all" else [name]
+def cases_of(part: str) -> list[Case]:
+    if part == "levers":
+        pairs = ((lever, world) for lever, (world, _) in LEVERS.items())
+        return [Case(world, without=name) for lever, world in pairs for name in ("", lever)]
+    worlds, columns = PARTS[part]
+    return [Case(world, **column) for world in worlds for column in columns.values()]
 
 
-def cases() -> dict[str, list[Case]]:
-    return {
-        "recorded": [
-            *(Case(world, strategy) for world in SHAPES for strategy in ("gepa", "racing")),
-            *(Case(world, "stock", LARGE) for world in SHAPES),
-            Case("60 tasks", "gepa", parallel=16),
-        ],
-        "tables": [Case(world, "gepa", n) for world in TABLES for n in (USUAL, LARGE, THOUSANDS)],
-        "gepa": [Case(world, "gepa") for world in (*KINDS, *MADE_TO_MEASURE)],
-        "levers": [
-            Case(world, "gepa", without=switched_off)
-            for lever, name in LEVERS.items()
-            for world in worlds_named(name)
-            for switched_off in ("", lever)
-        ],
-        "others": [
-            *(Case(world, strategy) for world in KINDS for strategy in ("racing", "optuna")),
-            *(Case(world, "stock", LARGE) for world in KINDS),
-        ],
-    }
-
-
-def measure(options: argparse.Namespace) -> Results:
-    records, seeds = Records.read(options.trials, options.proposals), range(options.seeds)
-    cache = options.cache
-    known = json.loads(cache.read_text()) if cache and cache.exists() else {}
+def measure(options: argparse.Namespace, parts: list[str]) -> Results:
+    files = Files(options.trials, options.proposals, options.edits, options.banking)
+    seeds, cache_file = range(options.first_seed, options.first_seed + options.seeds), options.cache
+    known = json.loads(cache_file.read_text()) if cache_file and cache_file.exists() else {}
     results: Results = {}
     with ProcessPoolExecutor(options.processes) as pool:
-        for case in dict.fromkeys(
-            case for part in options.only or cases() for case in cases()[part]
-        ):
-            if (key := f"{tuple(case)} {options.seeds}") not in known:
-                known[key] = list(pool.map(partial(simulate, records, case), seeds))
-                if cache:
-                    cache.write_text(json.dumps(known))
-            for run in known[key]:
-                for budget, outcome in run.items():
-                    same = results.setdefault(case._replace(budget=int(budget)), [])
-                    same.append(Outcome(*outcome))
-            print(key, cell(results, case), file=sys.stderr)
+        for case in dict.fromkeys(case for part in parts for case in cases_of(part)):
+            if (key := f"{tuple(case)} {seeds}") not in known:
+                known[key] = list(pool.map(partial(simulate, files, case), seeds))
+                if cache_file:
+                    cache_file.write_text(json.dumps(known))
+            results[case] = [Outcome(*outcome) for outcome in known[key]]
+            print(key, with_interval([run.truth for run in results[case]]), file=sys.stderr)
     return results
 
 
 def with_interval(values: list[float], sign: str = "") -> str:
     """The mean, and half the width of its 95% interval."""
     half = stats.sem(values) * stats.t.ppf(0.975, len(values) - 1)
-    return f"{fmean(values):{sign}.2f} ± {half:.2f}"
-
-
-def cell(results: Results, case: Case) -> str:
-    return with_interval([run.truth for run in results[case]]) if case in results else ""
+    digits = 1 if abs(fmean(values)) > 1.5 else 2
+    return f"{fmean(values):{sign}.{digits}f} ± {half:.{digits}f}"
 
 
 def table(*rows: list[str]) -> None:
@@ -149,67 +138,43 @@ def table(*rows: list[str]) -> None:
     print()
 
 
-def print_tables(results: Results) -> None:
-    columns = [("gepa", USUAL), ("racing", USUAL), ("stock", USUAL), ("stock", LARGE)]
-    titles = [f"{strategy} {budget}" for strategy, budget in columns]
-
-    def cells(world: str) -> list[str]:
-        return [cell(results, Case(world, *column)) for column in columns]
-
-    def over_worlds(column: tuple[str, int]) -> list[Outcome]:
-        return [run for world in SHAPES for run in results.get(Case(world, *column), [])]
-
-    if all(runs := list(map(over_worlds, columns))):
-        table(
-            ["world", *titles],
-            *([world, *cells(world)] for world in SHAPES),
-            ["runs that end below the baseline"]
-            + [f"{sum(run.truth < 0 for run in each)} of {len(each)}" for each in runs],
-            *(
-                [field.replace("_", " ")]
-                + [f"{fmean(getattr(run, field) for run in each):,.0f}" for each in runs]
-                for field in Outcome._fields[1:]
-            ),
-        )
-        print(f"At --parallel 16: {cell(results, Case('60 tasks', 'gepa', parallel=16))}\n")
-    budgets = USUAL, LARGE, THOUSANDS
+def print_part(part: str, results: Results) -> None:
+    worlds, columns = PARTS[part]
+    runs = {w: [results[Case(w, **column)] for column in columns.values()] for w in worlds}
+    pooled = [[run for w in worlds for run in runs[w][n]] for n in range(len(columns))]
     table(
-        ["world", *(f"gepa {n}" for n in budgets)],
-        *([w, *(cell(results, Case(w, "gepa", n)) for n in budgets)] for w in TABLES),
+        ["World", *columns],
+        *([w, *(with_interval([run.truth for run in each]) for each in runs[w])] for w in worlds),
+        ["runs below the baseline"]
+        + [f"{sum(run.below_baseline for run in each)} of {len(each)}" for each in pooled],
+        ["the winner's characters"]
+        + [f"{fmean(run.characters for run in each):,.0f}" for each in pooled],
+        ["reflection tokens"]
+        + [f"{fmean(run.reflection_tokens for run in each):,.0f}" for each in pooled],
     )
-    table(
-        ["world", "baseline", "ceiling", *titles, f"optuna {USUAL}"],
-        *([w, *bounds(w), *cells(w), cell(results, Case(w, "optuna"))] for w in KINDS),
-    )
+
+
+def print_levers(results: Results) -> None:
     rows = []
-    for lever, world in LEVERS.items():
-        ablated = [Case(each, "gepa", without=lever) for each in worlds_named(world)]
-        if all(case in results for case in ablated):
-            pairs = [
-                pair
-                for case in ablated
-                for pair in zip(results[case._replace(without="")], results[case], strict=True)
-            ]
-            gain = with_interval([on.truth - off.truth for on, off in pairs], "+")
-            lines = fmean(on.lines - off.lines for on, off in pairs)
-            rows.append([lever.replace("_", " "), world, gain, f"{lines:+.1f}"])
-    table(["lever", "world", "gain", "lines"], *rows)
-
-
-def bounds(name: str) -> list[str]:
-    worlds = [World(KINDS[name], seed) for seed in range(10)]
-    ideal = " ".join(f"Mind the {habit}." for habit in HABITS)
-    return [f"{fmean(world.truth(prompt) for world in worlds):.2f}" for prompt in (BASELINE, ideal)]
+    for lever, (world, _) in LEVERS.items():
+        pairs = zip(results[Case(world)], results[Case(world, without=lever)], strict=True)
+        rows.append([lever, world, with_interval([on.truth - off.truth for on, off in pairs], "+")])
+    table(["Lever", "World", "Gain"], *rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("trials", type=Path)
-    parser.add_argument("proposals", type=Path)
-    parser.add_argument("--only", action="append", choices=list(cases()))
+    for name in ("trials", "proposals", "edits", "--banking"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--only", action="append", choices=[*PARTS, "levers"])
     parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument(
         "--cache", type=Path, help="keeps finished cases; delete it when code changes"
     )
-    print_tables(measure(parser.parse_args()))
+    options = parser.parse_args()
+    parts = options.only or [p for p in (*PARTS, "levers") if options.banking or p != "banking"]
+    results = measure(options, parts)
+    for part in parts:
+        print_levers(results) if part == "levers" else print_part(part, results)

@@ -17,6 +17,7 @@ from typing import Any
 
 from puzzletune.answers.answer import check_answer
 from puzzletune.config.search import SearchSettings
+from puzzletune.core.arm import Introduction
 from puzzletune.core.model import Message, Reply
 from puzzletune.core.records import Step
 from puzzletune.core.task import Attempt, Task
@@ -167,13 +168,14 @@ def _current_prompt(request: str) -> str:
 
 def simulated_search(world: World, rollouts: int, *, parallel: int = 1, **changes: Any) -> Search:
     return Search(
-        settings=SearchSettings(),
+        settings=SearchSettings(max_rollouts=rollouts),
+        agent=Introduction("a simulated agent", ""),
         seed=world.seed,
         parallel=parallel,
         baseline=Candidate({"prompt": BASELINE}),
         tasks=world.tasks,
         source=world,
-        budget=Budget([Stage(max_rollouts=rollouts, max_cost=None, parallel=parallel)]),
+        budget=Budget([Stage(max_rollouts=rollouts, max_cost=None)]),
         easier_tasks=lambda: world.easier,
         **changes,
     )

@@ -152,8 +152,10 @@ evolve: []
 loop: null
 # rewrite: reflection sees traces. rule: it adds one rule; auto's choice for local/.
 reflection_style: auto
-# The longest prompt that a search may try; with `evolve`, the most that it may write.
-max_prompt_chars: 6000
+# The longest that the winner may be; with `evolve`, the most that a search may add. Unset, it may add 40,000 characters, or 8,000 for a local/ model.
+max_prompt_chars: null
+# The most training rows that a search may quote as examples.
+examples: 20
 # For optuna: values to try, such as {temperature: [0, 0.7], step_limit: [30, 100]}.
 tune: {}
 

@@ -14,8 +14,8 @@ Choices = Annotated[list[Annotated[int | float, Field(ge=0)]], Field(min_length=
 class SearchSettings(Strict):
     """The search of `optimize`."""
 
-    strategy: Annotated[Literal["gepa", "racing", "stock", "optuna"], Lower] = setting(
-        "gepa", "How to search.", flag="gepa|racing|stock|optuna"
+    strategy: Annotated[Literal["gepa", "optuna", "stock"], Lower] = setting(
+        "gepa", "How to search.", flag="gepa|optuna|stock"
     )
     max_rollouts: Count = setting(200, "The ceiling for the search; the test is extra.", flag="N")
     from_result: Path | None = setting(
@@ -32,8 +32,13 @@ class SearchSettings(Strict):
     reflection_style: Annotated[Literal["auto", "rewrite", "rule"], Lower] = setting(
         "auto", "rewrite: reflection sees traces. rule: it adds one rule; auto's choice for local/."
     )
-    max_prompt_chars: Count = setting(
-        6000, "The longest prompt that a search may try; with `evolve`, the most that it may write."
+    max_prompt_chars: Count | None = setting(
+        None,
+        "The longest that the winner may be; with `evolve`, the most that a search may add. "
+        "Unset, it may add 40,000 characters, or 8,000 for a local/ model.",
+    )
+    examples: Annotated[int, Field(ge=0)] = setting(
+        20, "The most training rows that a search may quote as examples.", flag="N"
     )
     tune: dict[Literal["temperature", "step_limit"], Choices] = setting(
         {}, "For optuna: values to try, such as {temperature: [0, 0.7], step_limit: [30, 100]}."

@@ -19,9 +19,6 @@ class Stage(Stored):
 
     max_rollouts: int
     max_cost: float | None
-    parallel: int
-    parallel_from: dict[int, int] = {}
-    """A resume may change --parallel. It applies from a rollout that no earlier try had reached."""
     out_of_money_at: int | None = None
     """The number of rollouts at which the rest of the money was kept for the final test."""
     funded: tuple[int, int] = (0, 0)
@@ -48,12 +45,6 @@ class Budget:
     @property
     def stage_count(self) -> int:
         return len(self._stages)
-
-    @property
-    def parallel(self) -> int:
-        changes = self.stage.parallel_from
-        reached = [start for start in changes if start <= self.used]
-        return changes[max(reached)] if reached else self.stage.parallel
 
     @property
     def left(self) -> int:

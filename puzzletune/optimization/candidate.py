@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from puzzletune.core.arm import Arm
@@ -20,6 +21,13 @@ class Candidate:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Changes to `temperature` or `step_limit`."""
 
+    @classmethod
+    def named(cls, name: str, prompts: Prompts, tune: Mapping[Any, Sequence[Any]]) -> "Candidate":
+        """The one with this id. An arm does not say which of its settings were tuned."""
+        choices = product(*([(), *([(key, value)] for value in tune[key])] for key in tune))
+        tuned = (cls(prompts, dict(pair for part in each for pair in part)) for each in choices)
+        return next((each for each in tuned if each.id == name), cls(prompts))
+
     @cached_property
     def id(self) -> str:
         return digest({"prompts": dict(self.prompts), "settings": dict(self.settings)})[:8]
@@ -34,10 +42,10 @@ class Candidate:
     def lines(self) -> list[str]:
         return [line.strip() for line in self.text.splitlines() if line.strip()]
 
-    @cached_property
-    def wording(self) -> str:
-        """Equal for prompts that differ only in case, spacing, or the order or repeats of lines."""
-        return " ".join(" ".join(sorted({line.lower() for line in self.lines})).split())
+    @property
+    def size(self) -> int:
+        """In characters."""
+        return sum(map(len, self.prompts.values()))
 
     def as_arm(self, baseline: Arm, name: str | None = None) -> Arm:
         temperature = self.settings.get("temperature", baseline.model.temperature)

@@ -63,8 +63,10 @@ class CopiedLines:
         spans = range(2, _LONG_RUN + 1)
         runs = {tokens[i : i + size] for size in spans for i in range(len(tokens) - size + 1)}
         telling = {_spaced(run): len(run) for run in runs if _is_telling(run)}
+        spaced = _spaced(tokens)
         for hidden in self._hidden:
-            for run, size in telling.items():
+            whole = {each: 0 for each in hidden.long_lines if each in spaced}
+            for run, size in (telling | whole).items():
                 found = run in hidden.lines or (size == _LONG_RUN and run in hidden.text)
                 if found and run not in self._own and not hidden.is_visible(run):
                     return hidden.task.name
@@ -74,8 +76,10 @@ class CopiedLines:
 class _Hidden:
     def __init__(self, task: Task) -> None:
         self.task = task
-        lines = (line for text in task.hidden_texts for line in _particular_lines(text))
+        lines = {line for text in task.hidden_texts for line in _particular_lines(text)}
         self.lines = frozenset(map(_spaced, lines))
+        self.long_lines = [_spaced(x) for x in lines if len(x) > _LONG_RUN and _is_telling(x)]
+        """Such a line can be particular as a whole, though no part of it is."""
         self.text = "\n".join(self.lines)
 
     def is_visible(self, run: str) -> bool:

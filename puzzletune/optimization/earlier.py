@@ -17,30 +17,25 @@ from puzzletune.core.records import FORMAT_VERSION, Step, Stored
 from puzzletune.core.task import Task
 from puzzletune.core.text import shorten
 from puzzletune.optimization.candidate import Candidate, Trial
-from puzzletune.optimization.gepa_search.file_rules import FileRuleBook
-from puzzletune.optimization.gepa_search.rules import RuleBook
 from puzzletune.optimization.plan import PLAN, Plan
 from puzzletune.optimization.search import EarlierTrial
 from puzzletune.optimization.split import Split
 from puzzletune.report.result import OptimizeResult
 from puzzletune.store.batch import Batch, TaskEntry, differences, no_results
-from puzzletune.store.decisions import Decisions, Diagnosis, Rule, Run
+from puzzletune.store.decisions import Diagnosis, Run, stored_diagnoses
 from puzzletune.store.rollout import Rollout, read_steps
 from puzzletune.store.search import BEST, RESULT, SEARCH, SEARCH_BATCH, TEST_BATCH, SearchRecord
 from puzzletune.tasks.select import select_tasks
 
 EARLIER = "earlier.json"
-_MOST_RULES = 60
-"""More could not be told apart, so candidates that would need more are left out."""
 _MOST_TRACES = 40
 """Reflection reads only the latest failures, and traces are large."""
 
 
 class EarlierRollout(Stored):
-    prompts: dict[str, str]
     rollout: Rollout
-    rules: tuple[int, ...] = ()
-    """How its prompts differ from the winner's, as positions in `Earlier.rules`."""
+    prompts: dict[str, str] = {}
+    """Only the first rollout of each candidate holds them."""
     steps: tuple[Step, ...] = ()
     diagnosis: Diagnosis | None = None
 
@@ -59,7 +54,6 @@ class Earlier(Stored):
     test: list[str]
     tests: int
     """How many prompts have been tested against a baseline on these test tasks."""
-    rules: tuple[Rule, ...]
     rollouts: tuple[EarlierRollout, ...]
 
     def winner(self, baseline: Arm) -> Arm:
@@ -94,10 +88,10 @@ class Earlier(Stored):
         same = {
             task.name for task in tasks if _unchanged(self.train[task.name], TaskEntry.of(task))
         }
+        candidates = {e.rollout.arm: Candidate(e.prompts) for e in self.rollouts if e.prompts}
         return [
             EarlierTrial(
-                Candidate(each.prompts),
-                frozenset(each.rules),
+                candidates[each.rollout.arm],
                 Trial(each.rollout, partial(list, each.steps)),
                 each.diagnosis,
             )
@@ -140,8 +134,6 @@ def read_earlier(source: Path, out: Path) -> Earlier:
     before = read_record(source / EARLIER, Earlier) if (source / EARLIER).exists() else None
     puzzles = result.settings.get("puzzles")
     older = before.rollouts if before and before.arm == arm else ()
-    book = (FileRuleBook if record.evolved else RuleBook)(winner.prompts)
-    rules, rollouts = _by_rule(book, [*older, *_rollouts(batch, arm)])
     tests = max(1, len(list((source / TEST_BATCH).glob(f"{BEST}-*")))) if fixed["test"] else 0
     return Earlier(
         source=source.resolve().name,
@@ -152,34 +144,18 @@ def read_earlier(source: Path, out: Path) -> Earlier:
         train={name: batch.manifest.tasks[name] for name in fixed["train"]},
         test=fixed["test"],
         tests=record.earlier_tests + tests,
-        rules=rules,
-        rollouts=rollouts,
+        rollouts=(*older, *_rollouts(batch, arm)),
     )
-
-
-def _by_rule(
-    winner: RuleBook, rollouts: Sequence[EarlierRollout]
-) -> tuple[tuple[Rule, ...], tuple[EarlierRollout, ...]]:
-    """The latest rollouts come first in the claim on the rules that there is room for."""
-    positions: dict[Rule, int] = {}
-    kept = []
-    for each in reversed(rollouts):
-        changes = winner.changes_to(each.prompts)
-        if len(positions.keys() | changes) <= _MOST_RULES:
-            held = tuple(positions.setdefault(rule, len(positions)) for rule in changes)
-            kept.append(each.model_copy(update={"rules": held}))
-    return tuple(positions), tuple(reversed(kept))
 
 
 def _rollouts(batch: Batch, arm: Mapping[str, Any]) -> Iterator[EarlierRollout]:
     arms = batch.manifest.arms
     rollouts = [each for each in batch.scored() if _without_prompts(arms[each.arm].settings) == arm]
     rollouts.sort(key=lambda rollout: rollout.finished_at)
-    decided = Decisions(batch.folder).iterations
-    diagnoses = {each.of: each for iteration in decided for each in iteration.diagnoses}
+    diagnoses, unsaid = stored_diagnoses(batch.folder), dict(arms)
     for age, rollout in zip(range(len(rollouts), 0, -1), rollouts, strict=True):
         yield EarlierRollout(
-            prompts=arms[rollout.arm].settings["prompts"],
+            prompts=unsaid.pop(rollout.arm).settings["prompts"] if rollout.arm in unsaid else {},
             rollout=rollout,
             steps=tuple(read_steps(batch.rollout_folder(rollout))) if age <= _MOST_TRACES else (),
             diagnosis=diagnoses.get(Run(candidate=rollout.arm, task=rollout.task, run=rollout.run)),

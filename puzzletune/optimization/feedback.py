@@ -1,5 +1,6 @@
-"""What reflection is told of a rollout: a digest whose size does not depend on the trace's."""
+"""What reflection is told of a rollout: its outcome, its trace, or a digest of both."""
 
+import itertools
 from collections.abc import Sequence
 
 from puzzletune.answers.value_matching import appears
@@ -12,6 +13,7 @@ from puzzletune.tasks.credit import FAILURES
 
 _SHOWN_ERRORS = 2
 _SHOWN_LAST = 2
+_WHOLE_REPLY = 20_000
 
 
 def excerpt(text: str, limit: int) -> str:
@@ -19,7 +21,7 @@ def excerpt(text: str, limit: int) -> str:
 
 
 def digest_of_trial(task: Task, trial: Trial) -> str:
-    """At most about 7,000 characters."""
+    """A lone reply comes whole. The digest of a longer trace has about 7,000 characters at most."""
     if trial.digest is not None:
         return trial.digest
     if trial.unscored:
@@ -27,20 +29,26 @@ def digest_of_trial(task: Task, trial: Trial) -> str:
     if trial.rollout.correct:
         return f"Correct, in {trial.rollout.steps} steps."
     steps = trial.steps()
+    if len(steps) == 1 and steps[0].command is None:
+        return f"{outcome_of(task, trial)}\n{excerpt(trace_text(steps), _WHOLE_REPLY)}"
     shown = [_describe(number, steps[number - 1]) for number in _key_steps(steps)]
     return "\n".join([outcome_of(task, trial), *shown])
 
 
-def outcome_of(task: Task, trial: Trial, solution_chars: int = 1200) -> str:
-    """How a failed rollout was graded, beside the worked solution."""
+def outcome_of(task: Task, trial: Trial, room: int = 1200) -> str:
+    """How a failed rollout was graded, beside the worked solution. Each may take `room`."""
     rollout, steps = trial.rollout, trial.steps()
     lines = [
         f"Failed ({rollout.failure or rollout.status}). {lesson(task, rollout, steps)}",
-        f"Grader: {excerpt(rollout.feedback, 1200)}",
+        f"Grader: {excerpt(rollout.feedback, room)}",
     ]
+    if rollout.score:
+        lines.append(f"Score: {rollout.score:.2g} of 1.")
     if rollout.expected:
-        submitted = excerpt(rollout.answer or "nothing", 200)
-        lines.append(f"Submitted: {submitted}. Right answer: {excerpt(rollout.expected, 200)}.")
+        submitted, right = (
+            excerpt(text, room // 6) for text in (rollout.answer or "nothing", rollout.expected)
+        )
+        lines.append(f"Submitted: {submitted}. Right answer: {right}.")
     checked = [milestone for milestone in rollout.milestones if milestone.reached is not None]
     if missed := [milestone for milestone in checked if not milestone.reached]:
         lines.append(
@@ -50,7 +58,7 @@ def outcome_of(task: Task, trial: Trial, solution_chars: int = 1200) -> str:
     if judged := rollout.details.get("judge_reason"):
         lines.append(f"Judge: {excerpt(judged, 400)}")
     if task.explanation:
-        lines.append(f"Worked solution: {excerpt(task.explanation, solution_chars)}")
+        lines.append(f"Worked solution: {excerpt(task.explanation, room)}")
     lines.append(f"The agent took {rollout.steps} steps, and ended by: {rollout.ended}.")
     return "\n".join(lines)
 
@@ -78,6 +86,19 @@ def lesson(task: Task, rollout: Rollout, steps: Sequence[Step]) -> str:
     if rollout.failure == "format" and rollout.ended != "format_errors":
         return f"The submitted file did not hold just the answer. {rollout.feedback}"
     return FAILURES.get(rollout.failure or "", excerpt(rollout.feedback, 200))
+
+
+def step_text(number: int, step: Step) -> str:
+    heading = f"### Step {number}" + (f", by {step.component}" if step.component else "")
+    parts = [heading, step.reasoning, step.thought]
+    if step.command is not None:
+        outcome = "timed out" if step.timed_out else f"exit {step.returncode}"
+        parts += [f"$ {step.command}", step.output, f"({outcome})"]
+    return "\n".join(part.strip() for part in parts if part.strip())
+
+
+def trace_text(steps: Sequence[Step]) -> str:
+    return "\n".join(itertools.starmap(step_text, enumerate(steps, 1)))
 
 
 def _key_steps(steps: Sequence[Step]) -> list[int]:

@@ -3,7 +3,8 @@
 import base64
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from puzzletune.answers.value_matching import Number, appears, as_number, numbers_in, value_of
 from puzzletune.core.task import Task
@@ -13,8 +14,8 @@ _COPIED_WORDS = 10
 """So many words in a row from an explanation are a copy."""
 _TELLING_DIGITS = 3
 """A number with fewer significant digits is ordinary, unless it is offered as an answer."""
-_SEARCHED_BY_THE_FIRST_RELEASE = ("checked", "repository")
-"""It did not check prompts for copied lines, and its searches must replay as they ran."""
+_SHARED = 2
+"""A value that so many different tasks have gives none of them away."""
 _OFFERED = re.compile(
     r"(?<!if the )(?<!if your )(?<!whether the )\b"
     r"(?:(?:answer|solution)\b[^.\n]{0,60}?(?:\bis\b|\bbe\b|[=:])|answer|submit|guess|echo)"
@@ -35,57 +36,59 @@ _SPELT = re.compile(rf"\b(?:{_NUMBER_WORD})(?:[\s,-]+(?:and\s+)?(?:{_NUMBER_WORD
 
 
 class Guard:
-    def __init__(
-        self, tasks: Iterable[Task], baseline: str, longest: int, *, files: bool = False
-    ) -> None:
+    def __init__(self, tasks: Sequence[Task], baseline: str) -> None:
         """What the baseline already says is the user's own, and is no leak.
 
-        Of `files` it is shown only what a search writes, so `longest` is a limit on that.
+        Nor is what several tasks share: that is knowledge of the field.
         """
-        self._baseline, self._files = _respelt(baseline), files
-        self._longest = longest if files else max(longest, 2 * len(baseline))
+        self._baseline = _respelt(baseline)
         self._copies = CopiedLines(baseline)
-        self._own_phrases = set(_phrases(baseline))
         self._numbers: dict[Number, str] = {}
         self._texts: dict[str, str] = {}
         self._ordinary: dict[str, str] = {}
-        self._phrases: dict[tuple[str, ...], str] = {}
+        distinct = {task.duplicate_key or task.name: task for task in tasks}.values()
+        keys = Counter(_plain(task.secrets[0]) for task in distinct if task.secrets)
+        # If most keys recur they are labels, and so is a rare one among them.
+        labels = 2 * sum(times for times in keys.values() if times > 1) > keys.total()
+        shared = Counter(value for task in distinct for value in set(map(_plain, task.secrets)))
+        phrases = Counter(phrase for task in distinct for phrase in set(_phrases(task.explanation)))
+        phrases.update(_phrases(baseline))
+        self._phrases = {
+            phrase: task.name
+            for task in distinct
+            for phrase in _phrases(task.explanation)
+            if phrases[phrase] == 1
+        }
         for task in tasks:
-            self.protect(task)
-
-    def protect(self, task: Task) -> None:
-        if self._files or task.kind not in _SEARCHED_BY_THE_FIRST_RELEASE:
             self._copies.protect(task)
-        self._phrases |= dict.fromkeys(
-            set(_phrases(task.explanation)) - self._own_phrases, task.name
-        )
-        for position, secret in enumerate(task.secrets):
-            secret = _plain(secret)
-            number = as_number(secret)
-            if _is_ordinary(secret, number) or appears(secret, self._baseline):
-                if position == 0:
-                    self._ordinary[secret] = task.name
-            elif number:
-                self._numbers[number] = task.name
-            else:
-                self._texts[secret] = task.name
-                if (worth := value_of(task.secrets[position])) and worth.last_place:
-                    self._numbers[worth] = task.name
-                for part in re.findall(r"\d[\d.]*\d", secret):
-                    if (inner := as_number(part)) and not _is_ordinary(part, inner):
-                        self._numbers[inner] = task.name
+            for position, secret in enumerate(task.secrets):
+                is_label = labels and position == 0 and not as_number(_plain(secret))
+                if shared[_plain(secret)] < _SHARED and not is_label:
+                    self._protect(secret, task.name, is_key=position == 0)
 
-    def objection(self, prompt: str) -> str | None:
-        """Why the prompt must not be tried, or None. It names a task and never a value."""
-        if not prompt.strip():
-            return "It is empty."
-        if len(prompt) > self._longest:
-            return f"It is {len(prompt)} characters long, over the limit of {self._longest}."
-        if task := self._leaked_task(prompt):
+    def _protect(self, written: str, task: str, *, is_key: bool) -> None:
+        secret = _plain(written)
+        number = as_number(secret)
+        if _is_ordinary(secret, number) or appears(secret, self._baseline):
+            if is_key:
+                self._ordinary[secret] = task
+        elif number:
+            self._numbers[number] = task
+        else:
+            self._texts[secret] = task
+            if (worth := value_of(written)) and worth.last_place:
+                self._numbers[worth] = task
+            for part in re.findall(r"\d[\d.]*\d", secret):
+                if (inner := as_number(part)) and not _is_ordinary(part, inner):
+                    self._numbers[inner] = task
+
+    def objection(self, rule: str) -> str | None:
+        """Why the rule must not be tried, or None. It names a task and never a value."""
+        if task := self._leaked_task(rule):
             return f"It carries the answer or an intermediate value of {task}."
-        if task := next(filter(None, map(self._phrases.get, _phrases(prompt))), None):
+        if task := next(filter(None, map(self._phrases.get, _phrases(rule))), None):
             return f"It copies from the explanation of {task}."
-        if task := self._copies.source_of(prompt):
+        if task := self._copies.source_of(rule):
             return f"It copies a line from the solution or the tests of {task}."
         return None
 

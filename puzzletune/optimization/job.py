@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 from puzzletune.commands.jobs import open_job
@@ -109,10 +108,7 @@ def _open(out: Path, setup: Setup) -> tuple[Plan, SearchRecord | None]:
 def _stored_best(record: SearchRecord, settings: SearchSettings) -> Candidate:
     """An older record lacks a candidate's tuned settings, but its id is a hash of them."""
     stored = next(each for each in record.candidates if each.id == record.best)
-    keys = list(map(str, settings.tune))
-    tuned = (dict(zip(keys, values, strict=True)) for values in product(*settings.tune.values()))
-    choices = (Candidate(stored.prompts, each) for each in (stored.settings, *tuned))
-    return next(candidate for candidate in choices if candidate.id == record.best)
+    return Candidate.named(record.best, stored.prompts, settings.tune)
 
 
 def _has_failed(out: Path, best: Candidate) -> bool:

@@ -1,11 +1,12 @@
 """`plan.json`: what a search was started with, so that resuming it cannot change it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from puzzletune.config.schema import Settings
+from puzzletune.config.search import SearchSettings
 from puzzletune.core.arm import Arm
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_record, write_json
@@ -15,19 +16,20 @@ from puzzletune.optimization.replay import SEEN
 from puzzletune.optimization.source import REFLECTIONS
 from puzzletune.optimization.split import Split
 from puzzletune.store.batch import MANIFEST, Batch, changed, differences
-from puzzletune.store.decisions import DECISIONS, SPARE_DECISIONS
+from puzzletune.store.decisions import DECISIONS
 from puzzletune.store.search import BEST_PROMPT, RESULT, SEARCH, SEARCH_BATCH, SPLIT, SearchRecord
 
 PLAN = "plan.json"
-ALGORITHM_VERSIONS = {"racing": 1, "stock": 1, "optuna": 1}
-"""Of the strategies that resume by replay. Raise one if it would decide otherwise than before."""
-_STARTED_AT_ONCE = 4
+_ALGORITHM_VERSION = 2
+_FIRST_PROMPT_LIMIT = 6000
+"""The default of `max_prompt_chars` in plans of version 1."""
 _STEERING_KEYS = ("strategy", "seed", "reflection_style", "max_prompt_chars", "tune", "judge")
 
 
 class Plan(Stored):
     format_version: Literal[1] = FORMAT_VERSION
     algorithm_version: int = 1
+    """Of the release that began it. `stock` resumes by replay, so it goes on as it was begun."""
     fixed: dict[str, Any]
     stages: tuple[Stage, ...]
 
@@ -35,10 +37,21 @@ class Plan(Stored):
         return self.model_copy(update={"stages": tuple(stages)})
 
 
+def _stored_plan(out: Path, wanted: Mapping[str, Any]) -> Plan:
+    """In today's terms: a `racing` search goes on as `gepa`, and the old default limit is unset."""
+    plan = read_record(out / PLAN, Plan)
+    fixed = dict(plan.fixed)
+    if fixed["strategy"] == "racing":
+        fixed["strategy"] = "gepa"
+    if plan.algorithm_version == 1 and fixed["max_prompt_chars"] in (_FIRST_PROMPT_LIMIT, None):
+        fixed["max_prompt_chars"] = wanted["max_prompt_chars"]
+    return plan.model_copy(update={"fixed": fixed})
+
+
 def write_plan(out: Path, plan: Plan, split: Split) -> None:
-    if (out / PLAN).exists() and _steering(read_record(out / PLAN, Plan)) != _steering(plan):
+    if (out / PLAN).exists() and _steering(_stored_plan(out, plan.fixed)) != _steering(plan):
         # Only a plan with no scored rollout can change so. Its first decisions no longer apply.
-        for name in (DECISIONS, SPARE_DECISIONS, SEEN):
+        for name in (DECISIONS, SEEN):
             (out / SEARCH_BATCH / name).unlink(missing_ok=True)
     write_json(out / PLAN, plan)
     write_json(out / SPLIT, {"format_version": FORMAT_VERSION, **split.names()})
@@ -57,7 +70,7 @@ def finished_search(out: Path, plan: Plan) -> SearchRecord | None:
         record, last = read_record(out / SEARCH, SearchRecord), plan.stages[-1]
     except InputError:
         return None  # The search finds its way again from its rollouts, at no cost.
-    if not record.stop_reason or read_record(out / PLAN, Plan).fixed != plan.fixed:
+    if not record.stop_reason or _stored_plan(out, plan.fixed).fixed != plan.fixed:
         return None
     if record.stages is not None:
         return record if record.stages == len(plan.stages) else None
@@ -67,13 +80,10 @@ def finished_search(out: Path, plan: Plan) -> SearchRecord | None:
 
 
 def check_replayable(out: Path, plan: Plan) -> None:
-    """Replaying another version's search would decide otherwise, and so pay again."""
-    strategy = plan.fixed["strategy"]
-    if plan.algorithm_version != ALGORITHM_VERSIONS.get(strategy, plan.algorithm_version):
+    """Replaying a later release's `stock` search would decide otherwise, and so pay again."""
+    if plan.fixed["strategy"] == "stock" and plan.algorithm_version > _ALGORITHM_VERSION:
         raise InputError(
-            f"{out} holds a search by version {plan.algorithm_version} of `{strategy}`, and this "
-            f"is version {ALGORITHM_VERSIONS[strategy]}. Go on with the puzzletune that began it, "
-            "or choose a new --out."
+            f"{out} was begun by a newer puzzletune. Go on with that, or choose a new --out."
         )
 
 
@@ -81,22 +91,20 @@ def make_plan(out: Path, settings: Settings, baseline: Arm, split: Split) -> Pla
     """The stored plan, with one more stage if a budget was raised; or a new one."""
     if (out / MANIFEST).exists():
         raise InputError(f"{out} holds the results of `puzzletune run`. Choose a new --out.")
-    flat, job, strategy = settings.flat(), settings.job, settings.search.strategy
+    flat, job = settings.flat(), settings.job
     fixed = baseline.describe() | {key: flat[key] for key in _STEERING_KEYS} | split.names()
     fixed["reflection_model"] = settings.reflection.reflection_model or baseline.model.name
+    if settings.search.examples != SearchSettings().examples:
+        fixed["examples"] = settings.search.examples
     if settings.judging.judge:
         fixed["judge_model"] = settings.judging.judge_model or baseline.model.name
-    stage = Stage(
-        max_rollouts=settings.search.max_rollouts, max_cost=job.max_cost, parallel=job.parallel
-    )
+    stage = Stage(max_rollouts=settings.search.max_rollouts, max_cost=job.max_cost)
     batch = Batch.preview(out / SEARCH_BATCH, [], [], 0)
     tried = {rollout.arm for rollout in batch.scored()}
     if not (tried and (out / PLAN).exists()):
-        return Plan(
-            fixed=fixed, stages=(stage,), algorithm_version=ALGORITHM_VERSIONS.get(strategy, 1)
-        )
+        return Plan(fixed=fixed, stages=(stage,), algorithm_version=_ALGORITHM_VERSION)
 
-    stored = read_record(out / PLAN, Plan)
+    stored = _stored_plan(out, fixed)
     before = dict(stored.fixed)
     # A reflection model may be replaced for as long as nothing rests on its replies.
     if not (batch.folder / REFLECTIONS).exists() or not (len(tried) > 1 or (out / RESULT).exists()):
@@ -107,13 +115,6 @@ def make_plan(out: Path, settings: Settings, baseline: Arm, split: Split) -> Pla
         changes.append(f"--max-rollouts was {last.max_rollouts}, and can only be raised")
     if changes:
         raise changed(out, changes)
-    widths = [last.parallel, *last.parallel_from.values()]
-    if stage.parallel != widths[-1]:
-        started = sum(1 for _ in batch.scored()) + 2 * max(widths) + _STARTED_AT_ONCE
-        start = max([started, *(each + 1 for each in last.parallel_from)])
-        last = last.model_copy(
-            update={"parallel_from": last.parallel_from | {start: stage.parallel}}
-        )
     if last.out_of_money_at is None:
         extended = stage.max_rollouts > last.max_rollouts
         last = last.model_copy(update={"max_cost": stage.max_cost})  # The cap that may now bind.

@@ -1,4 +1,4 @@
-"""Asks the reflection model for a better prompt, and reads its reply."""
+"""Asks a small reflection model for one rule, and finds a whole new prompt in a reply."""
 
 import json
 import re
@@ -8,31 +8,8 @@ from dataclasses import dataclass
 
 from puzzletune.core.errors import ContextFull, ProviderError
 from puzzletune.core.model import Reply
-from puzzletune.core.prompts import clean_prompt
 from puzzletune.optimization.feedback import excerpt
 from puzzletune.optimization.search import Search
-
-_REWRITE = """\
-You are improving the instructions of {agent}. \
-The new instructions will be judged on other tasks, which you will never see.{role}
-
-The current instructions:
-```
-{prompt}
-```
-
-Some attempts that the agent made under them, each with its feedback:
-
-{attempts}
-{setbacks}
-Work out which general habit would have prevented these failures, the commonest first. Then write \
-the new instructions: keep what is there word for word, unless it did harm, and add or sharpen \
-only what the failures call for, one rule a line. Do not mention any answer, any intermediate \
-value or any one task, and do not copy from a worked solution: such a proposal is thrown away. \
-{told} Stay under {longest} characters.
-
-End your reply with the whole of the new instructions in one block, fenced with four \
-backticks."""
 
 _RULE = """\
 An assistant solves puzzles by writing Python code. Its attempts failed for these reasons:
@@ -48,21 +25,7 @@ It failed on this task: {statement}
 
 Write one short, general rule that tells the assistant how to avoid such a mistake."""
 _RULE_OPENING = "Rule: Always"
-_ATTEMPTS_CHARS = 48_000
 _REFUSAL = re.compile(r"(?:I\W?m |I am )?sorry\b|I (?:can\W?t|cannot|won\W?t)\b", re.IGNORECASE)
-
-
-def about_the_agent(search: Search) -> dict[str, str]:
-    """The parts of a request that say what is being instructed."""
-    if search.direct:
-        return {
-            "agent": "a model that answers each task in one reply, with no tools",
-            "told": "The model is told nothing but these instructions and the task.",
-        }
-    return {
-        "agent": "an agent that solves tasks on a computer with no network",
-        "told": "The submission rules and the format of actions are given to the agent separately.",
-    }
 
 
 @dataclass(frozen=True)
@@ -79,59 +42,16 @@ class ReflectionExample:
         return found[1] if found else None
 
 
-@dataclass(frozen=True)
-class Proposal:
-    prompt: str
-    reply: str
-    cut_off: bool
-
-
-def rewrite(
-    search: Search,
-    prompt: str,
-    attempts: Sequence[ReflectionExample],
-    *,
-    role: str | None,
-    setbacks: Sequence[str],
-    draw: int,
-) -> Proposal:
-    """`setbacks` are earlier edits that did not pay. The attempts shrink until they fit."""
-    avoid = "".join(f"- {excerpt(setback, 400)}\n" for setback in setbacks)
-    for room in (_ATTEMPTS_CHARS, _ATTEMPTS_CHARS // 4, _ATTEMPTS_CHARS // 24):
-        each = room // len(attempts)
-        request = _REWRITE.format(
-            role=f" The agent has several prompts, of which this is `{role}`." if role else "",
-            prompt=prompt,
-            attempts="\n\n".join(
-                f"### Attempt {number}\nTask: {excerpt(attempt.statement, each // 4)}\n"
-                f"Feedback: {attempt.feedback[: each * 3 // 4]}"
-                for number, attempt in enumerate(attempts, 1)
-            ),
-            setbacks=f"\nEdits that were tried and dropped:\n{avoid}" if avoid else "",
-            longest=search.settings.max_prompt_chars,
-            **about_the_agent(search),
-        )
-        try:
-            reply = search.reflect([{"role": "user", "content": request}], draw)
-        except ContextFull:
-            continue
-        text, closed = new_instructions(reply.text)
-        return Proposal(
-            clean_prompt(text), reply.text, reply.finish_reason == "length" or not closed
-        )
-    raise context_too_small()
-
-
 def add_rule(
     search: Search, prompt: str, attempts: Sequence[ReflectionExample], *, draw: int
-) -> Proposal:
+) -> tuple[str, str]:
+    """The prompt with one more rule, or nothing if there is none; and the reply."""
     lessons = Counter(filter(None, (attempt.lesson for attempt in attempts))).most_common(1)
     lesson = lessons[0][0] if lessons else None
     shown = next((attempt for attempt in attempts if attempt.lesson == lesson), None)
     request = rule_request(search, prompt, lesson, shown)
     rule, reply = ask_for_a_rule(search.reflect, request, draw)
-    text = f"{prompt}\n{rule}" if rule else ""
-    return Proposal(clean_prompt(text), reply.text, reply.finish_reason == "length")
+    return f"{prompt}\n{rule}" if rule else "", reply.text
 
 
 def rule_request(

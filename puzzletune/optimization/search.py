@@ -7,15 +7,15 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from puzzletune.config.search import SearchSettings
+from puzzletune.core.arm import Introduction
 from puzzletune.core.errors import ProviderError
 from puzzletune.core.model import Message, Reply, Spend
 from puzzletune.core.task import Task
 from puzzletune.optimization.budget import Budget
 from puzzletune.optimization.candidate import Candidate, Trial
-from puzzletune.optimization.guard import Guard
 from puzzletune.optimization.source import RolloutSource
 from puzzletune.optimization.trials import Trials
-from puzzletune.store.decisions import Decisions, Diagnosis, Rule
+from puzzletune.store.decisions import Decisions, Diagnosis, Iteration
 from puzzletune.store.search import (
     CandidateRecord,
     CauseRecord,
@@ -25,24 +25,11 @@ from puzzletune.store.search import (
     SearchRecord,
 )
 
+USUAL_ROOM = 40_000
+"""The characters that a search may add, unless `max_prompt_chars` is set."""
+MOST_VALIDATION_TASKS = 35
+"""Of `stock`. `dspy.GEPA` advises against more."""
 _UNREADABLE_IN_A_ROW = 8
-
-
-@dataclass(frozen=True)
-class Ablations:
-    """Parts of a search that the benchmark switches off one by one, to see whether each pays."""
-
-    no_partial_credit: bool = False
-    no_task_selection: bool = False
-    no_easier_tasks: bool = False
-    no_diagnosis: bool = False
-    no_recombination: bool = False
-    no_rewording: bool = False
-    no_shared_words: bool = False
-    no_shrunk_front: bool = False
-    no_paired_acceptance: bool = False
-    no_cause_prior: bool = False
-    no_pruning: bool = False
 
 
 @dataclass
@@ -57,8 +44,6 @@ class Entry:
 
 class EarlierTrial(NamedTuple):
     candidate: Candidate
-    rules: frozenset[int]
-    """Positions in `earlier_rules`."""
     trial: Trial
     diagnosis: Diagnosis | None
 
@@ -73,12 +58,17 @@ class Search:
     tasks: Sequence[Task]
     source: RolloutSource
     budget: Budget
+    agent: Introduction
     parallel: int = 1
     evolving: Sequence[str] = ()
     """The files and folders that the candidates' texts are of. Empty if they are prompts."""
     one_rule_at_a_time: bool = False
     direct: bool = False
     """The agent runs no commands: it only replies."""
+    sends_examples: bool = False
+    """The agent sends a prompt's example lines as turns of the chat."""
+    usual_room: int = USUAL_ROOM
+    most_validation_tasks: int = MOST_VALIDATION_TASKS
     easier_tasks: Callable[[], Sequence[Task]] = list
     """Makes easier relatives of the training tasks, if their families are known."""
     on_change: Callable[["Search"], None] = lambda search: None
@@ -87,9 +77,9 @@ class Search:
     decisions: Decisions = field(default_factory=Decisions)
     earlier: Sequence[EarlierTrial] = ()
     """The rollouts of the result that `--from` names."""
-    earlier_rules: Sequence[Rule] = ()
     earlier_tests: int = 0
-    ablations: Ablations = field(default_factory=Ablations)
+    undecided: Iteration | None = None
+    """The candidates and rollouts in its folder that `decisions` does not explain."""
 
     entries: dict[str, Entry] = field(default_factory=dict)
     rejected: list[RejectedProposal] = field(default_factory=list)
@@ -107,9 +97,13 @@ class Search:
         self._counting = threading.Lock()
         self.entries[self.baseline.id] = Entry(self.baseline, None, "")
 
-    def new_guard(self) -> Guard:
-        baseline, longest = self.baseline.text, self.settings.max_prompt_chars
-        return Guard(self.tasks, baseline, longest, files=bool(self.evolving))
+    @property
+    def room(self) -> int:
+        """How many characters a candidate may have beyond the baseline's."""
+        limit = self.settings.max_prompt_chars
+        if limit is None:
+            return self.usual_room
+        return limit if self.evolving else limit - self.baseline.size
 
     def admit(self, candidate: Candidate, parent: Candidate, reflection: str) -> None:
         self._unreadable = 0
@@ -174,18 +168,6 @@ class Search:
             stages=self.budget.stage_count,
         )
 
-    def _ranking(self, entry: Entry) -> str:
-        """For a strategy that drops no candidate, and picks its winner by the estimates."""
-        if entry.candidate.id == self.best.id:
-            return (
-                "It leads." if entry.parent else "No other candidate is likely enough to beat it."
-            )
-        return (
-            "It stayed in the search, and another candidate has a better claim."
-            if entry.parent
-            else ""
-        )
-
     def _candidate_record(self, entry: Entry) -> CandidateRecord:
         finished = self.trials.finished(entry.candidate)
         passes = [bool(trial.rollout.correct) for trial in finished if not trial.unscored]
@@ -199,5 +181,5 @@ class Search:
             pass_rate=fmean(passes) if passes else None,
             estimate=entry.estimate,
             accepted=entry.accepted,
-            decision=entry.decision or self._ranking(entry),
+            decision=entry.decision,
         )

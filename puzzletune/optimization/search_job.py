@@ -1,32 +1,33 @@
 """Runs a strategy inside a job, and keeps `search.json` current."""
 
 import time
-from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+from puzzletune.agents.direct import DirectAgent
 from puzzletune.commands.estimate import say_detectable_gain
 from puzzletune.core.console import say
-from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_json, write_atomically, write_json
 from puzzletune.core.task import Task
 from puzzletune.optimization.budget import Budget
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.judge import JudgedRolloutSource
 from puzzletune.optimization.money import SearchFunds
-from puzzletune.optimization.plan import ALGORITHM_VERSIONS, PLAN, Plan
+from puzzletune.optimization.plan import PLAN, Plan
 from puzzletune.optimization.replay import ReplayedSource
-from puzzletune.optimization.search import Search
+from puzzletune.optimization.search import MOST_VALIDATION_TASKS, USUAL_ROOM, Search
 from puzzletune.optimization.setup import Setup
 from puzzletune.optimization.source import JobRolloutSource, RolloutSource
 from puzzletune.optimization.strategies import STRATEGIES, warn_of_a_small_budget
+from puzzletune.optimization.undecided import read_undecided
 from puzzletune.runner.job import Job
-from puzzletune.store.decisions import DECISIONS, Decisions
-from puzzletune.store.rollout import Rollout
+from puzzletune.store.decisions import Decisions
 from puzzletune.store.search import RESULT, SEARCH, SearchRecord
 from puzzletune.tasks.families.fresh import easier_relatives
 
 _EASIER_TASKS = 12
+_ROOM_IN_A_SMALL_CONTEXT = 8000
 _SAVING_SHARE = 0.05
 """The most of the time that may go to rewriting the record, which grows with the search."""
 
@@ -39,18 +40,18 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
     source = JobRolloutSource(
         job, baseline, settings, lambda trial: name != "stock" or trial.refused
     )
-    scored, decisions = source.batch.scored(), Decisions(source.batch.folder)
-    stored = len(scored)
-    if name not in ALGORITHM_VERSIONS:
-        _check_decided(scored, decisions, source.batch.folder)
+    stored, decisions = len(source.batch.scored()), Decisions(source.batch.folder)
+    original, undecided = Candidate(baseline.texts), None
     funds = SearchFunds(job, setup, stored)
     outer: RolloutSource = source
     models = [source.reflection_model]
     if settings.judging.judge and name != "stock":
         outer = JudgedRolloutSource(source, settings.judging.connection)
         models.append(outer.model)
-    if name in ALGORITHM_VERSIONS:
+    if name == "stock":
         outer = ReplayedSource(outer, job, source.batch.folder)
+    else:
+        undecided = read_undecided(out, source.batch, decisions, original, settings.search)
     if not (out / RESULT).exists():
         warn_of_a_small_budget(settings.search, settings.job.parallel, len(split.train))
         if split.test:
@@ -60,6 +61,7 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         job.check(baseline)
         funds.check_beforehand()
 
+    @cache
     def easier_tasks() -> list[Task]:
         held_out = {task.statement for task in split.test}
         relatives = easier_relatives(split.train, _EASIER_TASKS, seed)
@@ -69,11 +71,14 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         return easier
 
     style, saver = settings.search.reflection_style, _Saver(out, stored)
+    # `stock` is `dspy.GEPA` at its defaults, but a plan of version 1 has to replay as it ran.
+    as_shipped = name == "stock" and plan.algorithm_version > 1
     search: Search = Search(
         settings=settings.search,
         seed=seed,
         parallel=settings.job.parallel,
-        baseline=Candidate(baseline.texts),
+        baseline=original,
+        agent=baseline.agent.introduce(),
         evolving=baseline.evolving,
         tasks=split.train,
         source=outer,
@@ -83,14 +88,17 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
             lambda stages: write_json(out / PLAN, plan.with_stages(stages)),
         ),
         one_rule_at_a_time=style == "rule"
-        or (style == "auto" and source.reflection_model.is_local),
+        or (style == "auto" and source.reflection_model.is_local and not as_shipped),
         direct=not baseline.agent.needs_sandbox,
+        sends_examples=isinstance(baseline.agent, DirectAgent) and not baseline.evolving,
+        usual_room=_ROOM_IN_A_SMALL_CONTEXT if baseline.model.is_local else USUAL_ROOM,
+        most_validation_tasks=MOST_VALIDATION_TASKS if as_shipped else len(split.train),
+        undecided=undecided,
         easier_tasks=easier_tasks,
         interrupt=job.stop.request,
         on_change=saver.save_now_and_then,
         decisions=decisions,
         earlier=earlier.trials(baseline, split.train) if earlier else (),
-        earlier_rules=earlier.rules if earlier else (),
         earlier_tests=earlier.tests if earlier else 0,
     )
     job.progress.begin("Search", settings.search.max_rollouts)
@@ -107,15 +115,6 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         (out / RESULT).unlink()  # It speaks of another prompt.
     saver.save(search)
     return search.record()
-
-
-def _check_decided(scored: Sequence[Rollout], decisions: Decisions, folder: Path) -> None:
-    decided = {(run.candidate, run.task, run.run) for run in decisions.runs}
-    if lost := sum((each.arm, each.task, each.run) not in decided for each in scored):
-        raise InputError(
-            f"{folder / DECISIONS} and its copy lack the decisions behind {lost} rollouts, so "
-            "going on would pay for them again. Restore either file, or choose a new --out."
-        )
 
 
 class _Saver:

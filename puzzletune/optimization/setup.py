@@ -34,12 +34,6 @@ class Setup(NamedTuple):
 def set_up(settings: Settings, arms: Sequence[Arm], out: Path) -> Setup:
     if len(arms) != 1:
         raise InputError("`optimize` improves one arm. Leave one in the config's `arms`.")
-    if "strategy" not in settings.given and (out / PLAN).exists():
-        begun_with = read_record(out / PLAN, Plan).fixed["strategy"]
-        if (
-            begun_with == "racing"
-        ):  # It was the default once, so the same command must go on with it.
-            settings = settings.replace(strategy=begun_with)
     if settings.search.tune and settings.search.strategy != "optuna":
         raise InputError("`tune` is for --strategy optuna. Choose that, or remove `tune`.")
     arm = with_evolving_files(arms[0], settings)

@@ -25,7 +25,7 @@ from puzzletune.optimization.budget import BudgetSpent
 from puzzletune.optimization.candidate import Candidate, Trial
 from puzzletune.optimization.program import TrialProgram, examples, metric
 from puzzletune.optimization.reflection import ReflectionExample, add_rule, context_too_small
-from puzzletune.optimization.search import Search
+from puzzletune.optimization.search import MOST_VALIDATION_TASKS, Search
 
 ROLLOUTS_PER_PROPOSAL = 6
 """Parent and child on a minibatch of three, before any validation."""
@@ -35,15 +35,15 @@ _SMALLEST_VALIDATION_SET = 3
 _NO_CEILING_OF_ITS_OWN = 10**9
 
 
-def validation_size(tasks: int) -> int:
+def validation_size(tasks: int, most: int = MOST_VALIDATION_TASKS) -> int:
     """GEPA asks for a validation set of its own, and a smaller one leaves it more proposals."""
-    return tasks // 2 if tasks // 2 >= _SMALLEST_VALIDATION_SET else tasks
+    return min(tasks // 2, most) if tasks // 2 >= _SMALLEST_VALIDATION_SET else tasks
 
 
 def run_stock(search: Search) -> None:
     tasks = list(search.tasks)
     random.Random(search.seed).shuffle(tasks)
-    val = tasks[: validation_size(len(tasks))]
+    val = tasks[: validation_size(len(tasks), search.most_validation_tasks)]
     train = tasks[len(val) :] or tasks
     engine = _ReflectionEngine(search)
     watcher = _Watcher(search)
@@ -145,7 +145,7 @@ class _ReflectionEngine:
 
 
 class _RecordingProposer(InstructionProposer):  # type: ignore[misc]
-    """DSPy's own proposer. A model too small for it gets the one-rule style, as in racing."""
+    """DSPy's own proposer, unless `reflection_style: rule` asks for one rule at a time."""
 
     def __init__(self, search: Search, engine: _ReflectionEngine) -> None:
         super().__init__()
@@ -163,8 +163,7 @@ class _RecordingProposer(InstructionProposer):  # type: ignore[misc]
             attempts = [
                 ReflectionExample("", record["Feedback"]) for record in reflective_dataset[name]
             ]
-            proposal = add_rule(search, candidate[name], attempts, draw=search.reflections.calls)
-            text, reply = proposal.prompt, proposal.reply
+            text, reply = add_rule(search, candidate[name], attempts, draw=search.reflections.calls)
         else:
             try:
                 text = super().__call__(candidate, reflective_dataset, [name])[name]

@@ -1,41 +1,46 @@
 """`decisions.jsonl`: what a search chose to do, written before it is done.
 
 A resumed search reads these in place of deciding again, so neither a lost rollout nor a changed
-algorithm sends it another way. Later decisions rest on each line, so it is written to two files.
+algorithm sends it another way.
 """
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from puzzletune.core.files import append_line, read_lines
 from puzzletune.core.records import FORMAT_VERSION, Stored
-from puzzletune.store.search import RejectedProposal
+from puzzletune.store.search import RejectedProposal, RuleKind
 
-DECISIONS, SPARE_DECISIONS = "decisions.jsonl", "decisions-copy.jsonl"
+DECISIONS = "decisions.jsonl"
 
 
 class Rule(Stored):
-    """One change to the baseline: a piece of advice to add, or one of its lines to alter."""
+    """One difference from the baseline, which a candidate either holds or lacks."""
 
-    prompt: str
+    kind: RuleKind
+    prompt: str = ""
     """The name of the prompt that it changes."""
-    text: str
+    text: str = ""
     """Empty if it deletes a line."""
     cause: str = ""
     """The cause of failure that it answers."""
+    sources: dict[str, float] = {}
+    """The tasks that led to it, each with how surely it is about that task, from 0 to 1."""
     line: int | None = None
     """The baseline's line that it replaces or deletes."""
     after: int | None = None
-    """The baseline's line that it follows; None is the end."""
-    replaces: int | None = None
-    """The earlier rule that it sharpens. No prompt holds both."""
+    """The baseline's line that it follows; None leaves the place to the document."""
+    rival: int | None = None
+    """An earlier rule that it repeats or revises. No candidate holds both."""
+    setting: tuple[str, int | float] | None = None
+    """A setting of the agent, and its value."""
 
 
 class Run(Stored):
-    """Names one rollout."""
+    """The name of one rollout."""
 
     candidate: str
     task: str
@@ -43,8 +48,11 @@ class Run(Stored):
 
 
 class Child(Stored):
-    parent: str
+    """A candidate, and the rollouts that an iteration gives it."""
+
+    parent: str | None
     prompts: dict[str, str]
+    settings: dict[str, int | float] = {}
     rules: tuple[int, ...]
     """By their position among all rules of the search."""
     reflection: str
@@ -52,6 +60,8 @@ class Child(Stored):
 
 
 class Diagnosis(Stored):
+    """The reflection model's reading of one long trace."""
+
     of: Run
     step: int | None
     """Where things went wrong; None if the reflection model named no step."""
@@ -62,28 +72,41 @@ class Diagnosis(Stored):
 
 
 class Reflection(Stored):
-    """One request for edits."""
+    """One request for edits, and what came of it."""
 
-    outcome: Literal["new", "nothing_new", "unreadable"]
-    objection: str = ""
+    failures: tuple[Run, ...] = ()
+    """The rollouts that it showed."""
+    drafted_from: tuple[str, ...] = ()
+    """The tasks that it showed with their keys, and without a rollout."""
+    readable: bool = True
+    rules: tuple[Rule, ...] = ()
+    """Those that are new in it."""
+    repeated: dict[int, dict[str, float]] = {}
+    """Known rules that it proposed again, each with its further sources."""
+    doubted: tuple[int, ...] = ()
+    """Known rules that it asked to delete."""
+    rejected: tuple[RejectedProposal, ...] = ()
 
 
 class Iteration(Stored):
-    """The first has no children, and its validation runs are the baseline's first rollouts."""
+    """One turn of the search's loop. The first runs the baseline."""
 
     format_version: Literal[1] = FORMAT_VERSION
-    kind: Literal["iteration"] = "iteration"
+    kind: Literal["children"] = "children"
     number: int
     rules: tuple[Rule, ...] = ()
-    """Those that are new in it."""
-    children: tuple[Child, ...] = ()
-    validation: tuple[Run, ...] = ()
-    """Further rollouts of candidates that were accepted earlier."""
+    """New rules that no reflection wrote. They are numbered after those of `reflections`."""
+    inherited: dict[str, tuple[int, ...]] = {}
+    """The rules of each candidate that `--from` brought."""
     diagnoses: tuple[Diagnosis, ...] = ()
     reflections: tuple[Reflection, ...] = ()
     call_costs: tuple[float | None, ...] = ()
     """One for each call of the reflection model."""
     rejected: tuple[RejectedProposal, ...] = ()
+    """Those of an earlier release, whose search this one took over."""
+    children: tuple[Child, ...] = ()
+    unread: int = 0
+    """So many of the latest rollouts are left running while the next iteration decides."""
     easier_tasks: bool = False
     """Whether easier tasks join the search here."""
     closing: bool = False
@@ -91,48 +114,39 @@ class Iteration(Stored):
 
     @property
     def runs(self) -> list[Run]:
-        return [*(run for child in self.children for run in child.runs), *self.validation]
-
-
-class Acceptance(Stored):
-    format_version: Literal[1] = FORMAT_VERSION
-    kind: Literal["acceptance"] = "acceptance"
-    iteration: int
-    candidate: str
-    accepted: bool
-    reason: str
-
-
-_RECORD: TypeAdapter[Iteration | Acceptance] = TypeAdapter(
-    Annotated[Iteration | Acceptance, Field(discriminator="kind")]
-)
+        return [run for child in self.children for run in child.runs]
 
 
 class Decisions:
     def __init__(self, folder: Path | None = None) -> None:
         """`folder` is the search's batch. Without one, nothing is stored."""
-        self._paths = [folder / name for name in (DECISIONS, SPARE_DECISIONS)] if folder else []
+        self._path = folder and folder / DECISIONS
         self.iterations: list[Iteration] = []
-        self.acceptances: dict[tuple[int, str], Acceptance] = {}
-        found: dict[int, Iteration] = {}
-        for entry in (entry for path in self._paths for entry in read_lines(path)):
+        """Up to the first that is lost, since the later ones rest on it."""
+        for entry in read_lines(self._path) if self._path else ():
             with suppress(ValidationError):
-                record = _RECORD.validate_python(entry)
-                if isinstance(record, Iteration):
-                    found.setdefault(record.number, record)
-                else:
-                    self.acceptances.setdefault((record.iteration, record.candidate), record)
-        while len(self.iterations) in found:
-            self.iterations.append(found[len(self.iterations)])
+                iteration = Iteration.model_validate(entry)
+                if iteration.number <= len(self.iterations):
+                    self.iterations[iteration.number :] = [iteration]
 
-    def add(self, record: Iteration | Acceptance) -> None:
-        for path in self._paths:
-            append_line(path, record.model_dump(mode="json"))
-        if isinstance(record, Iteration):
-            self.iterations.append(record)
-        else:
-            self.acceptances[record.iteration, record.candidate] = record
+    def add(self, iteration: Iteration) -> None:
+        if self._path:
+            append_line(self._path, iteration.model_dump(mode="json"))
+        self.iterations.append(iteration)
 
     @property
     def runs(self) -> set[Run]:
         return {run for iteration in self.iterations for run in iteration.runs}
+
+
+def stored_diagnoses(folder: Path) -> dict[Run, Diagnosis]:
+    """All that a search's batch holds, whichever release wrote its decisions."""
+    found: dict[Run, Diagnosis] = {}
+    for entry in read_lines(folder / DECISIONS):
+        with suppress(ValidationError):
+            found |= {each.of: each for each in _Diagnosed.model_validate(entry).diagnoses}
+    return found
+
+
+class _Diagnosed(Stored):
+    diagnoses: tuple[Diagnosis, ...]

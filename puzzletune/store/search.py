@@ -19,6 +19,9 @@ TEST_BATCH = "test"
 """The batch of the final test, with the arms below."""
 BASELINE, BEST = "baseline", "best"
 
+RuleKind = Literal["fact", "habit", "example", "change", "setting"]
+"""A fact touches a few tasks, and a habit most. A change alters one of the user's own lines."""
+
 
 class CandidateRecord(Stored):
     id: str
@@ -69,6 +72,7 @@ class RuleRecord(Stored):
     effect: float
     interval: tuple[float, float]
     """Its estimated effect on the search's score, from -1 to 1, and a 90% interval."""
+    kind: RuleKind = "habit"
 
 
 class CauseRecord(Stored):
@@ -96,7 +100,7 @@ class SearchRecord(Stored):
     """How many budgets the plan had when this was written. Release 0.1.0 did not store it."""
     rules: tuple[RuleRecord, ...] = ()
     unmended: tuple[CauseRecord, ...] = ()
-    """The causes that no kept rule answers, the commonest first."""
+    """The causes of the failures that are still open, the commonest first."""
     earlier_tests: int = 0
     """With `--from`: how often the searches before this one have used its test tasks."""
     evolved: tuple[str, ...] = ()

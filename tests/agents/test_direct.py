@@ -62,7 +62,7 @@ def test_from_a_csv_to_a_tested_prompt_and_on_from_there(cli, direct, server, tm
     assert (result["verdict"], result["best_rate"]) == ("improved", 1)
     assert result["test_rollouts"] == 2 * 104
     assert ADVICE in result["best_prompt"]
-    asked = [r.text for r in server.requests if "Propose one to four edits" in r.text]
+    asked = [r.text for r in server.requests if "Some attempts failed" in r.text]
     assert "Task: What is" in asked[0]
 
     del search["puzzles"]

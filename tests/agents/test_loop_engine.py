@@ -12,6 +12,8 @@ from puzzletune.config.loops import load_loop_arm
 from puzzletune.config.settings import load_settings
 from puzzletune.core.errors import CostCapReached
 from puzzletune.models import local
+from puzzletune.optimization.job import optimize
+from puzzletune.optimization.strategies import STRATEGIES
 from puzzletune.report.loops import wasted_usd
 from puzzletune.store.rollout import read_steps
 from tests.support.loops import FAIL, PASS, PLANNED, RETRY, mock, run_loop, write_loop
@@ -206,10 +208,8 @@ def test_an_embedded_model_gets_short_requests_and_a_grammar(run, server, monkey
     assert len(review.text) < 1500
 
 
-@pytest.mark.parametrize("strategy", ["stock", "racing"])
+@pytest.mark.parametrize("strategy", STRATEGIES)
 def test_optimize_evolves_a_role_prompt_that_a_loopfile_can_use(server, hosted, tmp_path, strategy):
-    from puzzletune.optimization.job import optimize
-
     def script(request):
         return learner(request) if "VERDICT: pass|fail" not in request.text else Say(PASS)
 

@@ -69,7 +69,7 @@ def test_an_edit_changes_nothing_but_its_rule(blocks, newline, bom, op, pick):
     ("text", "change", "wanted"),
     [
         ("", Change("New.", None), "New.\n"),
-        ("# A", Change("New.", None), "# A\n\nNew.\n"),
+        ("# A", Change("New.", None), "# A\n\nNew."),
         ("* a\n  * b\n* c\n", Change("- New.", None, 0), "* a\n  * b\n* New.\n* c\n"),
         ("  3) a\n     goes on\n", Change("New.", 0), "  3) New.\n"),
         ("- a\n  ```\n  b\n  ```\n", Change("```\nc\n```", 1), "- a\n  ```\n  c\n  ```\n"),

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from puzzletune.core.examples import example_line, split_examples
 from puzzletune.core.prompts import clean_prompt
-from puzzletune.optimization.gepa_search.edits import Edit
 from puzzletune.optimization.gepa_search.examples import Examples
 from puzzletune.optimization.gepa_search.rules import RuleBook
 from puzzletune.store.decisions import Rule
@@ -46,14 +45,19 @@ def test_a_line_as_people_type_it_is_an_example_too():
     assert Examples(tasks(["6", "7"])).answered_by([line]) == {"t1"}
 
 
-def test_examples_are_never_pooled_or_reworded():
-    book = RuleBook({"prompt": "Sort."})
-    for question, label in [("Who is he?", "name"), ("What is he?", "name"), ("Who is he?", "job")]:
-        book.enter(Rule(prompt="prompt", text=example_line(question, label)))
-    edit = Edit(op="replace", rule=2, text=example_line("Who is he?", "place"))
+def test_examples_stand_apart_and_are_never_rivals():
+    book = RuleBook({"prompt": "- Sort."})
+    lines = [example_line("Who is he?", label) for label in ("name", "Name!")]
+    book.add(Rule(kind="example", prompt="prompt", text=line) for line in lines)
+    book.add([Rule(kind="habit", prompt="prompt", text="Be brief.")])
 
-    assert book.first_wordings == [0, 1, 2]
-    assert book.apply(frozenset({0}), "prompt", edit) == (None, None)
+    assert book.relations.groups == [0, 1, 2]
+    assert book.candidate(frozenset(range(3))).text.split("\n") == [
+        "- Sort.",
+        "- Be brief.",
+        "",
+        *lines,
+    ]
 
 
 def test_twenty_tasks_are_always_left_to_run():

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import puzzletune
 from puzzletune.answers.answer import check_answer
 from puzzletune.answers.value_matching import appears
+from puzzletune.core.bundled import bundled
 from puzzletune.core.records import Step
 from puzzletune.core.task import Attempt
 from puzzletune.optimization.candidate import Trial
@@ -151,10 +153,10 @@ def test_a_whole_number_is_seen_however_it_is_printed(number, style):
     ],
 )
 def test_a_proposal_with_a_secret_is_refused(secret, proposal):
-    objection = Guard([puzzle(secret)], "Solve it.", 500).objection(proposal)
+    objection = Guard([puzzle(secret)], "Solve it.").objection(proposal)
     assert objection == "It carries the answer or an intermediate value of board."
     if secret != "12":
-        assert Guard([puzzle("5", secret)], "Solve it.", 500).objection(proposal)
+        assert Guard([puzzle("5", secret)], "Solve it.").objection(proposal)
 
 
 @pytest.mark.parametrize(
@@ -173,12 +175,49 @@ def test_ordinary_advice_passes(proposal):
         puzzle(answer)
         for answer in ("2", "10", "12", "100", "0.5", "1024", "1000000", "no", "123", "1015")
     ]
-    assert Guard(tasks, "Solve it.", 500).objection(proposal) is None
+    assert Guard(tasks, "Solve it.").objection(proposal) is None
 
 
-def test_copied_empty_and_overlong_proposals_are_refused():
-    guard = Guard([BOARD], "Solve it. The record is 40320.", 500)
+def test_a_copied_explanation_is_refused_and_the_users_own_text_is_not():
+    guard = Guard([BOARD], "Solve it. The record is 40320.")
     assert "copies" in guard.objection(f"Hint: {EXPLANATION.upper()}")
-    assert "empty" in guard.objection(" \n")
-    assert "over the limit of 500" in guard.objection("Think. " * 100)
     assert guard.objection("The record is 40320. Beat it.") is None
+
+
+def rows(*keys, explanation=""):
+    meta = {"explanation": explanation}
+    return [
+        Puzzle(f"r{n}", Path(), f"Row {n}", "", {}, Meta(answer=key, **meta), "")
+        for n, key in enumerate(keys)
+    ]
+
+
+def test_what_several_tasks_share_is_knowledge():
+    guard = Guard(rows("86400", "86400", "7318452", "5521907", "9090123"), "")
+    assert guard.objection("A day has 86400 seconds.") is None
+    assert "r2" in guard.objection("Try 7318452.")
+    assert Guard(rows("1", "2", explanation=EXPLANATION), "").objection(EXPLANATION) is None
+
+
+def test_a_rare_label_is_no_secret_but_a_rare_number_is():
+    guard = Guard(rows("billing", "billing", "2FA", "2FA", "chargeback", "7318452"), "")
+    assert guard.objection("Codes are 2FA, fees billing, and disputes chargeback.") is None
+    assert guard.objection("Try 7318452.")
+
+
+def test_copies_of_one_task_do_not_make_its_answer_knowledge():
+    tasks = rows("7318452", "7318452", "5521907")
+    for task in tasks[:2]:
+        object.__setattr__(task, "duplicate_key", "same")
+    assert Guard(tasks, "").objection("Try 7318452.")
+
+
+def test_the_hidden_tests_of_a_repository_task_are_protected():
+    [task] = puzzletune.load_tasks(bundled("configs") / "repositories/spanset")
+    lines = (line.strip() for text in task.hidden_texts for line in text.splitlines())
+    assertions = [
+        line for line in lines if line.startswith("assert ") and line not in task.statement
+    ]
+    guard = Guard([task], "")
+    assert len(assertions) > 10
+    assert [line for line in assertions if not guard.objection(f"See that {line}")] == []

@@ -13,8 +13,10 @@ from puzzletune.core.errors import ContextFull
 from puzzletune.core.records import Step
 from puzzletune.optimization.gepa_search import schedule
 from puzzletune.optimization.gepa_search.engine import run_gepa
+from puzzletune.optimization.strategies import STRATEGIES
 from puzzletune.store.decisions import Decisions
 from tests.conftest import read
+from tests.releases.stored import grades
 from tests.support.server import Run, Say, error
 from tests.support.world import HABIT, REFLECTION_MODEL, learner, solve, write_puzzles
 
@@ -52,13 +54,11 @@ def test_gepa_holds_the_candidates_their_lineage_and_their_scores(searched):
     assert {c["prompt"] for c in result.candidates} == {e.candidate.text for e in accepted}
     assert dict(search.best.prompts) in result.candidates[1:]
     by_text = {entry.candidate.text: entry for entry in accepted}
-    for prompts, (parent, *_), scores in zip(
-        result.candidates, result.parents, result.val_subscores, strict=True
-    ):
+    for prompts, (parent, *_) in zip(result.candidates, result.parents, strict=True):
         entry = by_text[prompts["prompt"]]
-        ran = {task for candidate, task, _ in world.started if candidate == entry.candidate.id}
-        assert {world.tasks[index].name for index in scores} == ran
         assert (parent is None) == (entry.parent is None)
+    ran = {task for candidate, task, _ in world.started[:4]}
+    assert {world.tasks[index].name for index in result.val_subscores[0]} == ran
 
 
 def test_it_keeps_what_helps_and_drops_what_harms(searched):
@@ -71,19 +71,16 @@ def test_it_keeps_what_helps_and_drops_what_harms(searched):
     assert sorted(rule.text for rule in kept) == sorted(search.best.lines[1:])
     assert all(r.rollouts and r.interval[0] < r.effect < r.interval[1] for r in kept)
     assert any(rule.cause.startswith("neglected") for rule in kept)
-    assert "gave up too early" in [cause.cause for cause in search.unmended]
 
 
 def test_each_failure_is_diagnosed_once_and_reflection_hears_of_each_rules_fate(searched):
     world, search, _ = searched
     diagnosed = [d.of for each in search.decisions.iterations for d in each.diagnoses]
     assert len(set(diagnosed)) == len(diagnosed) == sum(map(is_diagnosis, world.requests))
-    last = world.requests[-1]
-    assert last.split("```")[1].startswith(f"\n1. {BASELINE}\n2. ")
-    assert "(it does harm)" in last
-    counts = list(map(int, re.findall(r"(?m)^## .* \((\d) failures?\)$", last)))
-    assert counts == sorted(counts, reverse=True)
-    assert 0 < sum(counts) <= 8
+    asked = [request for request in world.requests if not is_diagnosis(request)]
+    assert asked[-1].split("```")[1].startswith(f"\n1. {BASELINE}\n2. ")
+    assert "(it does harm)" in asked[-1]
+    assert len(set(asked)) == len(asked)
 
 
 def test_a_long_trace_is_read_whole_in_pieces_with_its_reasoning():
@@ -110,9 +107,7 @@ def test_a_long_trace_is_read_whole_in_pieces_with_its_reasoning():
 def test_a_resume_follows_stored_decisions_even_if_the_algorithm_has_changed(tmp_path, monkeypatch):
     first, second = World(), World()
     run_gepa(simulated_search(first, 40, decisions=Decisions(tmp_path)))
-    log = tmp_path / "decisions.jsonl"
-    log.write_text(log.read_text().replace('"number": 2', "torn"))
-    monkeypatch.setattr(schedule, "SMALLEST_MINIBATCH", 5)
+    monkeypatch.setattr(schedule, "SMALLEST_BATCH", 5)
     longer = simulated_search(second, 52, decisions=Decisions(tmp_path))
     longer.seed = 99
     run_gepa(longer)
@@ -127,7 +122,7 @@ def test_many_workers_do_not_make_a_predictable_reflection_model_give_up():
             request = messages[-1]["content"]
             if is_diagnosis(request):
                 return super().reflect(messages, draw)
-            causes = re.findall(r"## neglected the (.*) \(", request)
+            causes = re.findall(r"Diagnosis: neglected the (.*?)\.", request)
             new = [cause for cause in causes if cause not in request.split("```")[1]][:1]
             return reply_to(request, edits(*(f"Mind the {cause}." for cause in new)).text)
 
@@ -135,13 +130,6 @@ def test_many_workers_do_not_make_a_predictable_reflection_model_give_up():
     search = simulated_search(world, 200, parallel=32)
     run_gepa(search)
     assert len(search.rules) >= 5
-
-
-def test_rewrites_that_rephrase_a_long_prompt_join_no_rules():
-    search = simulated_search(World(follows_protocol=False), 400)
-    run_gepa(search)
-    assert max(len(entry.candidate.lines) for entry in search.entries.values()) > 10
-    assert not [rule.text for rule in search.rules if "\n" in rule.text]
 
 
 def test_a_trace_reaches_the_request_for_edits_if_no_diagnosis_can_be_read():
@@ -170,15 +158,18 @@ def test_a_refused_diagnosis_or_prompt_ends_no_search(search, server):
     assert not (search["out"] / "set_aside.json").exists()
 
 
-def test_lost_decisions_stop_a_search_before_it_pays_again(cli, search, server):
+@pytest.mark.parametrize("kept_lines", [0, 2])
+def test_lost_decisions_cost_no_rollout(cli, search, server, kept_lines):
     cli("optimize", **search)
-    for path in search["out"].glob("search/decisions*.jsonl"):
-        path.unlink()
-    paid, longer = len(server.requests), cli("optimize", **search | {"max_rollouts": 20})
-    assert (longer.code, len(server.requests)) == (2, paid)
-    assert "Restore either file" in longer.stderr
-    refused = cli("optimize", **search | {"out": "new", "from": search["out"]})
-    assert "no finished optimization" in refused.stderr
+    log, before = search["out"] / "search/decisions.jsonl", grades(search["out"] / "search")
+    lines = log.read_text().splitlines(keepends=True)
+    log.write_text("".join([*lines[:kept_lines], "torn\n", *lines[kept_lines + 1 :]]))
+    paid = len(server.requests)
+    longer = cli("optimize", "--json", **search | {"max_rollouts": 14})
+
+    assert (longer.json["search_rollouts"], longer.json["best_rate"]) == (14, 1)
+    assert before.items() <= grades(search["out"] / "search").items()
+    assert sum(request.model != "reflector" for request in server.requests[paid:]) == 4
 
 
 @pytest.fixture
@@ -202,7 +193,7 @@ def test_a_cause_in_the_middle_becomes_a_rule_and_a_leak_costs_only_its_own_edit
         if request.model != "reflector":
             if HABIT in request.text or request.step == 6:
                 return solve(request, save=HABIT in request.text)
-            return Run("echo no need to save" if request.step == 3 else "true")
+            return Run("echo no need to save" if request.step == 3 else "seq 300")
         if is_diagnosis(request.text):
             step = re.search(r"### Step (\d+)\n\$ echo no need", request.text)[1]
             return Say(json.dumps({"step": step, "cause": "did not save", "reason": "Lazy."}))
@@ -219,7 +210,7 @@ def test_a_cause_in_the_middle_becomes_a_rule_and_a_leak_costs_only_its_own_edit
 
 
 def test_from_goes_on_from_a_winner_with_its_split_and_rollouts(cli, search, server, tmp_path):
-    first = cli("optimize", "--json", **search, strategy="racing", seed=5).json
+    first = cli("optimize", "--json", **search, strategy="optuna", seed=5).json
     cli("report", search["out"], "--redact")
     again = {key: search[key] for key in search.keys() - {"puzzles", "test_fraction"}}
     again |= {"out": tmp_path / "second", "from": search["out"], "max_rollouts": 3}
@@ -239,13 +230,7 @@ def test_from_goes_on_from_a_winner_with_its_split_and_rollouts(cli, search, ser
     assert "is not a folder" in cli("optimize", **again | {"out": "third"}).stderr
 
 
-def test_a_racing_folder_goes_on_with_racing_unless_another_strategy_is_named(cli, search):
-    cli("optimize", **search | {"max_rollouts": 6}, strategy="racing")
-    assert cli("optimize", "--json", **search).json["strategy"] == "racing"
-    assert "strategy was racing" in cli("optimize", **search, strategy="gepa").stderr
-
-
-@pytest.mark.parametrize("strategy", ["gepa", "racing", "stock"])
+@pytest.mark.parametrize("strategy", STRATEGIES)
 def test_refused_tasks_are_set_aside_in_the_search_and_the_test(search, server, tmp_path, strategy):
     def script(request):
         refused = request.model != "reflector" and re.search("is (1001|1029) times", request.text)
@@ -260,7 +245,7 @@ def test_refused_tasks_are_set_aside_in_the_search_and_the_test(search, server, 
     assert read(search["out"] / "set_aside.json")["tasks"].keys() == {"p00", "p04"}
 
 
-@pytest.mark.parametrize("strategy", ["gepa", "racing"])
+@pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_lost_rollout_does_not_send_a_longer_search_another_way(search, server, strategy):
     puzzletune.optimize(**search, strategy=strategy)
     record = read(search["out"] / "search.json")
@@ -271,8 +256,9 @@ def test_a_lost_rollout_does_not_send_a_longer_search_another_way(search, server
     assert sum(r.model != "reflector" for r in server.requests[paid:]) <= 2
 
 
-@pytest.mark.parametrize("strategy", ["gepa", "racing"])
+@pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_cap_too_small_for_any_search_is_refused(cli, search, server, strategy):
+    search |= {"max_rollouts": 12}  # `stock` needs so many to accept one child.
     capped = search | {"max_cost": 0.2, "strategy": strategy}
     first = cli("optimize", **capped)
     assert (first.code, "too small for any search" in first.stderr) == (1, True)

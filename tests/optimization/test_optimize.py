@@ -29,7 +29,7 @@ def search(job, server, tmp_path):
 
 @pytest.mark.parametrize(
     ("strategy", "sandbox_kind"),
-    [("gepa", "docker"), ("gepa", "namespace"), ("stock", "namespace"), ("racing", "namespace")],
+    [("gepa", "docker"), ("gepa", "namespace"), ("stock", "namespace"), ("optuna", "namespace")],
     indirect=["sandbox_kind"],
 )
 def test_end_to_end(cli, search, server, sandbox_kind, strategy):

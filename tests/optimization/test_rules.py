@@ -1,6 +1,8 @@
 """Edits, the rules that they become, and the model of their effects."""
 
 import json
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,14 +10,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from puzzletune.optimization.gepa_search.edits import Edit, lines_of, numbered, read_edits
-from puzzletune.optimization.gepa_search.rule_model import fit
+from benchmarks.worlds import simulated_search
+from puzzletune.optimization.candidate import Candidate
+from puzzletune.optimization.gepa_search.edits import Edit
+from puzzletune.optimization.gepa_search.rule_model import Evidence, fit
 from puzzletune.optimization.gepa_search.rules import RuleBook
-from puzzletune.optimization.gepa_search.wording import same_advice, template_words
+from puzzletune.optimization.gepa_search.scope import Scopes
+from puzzletune.optimization.gepa_search.screening import Screening
+from puzzletune.optimization.gepa_search.state import SearchState
+from puzzletune.optimization.gepa_search.view import View
+from puzzletune.optimization.gepa_search.words import words_in
+from puzzletune.store.decisions import Rule
+from puzzletune.tasks.puzzle.meta import Meta
+from puzzletune.tasks.puzzle.task import Puzzle
 
-OLD = ["Solve it.", "Check the units."]
-KINDS = {"funny": "positive", "warm": "positive", "dull": "negative", "slow": "negative"}
+OLD = "Solve it.\nCheck the units."
 ADD = {"op": "add", "text": "Draw a picture."}
+
+
+def view_of(text, book=None, rules=frozenset()):
+    return View(book or RuleBook({"p": text}), rules, (), 0, files=False)
 
 
 @pytest.mark.parametrize(
@@ -24,17 +38,18 @@ ADD = {"op": "add", "text": "Draw a picture."}
         json.dumps({"edits": [ADD]}),
         f"Because {{reasons}}:\n```json\n{json.dumps({'edits': [ADD]}, indent=2)}\n```\nDone.",
         '{"Edits": [{"Op": "ADD", "Text": " Draw a picture. ", "why": 1}]}',
-        json.dumps([ADD]),
+        json.dumps([ADD | {"for": []}]),
         json.dumps({"edits": [{"op": "delete", "rule": "T2"}, ADD]}),
         json.dumps({"edits": [{"op": "delete", "rule": 9}, {"op": "dance"}, [3], ADD]}),
         "```\nSolve it.\nCheck the units.\nDraw a picture.\n```",
         "```\n1. Solve it.\n2. Check the units.\n3. Draw a picture.\n```",
-        "Solve it.\nAlways verify your units carefully.\nDraw a picture.",
+        "Why:\n```\nold\n```\nNew:\n```text\nSolve it!\ncheck the units\nDraw a picture.\n```",
+        "<think>```\nhm</think>Solve it.\nCheck the units.\nDraw a picture.",
         json.dumps({"new_instruction": "Solve it.\nCheck the units.\nDraw a picture."}),
     ],
 )
 def test_a_reply_in_any_form_gives_the_same_edit(reply):
-    assert read_edits(reply, OLD) == [Edit(**ADD)]
+    assert view_of(OLD).read(reply) == [Edit(**ADD)]
 
 
 @pytest.mark.parametrize(
@@ -48,142 +63,130 @@ def test_a_reply_in_any_form_gives_the_same_edit(reply):
     ],
 )
 def test_a_broken_reply_gives_no_edit(reply):
-    assert read_edits(reply, OLD) is None
+    assert view_of(OLD).read(reply) is None
 
 
 def test_half_a_character_is_replaced():
-    assert read_edits('{"edits": [{"op": "add", "text": "a\\ud83d"}]}', OLD)[0].text == "a?"
+    assert view_of(OLD).read('{"edits": [{"op": "add", "text": "a\\ud83d"}]}')[0].text == "a?"
 
 
-def test_a_line_in_another_known_phrasing_is_no_edit():
-    known = ["Measure the pipes twice.", "Measure the doors twice."]
-    known += ["Nobody likes broken taps here.", "Nobody likes broken roofs here."]
-    reply = "Nobody likes broken pipes here.\nNobody likes broken doors here.\nDraw a picture."
-
-    assert read_edits(reply, known[:2], template_words(known)) == [Edit(**ADD)]
+@given(st.text('{}[]":,` \nedits1opfr', max_size=80))
+def test_no_reply_crashes_the_reader(reply):
+    assert all(isinstance(edit, Edit) for edit in view_of(OLD).read(reply) or [])
 
 
-def test_another_label_is_an_edit_though_labels_are_in_the_known_phrasings():
-    known = [f"Rate {kind} films as {label}." for kind, label in KINDS.items()]
-    old, new = "Rate mixed films as positive.", "Rate mixed films as negative."
-
-    edits = read_edits(new, [old], template_words(known))
-
-    assert edits == [Edit(op="add", text=new), Edit(op="delete", rule=1)]
-    assert not same_advice(old, new, template_words(known))
+def puzzles(*statements):
+    return [
+        Puzzle(f"t{n}", Path(), text, "", {}, Meta(answer=str(7318452 + n)), "")
+        for n, text in enumerate(statements)
+    ]
 
 
+def screened(baseline, reply):
+    """The text with all that the reply brings, and each rule's kind."""
+    world = SimpleNamespace(seed=0, tasks=puzzles("One", "Two"), easier=[])
+    search = simulated_search(world, 10)
+    search.baseline = Candidate({"p": baseline})
+    state = SearchState(search)
+    view = view_of(baseline, state.book)
+    screening = Screening(state, view, ["t0"], "p")
+    for edit in view.read(reply if isinstance(reply, str) else json.dumps({"edits": reply})):
+        screening.take(edit)
+    state.add_rules(screening.rules)
+    everything = state.book.candidate(frozenset(range(len(screening.rules))))
+    return everything.text, [rule.kind for rule in screening.rules]
+
+
+@pytest.mark.parametrize("as_edit", [True, False])
 @pytest.mark.parametrize(
-    ("old", "new"),
+    ("new", "wanted", "kinds"),
     [
-        ("If it mentions a refund, say billing.", "If it mentions a refund, always say technical."),
-        ("Rate mixed films as positive.", "Always rate mixed films as negative."),
-        ("Label sarcasm as negative, not positive.", "Label sarcasm as positive, not negative."),
-        ("Prefer billing over technical.", "Prefer technical over billing."),
-        ("Label mixed reviews as A.", "Label mixed reviews as B."),
-        ("Sort the ticket by its main topic.", "Sort the ticket by its main topic. Be brief."),
+        ("Sort the ticket. Be brief.", "Sort the ticket.\nBe brief.", ["habit"]),
+        ("Sort the ticket by topic.", "Sort the ticket.\nSort the ticket by topic.", ["habit"]),
+        ("Draw a picture.", "Draw a picture.", ["habit", "change"]),
     ],
 )
-@pytest.mark.parametrize("kinds", [{}, KINDS])
-def test_a_small_change_of_meaning_is_an_edit(old, new, kinds):
-    template = template_words([f"Rate {kind} films as {label}." for kind, label in kinds.items()])
-
-    assert read_edits(new, [old], template) == [Edit(op="add", text=new), Edit(op="delete", rule=1)]
+def test_what_is_new_in_a_line_is_measured_apart_from_what_is_lost(new, wanted, kinds, as_edit):
+    reply = [{"op": "replace", "rule": 1, "text": new}] if as_edit else f"```\n{new}\n```"
+    assert screened("Sort the ticket.", reply) == (wanted, kinds)
 
 
-def test_two_known_phrasings_that_differ_only_in_their_ends_give_one_advice():
-    phrasings = ["Make sure that the {} are handled.", "Check the {} before you finish."]
-    known = [text.format(topic) for text in phrasings for topic in ("units", "signs")]
-
-    assert same_advice(*(text.format("file modes") for text in phrasings), template_words(known))
+def test_another_label_in_the_users_line_is_a_change():
+    new = "Rate mixed films as negative."
+    assert screened("Rate mixed films as positive.", new) == (new, ["change"])
 
 
-def test_a_long_rewrite_becomes_a_few_edits():
-    topics = [f"topic{a}{b}" for a in "abcde" for b in "abcdefgh"]
-    edits = read_edits("\n".join(["Solve it.", *topics]), OLD)
-    assert [edit.op for edit in edits] == ["add"] * 8 + ["delete"]
-    assert "\n".join(edit.text for edit in edits).split() == topics
-
-
-@given(st.text("ab`\n -#", max_size=60))
-def test_lines_join_to_the_text_again(text):
-    assert "\n".join(lines_of(text)) == text
-
-
-@given(st.text('{}[]":,` \nedits1op', max_size=80))
-def test_no_reply_crashes_the_reader(reply):
-    assert all(isinstance(edit, Edit) for edit in read_edits(reply, OLD) or [])
+def test_a_long_rewrite_gives_a_rule_for_each_line():
+    lines = [f"Mind topic{a}{b}." for a in "abcde" for b in "abcdefgh"]
+    assert screened(OLD, "\n".join([OLD, *lines]))[1] == ["habit"] * 40
 
 
 def test_edits_leave_headings_blocks_and_other_lines_as_they_are():
-    text = "---\nname: x\n---\n# Title\n\nFirst.  \n```sh\nmake\n\nmake test\n```\nSecond.\nThird."
-    assert numbered(lines_of(text)).endswith(
-        "1. First.  \n2. ```sh\nmake\n\nmake test\n```\n3. Second.\n4. Third."
+    text = (
+        "---\nname: x\n---\n# Title\n\nFirst.  \n```sh\nmake\n\nmake test\n```\nSecond.\n\tThird."
     )
-    book = RuleBook({"p": text})
-    edits = [
-        Edit(op="replace", rule=3, text="Other words."),
-        Edit(op="delete", rule=4),
-        Edit(op="add", text="Inserted.", after=1),
-    ]
-    rules = frozenset(book.apply(frozenset(), "p", edit)[0] for edit in edits)
-    expected = text.replace("Second.\nThird.", "Other words.").replace(
-        "First.  ", "First.  \nInserted."
-    )
-    assert book.prompts(rules) == {"p": expected}
-    assert book.prompts(frozenset()) == {"p": text}
+    assert "1. First.  \n2. ```sh\nmake\n\nmake test\n```\n3. Second." in view_of(text).block
+    edits = [{"op": "delete", "rule": n} for n in (2, 3)] + [ADD | {"after": 1}]
+    wanted = text.replace("Second.\n", "").replace("First.  \n", "First.  \n\nDraw a picture.\n")
+    assert screened(text, edits) == (wanted, ["change", "habit"])
 
 
-@pytest.mark.parametrize(
-    ("one", "other", "same"),
-    [
-        ("Check the parity.", "Always pay attention to parity!", True),
-        ("Check the parity.", "Do not forget the parity.", True),
-        ("Test on small cases by brute force.", "Use brute force to test small cases first.", True),
-        ("Check units and signs.", "Check signs and units.", True),
-        ("Check the parity.", "Never check the parity.", False),
-        ("Check the parity.", "Check the bounds.", False),
-        ("Write the answer to the file.", "Write the answer to the file in digits.", False),
-        (
-            "Parity errors abound, so test small cases.",
-            "Sign errors abound, so test small cases.",
-            False,
-        ),
-        ("Run at least 3 small trial cases.", "Run at least 30 small trial cases.", False),
-        (
-            "Before submitting any result, write a program that tests its parity thoroughly.",
-            "Before submitting any result, write a program that tests its bounds thoroughly.",
-            False,
-        ),
-    ],
-)
-def test_the_same_advice_in_other_words(one, other, same):
-    assert same_advice(one, other) == same_advice(other, one) == same
-
-
-def test_a_phrasing_that_is_reused_stops_hiding_the_advice():
+def groups_of(*texts):
     book = RuleBook({"p": "Solve it."})
-    phrasing = "A frequent source of trouble is {}, so deal with that explicitly."
-    for text in ("Check the parity.", phrasing.format("parity"), phrasing.format("rounding")):
-        book.apply(frozenset(), "p", Edit(op="add", text=text))
-    assert book.first_wordings == [0, 0, 2]
-    assert book.apply(frozenset(), "p", Edit(op="add", text="Even or odd?", same_as="T1")) == (
-        0,
-        None,
-    )
+    book.add(Rule(kind="habit", prompt="p", text=text) for text in texts)
+    return book.relations.groups
 
 
-def fitted(holds, tasks, scores):
+def test_a_phrasing_that_recurs_stops_hiding_the_advice_in_any_language():
+    for phrasings in [
+        ("Mind the {} always.", "One trap is the {}."),
+        ("Prüfe die {}.", "Denk an die {}."),
+    ]:
+        texts = [each.format(topic) for each in phrasings for topic in ("parity", "bounds")]
+        assert groups_of(*texts) == [0, 1, 0, 1]
+
+
+def test_rules_that_differ_in_a_label_or_a_number_are_two_rules():
+    assert groups_of("Rate mixed films as positive.", "Rate mixed films as negative.") == [0, 1]
+    assert groups_of("Run at least 3 trial cases.", "Run at least 30 trial cases.") == [0, 1]
+
+
+def test_text_without_spaces_has_words():
+    assert words_in("退款请求 OK") == ("退款", "款请", "请求", "ok")
+
+
+TICKETS = puzzles(
+    "The parcel from Tromsø is late",
+    "My parcel to Tromsø came broken",
+    *(f"The parcel number {n} is lost" for n in range(10)),
+)
+
+
+def test_a_fact_touches_the_tasks_that_read_like_its_source():
+    scopes, rule = Scopes(TICKETS), "Anything about Tromsø goes to the north desk."
+    origin = scopes.origin(rule, ["t0", "t5"], (), None)
+
+    assert origin == (True, {"t0": 1})
+    assert scopes.of_fact(rule, origin.sources).round().tolist() == [1, 1] + [0] * 10
+
+
+@pytest.mark.parametrize("rule", ["Think before answering.", "Read the parcel's history."])
+def test_advice_that_fits_no_task_or_every_task_is_a_habit(rule):
+    assert Scopes(TICKETS).origin(rule, ["t0", "t5"], (), None) == (False, {"t0": 0.5, "t5": 0.5})
+
+
+def test_the_reflection_models_word_for_a_scope_is_taken():
+    scopes = Scopes(TICKETS)
+    assert scopes.origin("Arctic towns go north.", ["t0", "t5"], ["t0"], True) == (True, {"t0": 1})
+    assert not scopes.origin("Think of Tromsø.", ["t0", "t5"], (), False).is_fact
+
+
+def fitted(holds, tasks, scores, kinds=None, scopes=None):
     rules = holds.shape[1]
+    scopes = np.zeros((rules, tasks.max() + 1)) if scopes is None else scopes
+    kinds = kinds or ["habit"] * rules
     return fit(
-        holds.astype(float),
-        tasks,
-        scores.astype(float),
-        task_count=tasks.max() + 1,
-        first_wordings=range(rules),
-        deletions=[False] * rules,
-        support=np.zeros(rules),
-        similarity=np.eye(rules),
+        Evidence(holds * 1.0, tasks, scores * 1.0, scopes, kinds, np.zeros(rules), np.eye(rules))
     )
 
 
@@ -193,9 +196,10 @@ def test_the_model_recovers_effects_beside_hopeless_and_trivial_tasks(seed):
     holds, tasks = random.random((3000, 3)) < 0.5, random.integers(30, size=3000)
     odds = np.array([-12, 0, 12] * 10)[tasks] + holds @ truth
     estimates = fitted(holds, tasks, random.random(3000) < expit(odds))
-    assert (abs(estimates.effects - truth) < 3.5 * estimates.deviations).all()
-    assert (estimates.deviations < 0.2).all()
-    noise = estimates.noise(0)
+    deviations = np.sqrt(estimates.covariance.diagonal()[:3])
+    assert (abs(estimates.effects[:3] - truth) < 3.5 * deviations).all()
+    assert (deviations < 0.2).all()
+    noise = estimates.noise(())
     assert noise[1::3].min() > 5 * max(noise[0::3].max(), noise[2::3].max())
 
 
@@ -203,3 +207,23 @@ def test_easy_tasks_do_not_flatter_a_rule():
     tasks = np.array([*range(10)] * 6 + [*range(5)] * 2)
     holds = (np.arange(len(tasks)) >= 60)[:, None]
     assert fitted(holds, tasks, tasks < 5).chance_better([0], []) < 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fact_is_judged_in_its_scope_and_watched_outside_it(seed):
+    """The first mends 2% of the tasks, the second spoils its own, and the third harms all."""
+    random, scopes = np.random.default_rng(seed), np.eye(3, 50)
+    holds, tasks = random.random((1500, 3)) < 0.5, random.integers(50, size=1500)
+    odds = (holds * scopes[:, tasks].T) @ [4, -4, 3] - holds[:, 2]
+    estimates = fitted(holds, tasks, random.random(1500) < expit(odds), ["fact"] * 3, scopes)
+
+    assert np.sign(estimates.gains / estimates.deviations).tolist() == [1, -1, -1]
+    assert estimates.chance_better([0], []) > 0.95
+    assert (estimates.kinds[0], estimates.kinds[2]) == ("fact", "suspect fact")
+
+
+def test_graded_scores_show_a_gain_that_no_pass_does():
+    random = np.random.default_rng(0)
+    holds, tasks = random.random((80, 1)) < 0.5, random.integers(20, size=80)
+    scores = (0.4 + 0.3 * holds[:, 0] + random.normal(0, 0.08, 80)).clip(0.01, 0.99)
+    assert fitted(holds, tasks, scores).chance_better([0], []) > 0.999

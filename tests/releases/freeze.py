@@ -35,7 +35,6 @@ SEARCH = f"{OPTIMIZE} --puzzles puzzles --test-fraction 0.5 --max-rollouts"
 JOBS = {
     "run": "run --puzzles puzzles --task p00 --task p07 --runs 2 --prompt habit.md",
     "gepa": f"{SEARCH} 14",
-    "racing": f"{SEARCH} 18 --strategy racing",
     "stock": f"{SEARCH} 18 --strategy stock",
     "optuna": f"{SEARCH} 24 --strategy optuna --config tune.yaml",
     "table": f"{OPTIMIZE} --puzzles tickets.csv --agent direct --prompt sort.md --max-rollouts 30",
@@ -49,7 +48,6 @@ KILLS = {
     "run-killed": lambda r: r.step and graded() >= 2,
     "gepa-killed": lambda r: r.step and HABIT in r.text and graded() >= 9,
     "gepa-killed-in-test": lambda r: r.step and graded("test") >= 7,
-    "racing-killed": lambda r: r.step and HABIT in r.text and graded() >= 12,
     "stock-killed": lambda r: r.step and HABIT in r.text and graded() >= 13,
     "optuna-killed": lambda r: r.step and r.body.get("temperature") and graded() >= 16,
     "table-killed": lambda r: r.step and graded() >= 18,

@@ -48,6 +48,7 @@ def test_config_keys_are_accepted(cli, job, tmp_path, release):
 
     (tmp_path / "own.md").write_text("Solve it.")
     config = RELEASES[release]["config"] | {"prompt": "own.md"}
+    config["strategy"] = config["strategy"].replace("racing", "gepa")  # As CHANGELOG.md says.
     done = dry_run(config)
 
     assert done.code == 0, done.stderr

@@ -14,6 +14,13 @@ FOLDERS = {
     for path in sorted(Path(__file__).parent.glob("*/folders.json"))
     for name, folder in read(path)["folders"].items()
 }
+TAKEN_OVER = [
+    name
+    for name, folder in FOLDERS.items()
+    if name.endswith("-killed") and folder["command"].startswith("optimize")
+    if folder["job"] != "stock"
+]
+"""Unfinished searches, which today's search takes over and leads its own way."""
 FINISHED_SEARCHES = [
     name
     for name, folder in FOLDERS.items()
@@ -41,7 +48,8 @@ def out(frozen, tmp_path):
 def resume(cli, server, frozen, out):
     def call(**settings):
         server.script = model
-        done = cli(*frozen["command"].split(), *connection(server), "--json", out=out, **settings)
+        command = frozen["command"].replace(" --strategy racing", "")  # As CHANGELOG.md says.
+        done = cli(*command.split(), *connection(server), "--json", out=out, **settings)
         assert done.code == 0, done.stderr
         return done.json
 
@@ -87,6 +95,7 @@ def test_grading_again_changes_nothing(cli, frozen, out):
     assert grades(out) == before
 
 
+@pytest.mark.parametrize("frozen", [n for n in FOLDERS if n not in TAKEN_OVER], indirect=True)
 def test_the_same_command_pays_only_for_what_is_missing(resume, server, frozen, out):
     before = grades(out)
     printed = resume()
@@ -96,18 +105,36 @@ def test_the_same_command_pays_only_for_what_is_missing(resume, server, frozen, 
     assert before.items() <= grades(out).items()
 
 
+def check_that_it_went_on(printed, out, before):
+    """Every stored rollout counts, and every call ever paid for is a step or a reflection."""
+    after = grades(out)
+    assert before.items() <= after.items()
+    assert printed["search_rollouts"] == len(grades(out / "search"))
+    calls = sum(json.loads(grade)["steps"] for grade in after.values())
+    assert printed["cost_usd"] == pytest.approx(0.01 * (calls + printed["reflection_calls"]))
+
+
+@pytest.mark.parametrize("frozen", TAKEN_OVER, indirect=True)
+def test_an_unfinished_search_goes_on_with_all_that_it_paid_for(resume, server, frozen, out):
+    before, old = grades(out), read(out / "search.json")
+    printed = resume()
+
+    check_that_it_went_on(printed, out, before)
+    assert printed["best_rate"] >= frozen["result"]["best_rate"]
+    candidates = {each["id"]: each for each in read(out / "search.json")["candidates"]}
+    assert all(candidates[e["id"]]["reflection"] == e["reflection"] for e in old["candidates"])
+    paid = len(server.requests)
+    assert (resume(), len(server.requests)) == (printed, paid)
+
+
 @pytest.mark.parametrize("frozen", FINISHED_SEARCHES, indirect=True)
-def test_a_raised_budget_pays_only_for_new_work(resume, server, frozen, out):
+def test_a_raised_budget_pays_only_for_new_work(resume, frozen, out):
     before, result = grades(out), frozen["result"]
     printed = resume(max_rollouts=result["search_rollouts"] + 6)
 
-    after = grades(out)
-    assert before.items() <= after.items()
-    assert printed["strategy"] == result["strategy"]
-    assert printed["search_rollouts"] == len(grades(out / "search")) > result["search_rollouts"]
-    steps = sum(json.loads(after[place])["steps"] for place in after.keys() - before.keys())
-    reflections = printed["reflection_calls"] - result["reflection_calls"]
-    assert len(server.requests) == steps + reflections
+    check_that_it_went_on(printed, out, before)
+    assert printed["strategy"] == result["strategy"].replace("racing", "gepa")
+    assert printed["search_rollouts"] > result["search_rollouts"]
 
 
 @pytest.mark.parametrize("frozen", [n for n in FOLDERS if "before-grade" in n], indirect=True)

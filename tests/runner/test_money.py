@@ -9,6 +9,7 @@ import pytest
 
 import puzzletune
 from puzzletune.optimization.budget import Budget, Stage
+from puzzletune.optimization.strategies import STRATEGIES
 from tests.conftest import read
 from tests.support.kills import two_step_learner
 from tests.support.server import Run, error, submit
@@ -52,7 +53,7 @@ def search(job, server, tmp_path):
     return job | {"puzzles": many, "reflection_model": REFLECTION_MODEL, "test_runs": 1}
 
 
-@pytest.mark.parametrize("strategy", ["racing", "stock", "optuna"])
+@pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_search_keeps_back_the_money_for_its_test(cli, search, server, strategy):
     search |= {"strategy": strategy, "parallel": 2}
     # Half of the puzzles stay unsolved, so that only the money can end the search.
@@ -73,7 +74,7 @@ def test_a_search_keeps_back_the_money_for_its_test(cli, search, server, strateg
 
 
 def test_a_replayed_budget_answers_as_it_did_whatever_has_been_spent_since():
-    saved = [Stage(max_rollouts=9, max_cost=1, parallel=1)]
+    saved = [Stage(max_rollouts=9, max_cost=1)]
 
     def answers(affordable):
         budget = Budget(saved, affordable, saved.extend)

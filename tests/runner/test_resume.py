@@ -9,7 +9,6 @@ from pathlib import Path
 import docker
 import pytest
 
-from puzzletune.optimization.plan import ALGORITHM_VERSIONS
 from puzzletune.optimization.strategies import STRATEGIES
 from puzzletune.sandbox.container import LABEL
 from tests.conftest import read
@@ -43,7 +42,7 @@ def test_a_finished_run_needs_nothing_and_more_runs_extend_it(cli, job, server, 
     assert cli("run", "--json", **job, runs=2).json["rollouts"] == len(server.requests) == 6
 
 
-@pytest.mark.parametrize("strategy", ["racing", "stock", "optuna"])
+@pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_finished_search_needs_nothing_and_more_budget_extends_it(
     cli, search, server, monkeypatch, strategy
 ):
@@ -124,7 +123,7 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "strategy"), [("run", None), ("optimize", "racing"), ("optimize", "stock")]
+    ("command", "strategy"), [("run", None), *(("optimize", name) for name in STRATEGIES)]
 )
 def test_a_full_disk_loses_no_reply(cli, job, search, server, small_disk, command, strategy):
     settings = search | {"strategy": strategy} if strategy else job
@@ -188,16 +187,10 @@ def test_an_answer_that_is_no_plain_file_earns_nothing(cli, job, server, sandbox
     assert "SOLUTION.md" in read(job["out"] / "p02/run-1/grade.json")["not_kept"]
 
 
-def test_a_finished_search_is_returned_as_stored_by_a_later_algorithm(
-    cli, search, server, monkeypatch
-):
-    first = cli("optimize", "--json", **search, strategy="racing")
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_finished_search_is_returned_as_stored(cli, search, server, monkeypatch, strategy):
+    first = cli("optimize", "--json", **search, strategy=strategy)
     paid = len(server.requests)
-    monkeypatch.setitem(ALGORITHM_VERSIONS, "racing", 2)
-    monkeypatch.setitem(STRATEGIES, "racing", None)
-    assert cli("optimize", "--json", **search, strategy="racing").json == first.json
-
-    longer = cli("optimize", **search | {"max_rollouts": 99}, strategy="racing")
-    assert (longer.code, "by version 1 of `racing`" in longer.stderr) == (2, True)
-    assert cli("optimize", "--json", **search, strategy="racing").json == first.json
+    monkeypatch.setitem(STRATEGIES, strategy, None)
+    assert cli("optimize", "--json", **search, strategy=strategy).json == first.json
     assert len(server.requests) == paid

@@ -1,19 +1,16 @@
 """Has the reflection model read a failed rollout whole, and say where and why it went wrong."""
 
-import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from puzzletune.core.errors import ContextFull, ProviderRefusal
 from puzzletune.core.model import Reply
-from puzzletune.core.records import Step
 from puzzletune.core.text import json_values
-from puzzletune.optimization.feedback import excerpt, outcome_of
+from puzzletune.optimization.feedback import excerpt, outcome_of, trace_text
 from puzzletune.optimization.gepa_search.edits import LooseNumber, Text, plain_fields
-from puzzletune.optimization.gepa_search.state import Observation
-from puzzletune.optimization.gepa_search.wording import same_cause
+from puzzletune.optimization.gepa_search.evidence import Observation
 from puzzletune.optimization.reflection import context_too_small
 from puzzletune.store.decisions import Diagnosis
 
@@ -51,18 +48,6 @@ class _Finding(BaseModel):
     reason: Text = Field("", validation_alias=AliasChoices("reason", "why", "explanation"))
 
 
-def step_text(number: int, step: Step) -> str:
-    parts = [f"### Step {number}", step.reasoning, step.thought]
-    if step.command is not None:
-        outcome = "timed out" if step.timed_out else f"exit {step.returncode}"
-        parts += [f"$ {step.command}", step.output, f"({outcome})"]
-    return "\n".join(part.strip() for part in parts if part.strip())
-
-
-def trace_text(steps: Sequence[Step]) -> str:
-    return "\n".join(itertools.starmap(step_text, enumerate(steps, 1)))
-
-
 def diagnose(
     failure: Observation, instructions: str, passing: Observation | None, ask: Ask
 ) -> Diagnosis:
@@ -98,9 +83,7 @@ def _in_pieces(
         request = _REQUEST.format(
             instructions=instructions,
             statement=excerpt(failure.task.statement, brief),
-            outcome=excerpt(
-                outcome_of(failure.task, failure.trial, solution_chars=brief), 2 * brief
-            ),
+            outcome=excerpt(outcome_of(failure.task, failure.trial, brief), 2 * brief),
             passing=f"\n## Another run, which solved it\n{solved}\n" if solved else "",
             part=f" (part {number} of {len(pieces)})" if len(pieces) > 1 else "",
             trace=piece,
@@ -140,15 +123,3 @@ def _read(reply: str) -> _Finding | None:
         with suppress(ValidationError):
             return _Finding.model_validate(plain_fields(found))
     return None
-
-
-def by_cause(diagnoses: Iterable[Diagnosis]) -> list[list[Diagnosis]]:
-    """Groups of those that name the same cause, the largest first."""
-    groups: list[list[Diagnosis]] = []
-    for diagnosis in diagnoses:
-        group = next((g for g in groups if same_cause(g[0].cause, diagnosis.cause)), None)
-        if group:
-            group.append(diagnosis)
-        else:
-            groups.append([diagnosis])
-    return sorted(groups, key=len, reverse=True)

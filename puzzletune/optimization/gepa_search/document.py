@@ -1,8 +1,10 @@
-"""A Markdown file as rules to edit. All that no edit touches stays byte for byte."""
+"""A prompt or a Markdown file as rules to edit. All that no edit touches stays byte for byte."""
 
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from puzzletune.optimization.gepa_search.protection import protected_parts
 
 _BOM = "\ufeff"
 _RAW_LINE = re.compile(r"([^\r\n]*)(\r\n?|\n|\Z)")
@@ -29,6 +31,8 @@ class Change(NamedTuple):
     """The part that it replaces or deletes; None if it is an addition."""
     after: int | None = None
     """The part that an addition follows; None is the end."""
+    apart: bool = False
+    """Whether it goes into a paragraph of its own kind at the very end, as examples do."""
 
 
 def is_rule(line: str) -> bool:
@@ -65,25 +69,29 @@ class Document:
             body = "".join(map("".join, found[start : end - 1])) + lines[end - 1]
             self._raw.append((body, endings[end - 1]))
             start = end
+        self.protected = protected_parts(self.parts)
 
     def edited(self, changes: Iterable[Change]) -> str:
         pieces = [[piece] for piece in self._raw] or [[]]
-        added = [0] * len(pieces)
+        added, apart = [0] * len(pieces), list[str]()
         for change in changes:
-            if change.part is not None:
+            if change.apart:
+                apart.append(change.text)
+            elif change.part is not None:
                 text = self._like(change.part, change.text, 0)
                 ending = self._raw[change.part][1]
                 pieces[change.part][0] = (self._own(text), ending) if change.text else ("", "")
-                continue
-            anchor, slot = self._anchor(change.after), self.slot(change.after) or 0
-            added[slot] += 1
-            text = self._addition(change.text, anchor, added[slot])
-            pieces[slot].append((self._own(text), self._newline))
-        kept = [piece for group in pieces for piece in group if any(piece)]
-        return self._bom + "".join(
-            body + (ending or self._newline * (number < len(kept)))
-            for number, (body, ending) in enumerate(kept, 1)
-        )
+            else:
+                anchor, slot = self._anchor(change.after), self.slot(change.after) or 0
+                added[slot] += 1
+                text = self._addition(change.text, anchor, added[slot])
+                pieces[slot].append((self._own(text), self._newline))
+        if apart:
+            pieces.append([(self._own("\n".join(["", *apart])), self._newline)])
+        kept = (piece for group in pieces for piece in group if any(piece))
+        text = "".join(body + (ending or self._newline) for body, ending in kept)
+        open_ended = self._raw and not self._raw[-1][1]
+        return self._bom + (re.sub(r"(?:\r\n?|\n)\Z", "", text) if open_ended else text)
 
     def slot(self, after: int | None) -> int | None:
         """Where an addition really goes: past what is nested in that part, and past its table."""
@@ -103,7 +111,7 @@ class Document:
         """The part to follow, for an addition under this heading. None if there is no such one."""
         headings = [n for n, part in enumerate(self.parts) if _HEADING.fullmatch(part)]
         for start, end in zip(headings, [*headings[1:], len(self.parts)], strict=False):
-            if _title(self.parts[start]) == _title(heading):
+            if heading and _title(self.parts[start]) == _title(heading):
                 return self._last_outermost(start, end)
         return None
 

@@ -1,29 +1,24 @@
 """Reads a reflection model's reply as edits to a numbered text."""
 
-import itertools
-import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from puzzletune.core.examples import example_in
 from puzzletune.core.text import json_values, plain_key
-from puzzletune.optimization.gepa_search.wording import is_rewording, same_advice
+from puzzletune.optimization.gepa_search.words import overlap, words_of_rule
 from puzzletune.optimization.reflection import new_instructions
 
-MOST_EDITS = 8
-"""More rules than this at once could not be told apart by their rollouts."""
+MOST_EDITS = 100
+"""Of one reply."""
 _MOST_IMPLIED_DELETIONS = 2
 """A rewrite drops many lines in passing, and few of them on purpose."""
-_LINE = re.compile(
-    r"(?ms)\A---\n.*?^---[ \t]*$|^[ \t]*(`{3,})[^\n`]*\n.*?^[ \t]*\1`*[ \t]*$|^[^\n]*$"
-)
-_STRUCTURE = re.compile(r"\s*\Z|#{1,6} |---\n|\s*[-=*_]{3,}\s*\Z")
+_REWORDED = 0.6
 _NUMBER = re.compile(r"^\d{1,4}\. ")
 _OTHER_NAMES = {"insert": "add", "append": "add", "remove": "delete", "edit": "replace"}
+_IS_NARROW = {"narrow": True, "general": False}
 
 
 def _plain_op(op: object) -> str:
@@ -45,8 +40,13 @@ def _as_line_number(value: object) -> int | None:
     return None if re.match(r"(?i)t\s*\d", _as_text(value)) else _as_number(value)
 
 
+def _as_numbers(value: object) -> list[int]:
+    return list(map(int, re.findall(r"\d{1,6}", _as_text(value))))
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
 LooseNumber = Annotated[int | None, BeforeValidator(_as_number)]
+LooseNumbers = Annotated[list[int], BeforeValidator(_as_numbers)]
 
 
 class Edit(BaseModel):
@@ -60,7 +60,14 @@ class Edit(BaseModel):
     """The number of a rule that was tried before, and that this one repeats."""
     file: Text = ""
     under: Text = ""
-    """Where files evolve: the path, and the heading, that an addition belongs under."""
+    """The text, if there are several, and the heading that an addition belongs under."""
+    cases: LooseNumbers = Field(default=[], validation_alias="for")
+    """The numbers of the cases in the request that it answers."""
+    scope: Text = ""
+
+    @property
+    def narrow(self) -> bool | None:
+        return _IS_NARROW.get(self.scope.lower())
 
 
 def plain_fields(found: object) -> dict[str, Any]:
@@ -68,46 +75,25 @@ def plain_fields(found: object) -> dict[str, Any]:
     return {plain_key(key): found[key] for key in found} if isinstance(found, dict) else {}
 
 
-def lines_of(text: str) -> list[str]:
-    """They join to the text again. A fenced block, or front matter, is one line."""
-    return [match[0] for match in _LINE.finditer(text)]
-
-
-def is_rule(line: str) -> bool:
-    """Blank lines, headings and front matter get no number, so no edit can touch them."""
-    return not _STRUCTURE.match(line)
-
-
-def rules_of(text: str) -> list[str]:
-    return list(filter(is_rule, lines_of(text)))
-
-
-def numbered(lines: Sequence[str], is_rule: Callable[[str], bool] = is_rule) -> str:
-    numbers = itertools.count(1)
-    return "\n".join(f"{next(numbers)}. {line}" if is_rule(line) else line for line in lines)
-
-
 def read_edits(
-    reply: str,
-    rules: Sequence[str],
-    template: frozenset[str] = frozenset(),
-    rules_of: Callable[[str], list[str]] = rules_of,
+    reply: str, rules: Sequence[str], own: Sequence[bool], rules_of: Callable[[str], list[str]]
 ) -> list[Edit] | None:
-    """`rules` are the lines that the request numbered. None if the reply cannot be read.
+    """None if the reply cannot be read.
 
-    `template` is the RuleBook's, so that a line in another of the model's phrasings is no edit.
+    `rules` are the lines that the request numbered, and `own` marks those that the user wrote.
+    `rules_of` splits a whole new text in the same way.
     """
     for found in json_values(reply):
         fields = plain_fields(found)
         if isinstance(fields.get("edits"), list):
             return _valid(fields["edits"], len(rules)) if fields["edits"] else []
     if re.search(r'"(?:edits|op)"\s*:', reply):  # A bare list, or else JSON that broke off.
-        listed = next((found for found in json_values(reply) if isinstance(found, list)), [])
-        return _valid(listed, len(rules))
+        lists = (found for found in json_values(reply) if isinstance(found, list))
+        return next(filter(None, (_valid(listed, len(rules)) for listed in lists)), None)
     text, whole = new_instructions(reply)
     if not (whole and text.strip()) or text.lstrip().startswith("{"):
         return None
-    return _compared(rules, _without_our_numbers(rules_of(text), rules), template)
+    return _compared(rules, own, _without_our_numbers(rules_of(text), rules))
 
 
 def _valid(listed: list[Any], rules: int) -> list[Edit] | None:
@@ -127,30 +113,29 @@ def _without_our_numbers(lines: list[str], rules: Sequence[str]) -> list[str]:
     return [_NUMBER.sub("", line) for line in lines] if echoed else lines
 
 
-def _compared(old: Sequence[str], new: Sequence[str], template: frozenset[str]) -> list[Edit]:
-    """The edits that a whole new text stands for. A line that was only reworded is no edit."""
+def _compared(old: Sequence[str], own: Sequence[bool], new: Sequence[str]) -> list[Edit]:
+    """The edits that a whole new text stands for.
 
-    def same(one: str, other: str) -> bool:
-        if example_in(one) or example_in(other):
-            return example_in(one) == example_in(other)
-        return same_advice(one, other, template)
+    A rule of the search's that it leaves out is no edit, since the rollouts decide on those.
+    """
+    old_words, new_words = ({words_of_rule(line) for line in side} for side in (old, new))
+    gone = {n: line for n, line in enumerate(old, 1) if words_of_rule(line) not in new_words}
+    edits = []
+    for line in new:
+        if words_of_rule(line) in old_words:
+            continue
+        for number, before in gone.items():
+            if extends(before, line) or (own[number - 1] and overlap(before, line) >= _REWORDED):
+                edits.append(Edit(op="replace", rule=number, text=line))
+                del gone[number]
+                break
+        else:
+            edits.append(Edit(op="add", text=line))
+    deleted = [number for number in gone if own[number - 1]][:_MOST_IMPLIED_DELETIONS]
+    return [*edits[:MOST_EDITS], *(Edit(op="delete", rule=number) for number in deleted)]
 
-    added = [line for line in new if not any(same(line, other) for other in old)]
-    gone = [n for n, line in enumerate(old, 1) if not any(same(line, other) for other in new)]
-    for number in list(gone):
-        if reworded := next((line for line in added if is_rewording(old[number - 1], line)), None):
-            added.remove(reworded)
-            gone.remove(number)
-    size = max(1, math.ceil(len(added) / MOST_EDITS))
-    groups = ["\n".join(added[start : start + size]) for start in range(0, len(added), size)]
-    return [
-        *(Edit(op="add", text=text) for text in groups),
-        *(Edit(op="delete", rule=number) for number in gone[:_MOST_IMPLIED_DELETIONS]),
-    ]
 
-
-def fenced(lines: Sequence[str], is_rule: Callable[[str], bool] = is_rule) -> str:
-    """The numbered text, in a fence that nothing in it can close."""
-    text = numbered(lines, is_rule)
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}\n{text}\n{fence}"
+def extends(old: str, new: str) -> bool:
+    """Whether the new line holds all the words of the old one, in their order."""
+    words = iter(words_of_rule(new))
+    return bool(words_of_rule(old)) and all(word in words for word in words_of_rule(old))

@@ -1,77 +1,213 @@
-"""Runs GEPA's engine with our hooks. docs/search.md says who decides what."""
+"""Runs GEPA's engine, through its public hooks. docs/search.md says who decides what."""
 
-from collections.abc import Sequence
-from typing import Any, cast
+import json
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
 
 from gepa.api import optimize
+from gepa.core.adapter import EvaluationBatch
+from gepa.core.callbacks import OptimizationEndEvent
+from gepa.core.data_loader import DataLoader
 from gepa.core.result import GEPAResult
+from gepa.core.state import GEPAState
+from gepa.proposer.base import CandidateProposal
+from gepa.proposer.reflective_mutation.reflection_lm import ReflectionJob, ReflectionProposal
+from gepa.strategies.proposal_sampling import ProposalTask
 
-from puzzletune.core.errors import JobStopped
+from puzzletune.core.errors import JobStopped, never_a_score
 from puzzletune.core.task import Task
-from puzzletune.optimization.gepa_search.adapter import StoredRolloutAdapter
-from puzzletune.optimization.gepa_search.findings import publish, publish_findings
-from puzzletune.optimization.gepa_search.proposer import Proposer
-from puzzletune.optimization.gepa_search.selection import (
-    PairedAcceptance,
-    PartialValidation,
-    ShrunkParetoSelector,
-    candidate_id,
-)
+from puzzletune.optimization.candidate import Candidate
+from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.findings import publish_findings
+from puzzletune.optimization.gepa_search.planner import Planner, RuleChooser
+from puzzletune.optimization.gepa_search.rule_choice import drawn_rules, merits
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.search import Search
 
+GepaState = GEPAState[Any, int]
+Evaluation = EvaluationBatch[Observation, None]
 
-class _Tasks:
-    """GEPA's training and validation set. It grows if easier tasks join the search."""
-
-    def __init__(self, state: SearchState) -> None:
-        self._tasks = state.tasks
-
-    def all_ids(self) -> Sequence[int]:
-        return range(len(self._tasks))
-
-    def fetch(self, ids: Sequence[int]) -> list[Task]:
-        return [self._tasks[index] for index in ids]
-
-    def __len__(self) -> int:
-        return len(self._tasks)
+_SETTINGS = "(settings)"
+"""The component that holds a candidate's tuned settings, since GEPA knows only texts."""
+_WINNER = "It holds the rules that helped, without the harmful and the idle ones."
 
 
-class _Silence:
-    def log(self, message: str) -> None:
-        """GEPA's log would show raw scores of a few rollouts each, which decide nothing here."""
-
-
-def run_gepa(search: Search) -> GEPAResult[Any, int]:
+def run_gepa(search: Search, choose_rules: RuleChooser = drawn_rules) -> GEPAResult[Any, int]:
     state = SearchState(search)
-    validation = PartialValidation(state)
-    proposer: Any = Proposer(state, validation)
-    proposer.open()
-    if not state.observations:
+    planner = Planner(state, choose_rules)
+    planner.open()
+    if all(seen.trial.refused for seen in state.observations):
         raise JobStopped(
             "No rollout of the baseline got a score, so there is nothing to learn from."
         )
+    hooks: Any = _Hooks(state, planner)
     try:
         result: GEPAResult[Any, int] = optimize(
-            seed_candidate=dict(search.baseline.prompts),
-            trainset=_Tasks(state),
-            valset=_Tasks(state),
-            adapter=cast(Any, StoredRolloutAdapter(state)),
-            candidate_selection_strategy=cast(Any, ShrunkParetoSelector(state)),
+            seed_candidate=hooks.components(search.baseline),
+            trainset=hooks,
+            adapter=hooks,
             module_selector="all",
-            sampling_strategy=proposer,
-            reflection_strategy=proposer,
-            acceptance_criterion=cast(Any, PairedAcceptance(state)),
-            val_evaluation_policy=cast(Any, validation),
-            stop_callbacks=proposer.is_over,
-            callbacks=[cast(Any, validation)],
-            logger=_Silence(),
+            sampling_strategy=hooks,
+            reflection_strategy=hooks,
+            acceptance_criterion=hooks,
+            val_evaluation_policy=hooks,
+            stop_callbacks=lambda gepa: planner.stop_reason is not None,
+            callbacks=[hooks],
+            logger=hooks,
             skip_perfect_score=False,
             track_best_outputs=False,
             seed=search.seed,
         )
-        publish(state, candidate_id(result.candidates[validation.winner]))
+        hooks.publish(result.candidates[hooks.winner])
     finally:
         publish_findings(state)
-    search.stop_reason = proposer.stop_reason
+    search.stop_reason = planner.stop_reason
     return result
+
+
+class _Hooks:
+    """Our side of each step of GEPA's loop, in the order in which it takes them."""
+
+    propose_new_texts = None
+
+    def __init__(self, state: SearchState, planner: Planner) -> None:
+        self._state, self._search, self._planner = state, state.search, planner
+        self._minibatches = [[state.task_ids[name] for name in state.by_task]]
+        self._pool = {state.baseline}
+        self._names: dict[tuple[tuple[str, str], ...], str] = {}
+        self.winner = 0
+
+    def components(self, candidate: Candidate) -> dict[str, str]:
+        settings = {_SETTINGS: json.dumps(candidate.settings)} if self._search.settings.tune else {}
+        return {**candidate.prompts, **settings}
+
+    def _name(self, components: Mapping[str, str]) -> str:
+        if (key := tuple(components.items())) not in self._names:
+            prompts = dict(components)
+            settings = json.loads(prompts.pop(_SETTINGS, "{}"))
+            self._names[key] = Candidate(prompts, settings).id
+        return self._names[key]
+
+    def publish(self, leader: Mapping[str, str]) -> None:
+        state, name = self._state, self._name(leader)
+        estimate = round(state.expected_score(state.rule_sets[name]), 4)
+        self._search.lead(self._search.entries[name].candidate, estimate)
+
+    # The training and validation set. It grows if easier tasks join the search.
+
+    def all_ids(self) -> Sequence[int]:
+        return range(len(self._state.tasks))
+
+    def fetch(self, ids: Sequence[int]) -> list[Task]:
+        return [self._state.tasks[index] for index in ids]
+
+    def __len__(self) -> int:
+        return len(self._state.tasks)
+
+    # The sampling strategy.
+
+    def sample_tasks(
+        self, gepa: GepaState, selector: object, sampler: object, trainset: DataLoader[int, Task]
+    ) -> list[ProposalTask[int, Task]]:
+        """Each child of an iteration has the leader as its parent."""
+        self._minibatches = self._planner.minibatches() or [[]]
+        index = self.get_best_program(gepa)
+        parent = gepa.program_candidates[index]
+        self.publish(parent)
+        return [ProposalTask(index, parent, ids, trainset.fetch(ids)) for ids in self._minibatches]
+
+    # The adapter.
+
+    def evaluate(
+        self, batch: list[Task], candidate: dict[str, str], capture_traces: bool = False
+    ) -> Evaluation:
+        """A candidate's own scores, and its estimate on a task that it has not run."""
+        state, name = self._state, self._name(candidate)
+        state.read(leaving=state.iterations[-1].unread)
+        own = [
+            [seen.score for seen in state.by_task.get(task.name, ()) if seen.run.candidate == name]
+            for task in batch
+        ]
+        expected = state.estimates.scores(
+            state.rule_sets[name], [state.task_ids[t.name] for t in batch]
+        )
+        return EvaluationBatch(
+            outputs=[None] * len(batch),
+            scores=[fmean(each or [guess]) for each, guess in zip(own, expected, strict=True)],
+            trajectories=state.observations[-1:],
+            num_metric_calls=sum(map(bool, own)),
+        )
+
+    def make_reflective_dataset(
+        self, candidate: dict[str, str], eval_batch: Evaluation, components_to_update: list[str]
+    ) -> Mapping[str, Sequence[Mapping[str, Any]]]:
+        """Reflection reads the open failures of all candidates, and not the parent's alone."""
+        return {}
+
+    # The reflection strategy.
+
+    @never_a_score()  # GEPA would swallow an exception here, and go on spending.
+    def reflect_many(self, jobs: list[ReflectionJob]) -> list[tuple[ReflectionProposal, "_Hooks"]]:
+        iteration = self._planner.start(self._name(jobs[0][0]), self._minibatches)
+        self._search.on_change(self._search)
+        texts = [self.components(Candidate(c.prompts, c.settings)) for c in iteration.children]
+        return [(ReflectionProposal(each), self) for each in texts or [{}]]
+
+    # The acceptance criterion.
+
+    def should_accept(self, proposal: CandidateProposal[int], gepa: GepaState) -> bool:
+        """By the rules' estimates. A child that is dropped still counts for its rules."""
+        state, child = self._state, self._name(proposal.candidate)
+        parent = self._name(gepa.program_candidates[proposal.parent_program_ids[0]])
+        entry = self._search.entries[child]
+        if child in self._pool:
+            return False
+        if state.iterations[-1].closing:
+            entry.accepted, entry.decision = True, _WINNER
+        elif state.no_signal:
+            entry.accepted, entry.decision = True, "Kept: no prompt had made progress yet."
+        else:
+            chance = state.estimates.chance_better(state.rule_sets[child], state.rule_sets[parent])
+            entry.accepted = chance >= 0.5
+            verdict = "Kept" if entry.accepted else "Dropped"
+            entry.decision = f"{verdict}: its chance of beating its parent was then {chance:.0%}."
+        self._pool |= {child} if entry.accepted else set()
+        return entry.accepted
+
+    # The validation policy.
+
+    def get_seed_eval_batch(self, loader: DataLoader[int, Task]) -> list[int]:
+        return self._minibatches[0]
+
+    def get_eval_batch(
+        self, loader: DataLoader[int, Task], gepa: GepaState, target_program_idx: int | None = None
+    ) -> list[int]:
+        """The iteration's own tasks: no rollout is bought to validate a child."""
+        return list(dict.fromkeys(task for ids in self._minibatches for task in ids))
+
+    def get_valset_score(self, program_idx: int, gepa: GepaState) -> float:
+        state = self._state
+        rules = state.rule_sets[self._name(gepa.program_candidates[program_idx])]
+        return float(state.estimates.gains[list(rules)].sum())
+
+    def get_best_program(self, gepa: GepaState) -> int:
+        """The closing child, and until then the candidate whose rules have most merit."""
+        state, last = self._state, self._state.iterations[-1]
+        names = [self._name(each) for each in gepa.program_candidates]
+        for child in last.children if last.closing else ():
+            if (winner := Candidate(child.prompts, child.settings).id) in names:
+                return names.index(winner)
+        if state.no_signal:
+            return 0
+        merit = merits(state)
+        return max(range(len(names)), key=lambda n: merit[list(state.rule_sets[names[n]])].sum())
+
+    # The callback and the logger.
+
+    def on_optimization_end(self, event: OptimizationEndEvent) -> None:
+        """The engine's pick. Its result's `best_idx` would go by raw scores instead."""
+        self.winner = event["best_candidate_idx"]
+
+    def log(self, message: str) -> None:
+        """GEPA's log would show raw scores of a few rollouts each, which decide nothing here."""

@@ -1,79 +1,89 @@
 """What the search has learned, as the user is shown it."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+
+from scipy.special import expit
 
 from puzzletune.optimization.feedback import excerpt
-from puzzletune.optimization.gepa_search.diagnosis import by_cause
-from puzzletune.optimization.gepa_search.recombination import fate
+from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.failures import open_failures
+from puzzletune.optimization.gepa_search.rule_choice import fate
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import SearchState
-from puzzletune.optimization.gepa_search.wording import same_cause, similarities
+from puzzletune.optimization.gepa_search.words import similarities, words_in
 from puzzletune.store.search import CauseRecord, RuleRecord
 
 _Z_90 = 1.645
-_ALIKE = 0.3
+_SAME_CAUSE = 0.7
 _MOST_CAUSES = 8
 
 
-def publish(state: SearchState, leader: str) -> None:
-    """Notes who leads now."""
-    entries = state.search.entries
-    state.search.lead(
-        entries[leader].candidate, round(state.expected_score(state.rule_sets[leader]), 4)
-    )
-
-
 def publish_findings(state: SearchState) -> None:
-    search = state.search
-    kept = frozenset(state.estimates.advice(state.rule_sets[search.best.id]))
-    for name, entry in search.entries.items():
-        entry.estimate = round(state.expected_score(state.rule_sets[name]), 4)
-    rollouts = Counter(
-        rule for seen in state.observations for rule in state.estimates.advice(seen.rules)
-    )
-    records = [_rule_record(state, rule, kept, times) for rule, times in sorted(rollouts.items())]
-    search.rules = sorted(records, key=lambda record: (record.fate != "kept", -record.effect))
-    search.unmended = _unmended(state, [record for record in records if record.fate == "kept"])
+    search, groups = state.search, state.book.relations.groups
+    for name, rules in state.rule_sets.items():
+        search.entries[name].estimate = round(state.expected_score(rules), 4)
+    kept = state.rule_sets[search.best.id]
+    rollouts = Counter(g for seen in state.observations for g in {groups[n] for n in seen.rules})
+    # Of rivals, the one in the winner is listed, or else the first that was run.
+    listed = {groups[rule]: rule for rule in [*sorted(state.held, reverse=True), *kept]}
+    records = [_rule_record(state, rule, kept, rollouts[group]) for group, rule in listed.items()]
+    search.rules = sorted(records, key=lambda r: (r.fate != "kept", -r.effect, r.text))
+    search.unmended = _unmended(state, kept)
 
 
-def _rule_record(state: SearchState, rule: int, kept: RuleSet, rollouts: int) -> RuleRecord:
-    """Its effect is the change in the winner's expected score, from without it to with it."""
-    estimates, tasks = state.estimates, len(state.search.tasks)
-    without = estimates.lift(kept - {rule})
+def _rule_record(state: SearchState, number: int, kept: RuleSet, rollouts: int) -> RuleRecord:
+    rule, estimates = state.book.rules[number], state.estimates
 
     def gain(deviations: float) -> float:
-        effect = float(estimates.effects[rule] + deviations * estimates.deviations[rule])
-        change = estimates.scores(without + effect) - estimates.scores(without)
-        return round(float(change[:tasks].mean()), 4)
+        """A gain is a slope times a change in log-odds, so a large one is bent to fit -1 to 1."""
+        linear = estimates.gains[number] + deviations * estimates.deviations[number]
+        return round(float(2 * expit(2 * linear) - 1), 4)
 
     return RuleRecord(
-        text=state.book.describe(rule),
-        prompt=state.book.rules[rule].prompt,
-        cause=_cause_of(state, rule),
-        fate="kept" if rule in kept else "harmful" if fate(state, rule) == "harms" else "idle",
+        text=state.book.describe(number),
+        prompt=rule.prompt,
+        kind="fact" if number in estimates.facts else rule.kind,
+        cause=excerpt(rule.cause or _cause_behind(state, number), 200),
+        fate="kept" if number in kept else "harmful" if fate(state, number) == "harms" else "idle",
         rollouts=rollouts,
         effect=gain(0),
         interval=(gain(-_Z_90), gain(_Z_90)),
     )
 
 
-def _cause_of(state: SearchState, number: int) -> str:
-    """The one that reflection named, or else the diagnosed cause that is most like its words."""
-    rule = state.book.rules[number]
-    causes = list(dict.fromkeys(diagnosis.cause for diagnosis in state.diagnoses.values()))
-    if rule.cause or not causes:
-        return excerpt(re.sub(r" \(\d+ failures?\)$", "", rule.cause), 200)
-    likeness = similarities([rule.text, *causes])[0, 1:]
-    return causes[int(likeness.argmax())] if likeness.max() >= _ALIKE else ""
+def _cause_behind(state: SearchState, rule: int) -> str:
+    """The cause of a failure on the task that the rule is most surely about."""
+    scope = state.estimates.scopes[rule]
+    if scope.max() < 0.7:
+        return ""
+    own = state.by_task.get(state.tasks[int(scope.argmax())].name, ())
+    causes = [_cause(state, seen) for seen in own if seen.failed]
+    alike = similarities([words_in(text) for text in (state.book.rules[rule].text, *causes)])
+    return causes[int(alike[0, 1:].argmax())] if causes else ""
 
 
-def _unmended(state: SearchState, kept: Sequence[RuleRecord]) -> list[CauseRecord]:
-    causes = []
-    for first, *others in by_cause(state.diagnoses.values()):
-        if not any(same_cause(first.cause, rule.cause) for rule in kept):
-            place = f"{first.of.task}, step {first.step}" if first.step else first.of.task
-            example = f"{place}: {excerpt(first.reason, 300)}" if first.reason else place
-            causes.append(CauseRecord(cause=first.cause, failures=1 + len(others), example=example))
-    return causes[:_MOST_CAUSES]
+def _cause(state: SearchState, failure: Observation) -> str:
+    diagnosis = state.diagnoses.get(failure.run)
+    return diagnosis.cause if diagnosis else failure.lesson
+
+
+def _unmended(state: SearchState, kept: RuleSet) -> list[CauseRecord]:
+    """The tasks that failed last, and that no rule of the winner has answered since."""
+    failures = open_failures(state, kept)
+    causes = list(dict.fromkeys(_cause(state, seen) for seen in failures))
+    alike = similarities([words_in(cause) for cause in causes]) >= _SAME_CAUSE
+    first = {cause: causes[int(row.argmax())] for cause, row in zip(causes, alike, strict=True)}
+    counts = Counter(first[_cause(state, seen)] for seen in failures)
+    examples = {_cause(state, seen): seen for seen in reversed(failures)}
+    return [
+        CauseRecord(cause=cause, failures=times, example=_example(state, examples[cause]))
+        for cause, times in counts.most_common(_MOST_CAUSES)
+    ]
+
+
+def _example(state: SearchState, failure: Observation) -> str:
+    diagnosis, task = state.diagnoses.get(failure.run), failure.task.name
+    if not diagnosis:
+        return f"{task}: {excerpt(failure.trial.rollout.feedback, 300)}"
+    place = f"{task}, step {diagnosis.step}" if diagnosis.step else task
+    return f"{place}: {excerpt(diagnosis.reason, 300)}" if diagnosis.reason else place

@@ -1,237 +1,226 @@
-"""One iteration's reflection: diagnose some failures, ask for edits, and screen them."""
+"""One iteration's reflection: diagnose long traces, ask for edits, and screen them."""
 
-from collections.abc import Collection, Iterator, Sequence
+import random
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from puzzletune.core.digest import digest
 from puzzletune.core.errors import ProviderRefusal
 from puzzletune.core.model import Message, Reply
-from puzzletune.optimization.candidate import Candidate
-from puzzletune.optimization.gepa_search.diagnosis import Ask, by_cause, diagnose
-from puzzletune.optimization.gepa_search.edits import Edit, fenced, is_rule, lines_of, read_edits
-from puzzletune.optimization.gepa_search.file_rules import FileRuleBook
-from puzzletune.optimization.gepa_search.proposal import ask_for_edits, tried_rules
+from puzzletune.core.task import Task
+from puzzletune.optimization.feedback import outcome_of
+from puzzletune.optimization.gepa_search import schedule
+from puzzletune.optimization.gepa_search.diagnosis import Ask, diagnose
+from puzzletune.optimization.gepa_search.edits import Edit
+from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.failures import answers_to, unshown_failures
+from puzzletune.optimization.gepa_search.proposal import ask_about_failures, ask_for_a_draft
+from puzzletune.optimization.gepa_search.rule_choice import working_rules
 from puzzletune.optimization.gepa_search.rules import RuleSet
-from puzzletune.optimization.gepa_search.state import Observation, SearchState
+from puzzletune.optimization.gepa_search.scope import key_of
+from puzzletune.optimization.gepa_search.screening import Screening
+from puzzletune.optimization.gepa_search.state import SearchState
+from puzzletune.optimization.gepa_search.view import View
 from puzzletune.optimization.reflection import ReflectionExample, ask_for_a_rule, rule_request
-from puzzletune.store.decisions import Diagnosis, Reflection, Rule, Run
+from puzzletune.store.decisions import Diagnosis, Reflection, Rule
 from puzzletune.store.search import RejectedProposal
 
-DIAGNOSED_AT_ONCE = 3
-SHOWN_FAILURES = 8
-EXAMPLES_AT_ONCE = 3
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+_MOST_ROUNDS = 3
+_EXAMPLES_AT_ONCE = 3
+_AT_ONCE = 16
 
 
-class Request(NamedTuple):
-    """What to reflect on."""
+class _Request(NamedTuple):
+    """A request for edits, about either some failures or some tasks that have not been run."""
 
-    parent: str
-    prompt: str
-    """The name of the prompt to edit."""
-    failures: Sequence[Observation]
-
-
-class Mutation(NamedTuple):
-    """What a reply asks to change in the parent."""
-
-    added: RuleSet = frozenset()
-    removed: RuleSet = frozenset()
-    reply: str = ""
-
-
-def ranked_failures(state: SearchState, parent: str) -> list[Observation]:
-    """Failures that are new to reflection, one a task, then the latest that it has diagnosed.
-
-    The first new ones come from prompts that are about as good as the parent, since their causes
-    are still open, and from tasks that can be solved.
-    """
-    failures = [seen for seen in state.observations if not seen.passed]
-    # Of the rollouts that `--from` took over, only the latest have their traces.
-    failures = [seen for seen in failures if seen.run.run > 0 or seen.trial.steps()] or failures
-    estimates = state.estimates
-    lift = estimates.lift(state.rule_sets[parent])
-    solvable = estimates.scores(lift).clip(0, 0.5)
-    lifts = {rules: estimates.lift(rules) for rules in {seen.rules for seen in failures}}
-
-    def rank(seen: Observation) -> float:
-        return max(0.0, lift - lifts[seen.rules]) - float(solvable[state.task_ids[seen.task.name]])
-
-    order = {run: place for place, run in enumerate(state.diagnoses)}
-    new = [seen for seen in reversed(failures) if seen.run not in order]
-    by_task: dict[str, Observation] = {}
-    for seen in new if state.no_signal else sorted(new, key=rank):
-        by_task.setdefault(seen.task.name, seen)
-    known = sorted((seen for seen in failures if seen.run in order), key=lambda s: -order[s.run])
-    return [*by_task.values(), *known[:SHOWN_FAILURES]]
-
-
-def failures_to_show(
-    state: SearchState, ranked: Sequence[Observation], taken: set[Run]
-) -> list[Observation]:
-    """`taken` holds the new ones that this iteration has chosen so far, and is added to."""
-    new = [seen for seen in ranked if seen.run not in state.diagnoses]
-    fresh = [seen for seen in new if seen.run not in taken][:DIAGNOSED_AT_ONCE]
-    taken.update(seen.run for seen in fresh)
-    known = [seen for seen in ranked if seen.run in state.diagnoses]
-    return [*fresh, *known][:SHOWN_FAILURES] or new[:SHOWN_FAILURES]
+    draw: int
+    rules: RuleSet
+    view: View
+    failures: Sequence[Observation] = ()
+    worked: Sequence[Task] = ()
 
 
 class Reflector:
-    """Made for one iteration, whose record it fills."""
+    """Made for one iteration. It adds what it learns to the state, and keeps it for the record."""
 
     def __init__(self, state: SearchState, planned: Collection[str]) -> None:
         """`planned` names the tasks that the iteration's children will run."""
         self._state, self._search, self._planned = state, state.search, planned
-        self.diagnoses: dict[Run, Diagnosis] = {}
+        self.diagnoses: list[Diagnosis] = []
         self.reflections: list[Reflection] = []
-        self.rejected: list[RejectedProposal] = []
         self.call_costs: list[float | None] = []
+        self.replies: dict[int, str] = {}
+        """The reply that brought each new rule."""
 
-    def mutations(self, requests: Sequence[Request]) -> list[Mutation]:
-        """New rules are entered in the RuleBook."""
+    def reflect(self) -> None:
+        """Each round sees the rules of the one before it."""
+        for number in range(1 if self._search.one_rule_at_a_time else _MOST_ROUNDS):
+            if schedule.has_no_room(self._state) or not (requests := self._requests(not number)):
+                return
+            for request, answer in zip(requests, self._each(self._ask, requests), strict=True):
+                self._screen(request, *answer)
+
+    def _requests(self, first: bool) -> list[_Request]:
         state = self._state
-        failures = {seen.run: seen for request in requests for seen in request.failures}
-        new = [seen for run, seen in failures.items() if run not in state.diagnoses]
-        draws = range(len(state.reflections), len(state.reflections) + len(requests))
-        tried = [tried_rules(state, request.prompt) for request in requests]
-        with ThreadPoolExecutor(max(len(new), len(requests), 1), "reflection") as pool:
+        failures = unshown_failures(state) if schedule.asks_now(state) else []
+        if self._search.one_rule_at_a_time:
+            groups = schedule.for_small_model(state, failures)
+        else:
+            self._diagnose(failures)
+            rules = working_rules(state)
+            failures = [seen for seen in failures if not answers_to(state, seen, rules)]
+            groups = schedule.in_requests(state, failures)
+        rules, turn = working_rules(state), len(state.reflections)
+        requests = [
+            _Request(draw, rules, self._view(rules, group, draw), failures=group)
+            for draw, group in enumerate(groups, turn)
+        ]
+        if first and (tasks := self._to_draft_from()):
+            draw = turn + len(requests)
+            requests.append(_Request(draw, rules, self._view(rules, (), draw), worked=tasks))
+        return requests
+
+    def _view(self, rules: RuleSet, failures: Iterable[Observation], turn: int) -> View:
+        steps = [step for seen in failures for step in seen.trial.steps()]
+        return View(self._state.book, rules, steps, turn, files=bool(self._search.evolving))
+
+    def _to_draft_from(self) -> list[Task]:
+        """Tasks whose keys or worked solutions can teach without a rollout."""
+        state, search = self._state, self._search
+        if not (wanted := schedule.draft_size(state)):
+            return []
+        used = {name for each in state.reflections for name in each.drafted_from}
+        used |= {name for _, name in state.runs} | set(state.by_task)
+        tasks = [
+            task
+            for task in state.tasks
+            if task.name not in used
+            and not task.images
+            and (task.explanation or (search.direct and key_of(task)))
+        ]
+        random.Random(f"{search.seed} {len(used)}").shuffle(tasks)
+        sizes = (len(task.statement) + len(task.explanation) for task in tasks[:wanted])
+        return tasks[: schedule.fitting_one_draft(sizes)]
+
+    def _diagnose(self, failures: Sequence[Observation]) -> None:
+        known = self._state.diagnoses
+        long = [seen for seen in failures if seen.run not in known and seen.short_trace is None]
+        diagnoses = self._each(self._diagnosis, long)
+        self._state.add_diagnoses(diagnoses)
+        self.diagnoses += diagnoses
+
+    def _diagnosis(self, failure: Observation) -> Diagnosis:
+        on_task = reversed(self._state.by_task[failure.task.name])
+        passing = next((seen for seen in on_task if seen.passed), None)
+        instructions = self._view(failure.rules, [failure], 0).block
+        ask = self._asker(int(digest(dict(failure.run)), 16))
+        return diagnose(failure, instructions, passing, ask)
+
+    def _each(self, call: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+        with ThreadPoolExecutor(_AT_ONCE, "reflection") as pool:
             try:
-                self.diagnoses = {each.of: each for each in pool.map(self._diagnose, new)}
-                replies = list(pool.map(self._ask_for_edits, requests, draws, tried))
+                return list(pool.map(call, items))
             except KeyboardInterrupt as interrupt:
                 self._search.interrupt(interrupt)  # Else the pool would wait for the model.
                 raise
-        return [
-            self._screen(request, *reply) for request, reply in zip(requests, replies, strict=True)
-        ]
 
-    def _ask(self, messages: list[Message], draw: int, **options: Any) -> Reply:
+    def _call(self, messages: list[Message], draw: int, **options: Any) -> Reply:
         reply = self._search.source.reflect(messages, draw, **options)
         self.call_costs.append(reply.cost_usd)
         return reply
 
     def _asker(self, draw: int) -> Ask:
-        return lambda request: self._ask([{"role": "user", "content": request}], draw)
+        return lambda request: self._call([{"role": "user", "content": request}], draw)
 
-    def _diagnose(self, failure: Observation) -> Diagnosis:
-        state, search = self._state, self._search
-        if search.one_rule_at_a_time or search.ablations.no_diagnosis:
-            last = len(failure.trial.steps()) or None
-            return Diagnosis(of=failure.run, step=last, cause=failure.lesson, reason="")
-        on_task = (seen for seen in reversed(state.observations) if seen.task is failure.task)
-        passing = next((seen for seen in on_task if seen.passed), None)
-        if isinstance(state.book, FileRuleBook):
-            instructions = state.book.view(failure.rules, None, failure.trial.steps()).block
-        else:
-            instructions = fenced(lines_of(Candidate(state.book.prompts(failure.rules)).text))
-        return diagnose(
-            failure, instructions, passing, self._asker(int(digest(dict(failure.run)), 16))
-        )
-
-    def _open_causes(self, request: Request, turn: int) -> dict[Diagnosis, Observation]:
-        """Without the causes that a rule on trial answers, or that earlier turns take first."""
-        state, known = self._state, self._state.diagnoses | self.diagnoses
-        failures = {known[seen.run]: seen for seen in request.failures}
-        held = state.estimates.advice(state.rule_sets[request.parent])
-        on_trial = [
-            state.book.rules[rule]
-            for rule in state.estimates.advice(range(len(state.book.rules)))
-            if rule not in held and state.estimates.effects[rule] > 0
-        ]
-        groups = by_cause(failures)
-        if not self._search.one_rule_at_a_time:
-            groups = [
-                group
-                for group in groups
-                if not any(state.book.answers(rule, group[0].cause) for rule in on_trial)
-            ] or groups
-        shown = {each for group in groups[turn % len(groups) :] for each in group}
-        return {each: seen for each, seen in failures.items() if each in shown}
-
-    def _ask_for_edits(
-        self, request: Request, draw: int, tried: Sequence[str]
-    ) -> tuple[str, list[Edit] | None]:
-        state = self._state
-        diagnosed = self._open_causes(request, draw - len(state.reflections))
-        causes = [group[0].cause for group in by_cause(diagnosed)]
-        if self._search.one_rule_at_a_time:
-            first = next(seen for each, seen in diagnosed.items() if each.cause == causes[0])
-            shown = ReflectionExample(first.task.statement, first.feedback)
-            asked = rule_request(self._search, self._search.baseline.text, causes[0], shown)
-            rule, reply = ask_for_a_rule(self._ask, asked, draw)
-            edits = [Edit(op="add", text=rule, cause=causes[0])] if rule else None
-        else:
-            parent, files = state.rule_sets[request.parent], None
-            lines = [line.text for line in state.book.lines(parent, request.prompt)]
-            if isinstance(state.book, FileRuleBook):
-                steps = [step for seen in diagnosed.values() for step in seen.trial.steps()]
-                files = state.book.view(parent, request.prompt, steps)
-            role = request.prompt if len(self._search.baseline.prompts) > 1 else None
-            try:
-                reply = ask_for_edits(
-                    self._search, files or lines, role, diagnosed, tried, self._asker(draw)
-                )
-            except ProviderRefusal:
-                return "", None
-            rules, template = list(filter(is_rule, lines)), state.book.template
-            edits = (
-                files.read(reply.text, template)
-                if files
-                else read_edits(reply.text, rules, template)
-            )
-            for edit in edits if edits and len(causes) == 1 else ():
-                edit.cause = edit.cause or causes[0]
+    def _ask(self, request: _Request) -> tuple[str, list[Edit] | None]:
+        """The reply, and its edits if they can be read."""
+        state, (draw, rules, view, failures, worked) = self._state, request
+        try:
+            if self._search.one_rule_at_a_time:
+                reply, edits = self._ask_a_small_model(failures[0], draw)
+            else:
+                if worked:
+                    reply = ask_for_a_draft(state, view, rules, worked, self._asker(draw))
+                else:
+                    reply = ask_about_failures(state, view, rules, failures, self._asker(draw))
+                edits = view.read(reply.text)
+        except ProviderRefusal:
+            return "", None
         return reply.text, None if reply.finish_reason == "length" else edits
 
-    def _screen(self, request: Request, reply: str, edits: list[Edit] | None) -> Mutation:
-        """The guard sees each edit alone, so that one leak does not cost the others."""
-        state, parent = self._state, self._state.rule_sets[request.parent]
-        known, added, removed = len(state.book.rules), set[int | None](), set[int | None]()
-        objection = "It held no whole edit or prompt." if edits is None else ""
-        if objection:
-            self._reject(request, "", reply, objection)
-        for edit in edits or ():
-            prompt = edit.file if self._search.evolving and edit.file else request.prompt
-            if refusal := state.book.objection(edit, state.guard):
-                self._reject(
-                    request._replace(prompt=prompt), edit.text, reply, objection := refusal
-                )
-                continue
-            brought, taken = state.book.apply(parent, prompt, edit)
-            added.add(brought)
-            removed.add(taken)
-        added.update(islice(self._examples(request), EXAMPLES_AT_ONCE))
-        if len(state.book.rules) > known:
-            self.reflections.append(Reflection(outcome="new"))
-        else:
-            if not (objection or _numbers(removed)):
-                self._reject(request, "", reply, objection := "It brings no rule that is new.")
-            outcome: Any = "unreadable" if edits is None else "nothing_new"
-            self.reflections.append(Reflection(outcome=outcome, objection=objection))
-        return Mutation(_numbers(added), _numbers(removed), reply)
+    def _ask_a_small_model(self, seen: Observation, draw: int) -> tuple[Reply, list[Edit] | None]:
+        shown = ReflectionExample(seen.task.statement, outcome_of(seen.task, seen.trial))
+        asked = rule_request(self._search, self._search.baseline.text, seen.lesson, shown)
+        rule, reply = ask_for_a_rule(self._call, asked, draw)
+        edits = [Edit(op="add", text=rule, cause=seen.lesson, scope="general")]
+        return reply, edits if rule else None
 
-    def _examples(self, request: Request) -> Iterator[int]:
-        """Enters examples of the failures in the RuleBook, for as long as they are asked for."""
+    def _screen(self, request: _Request, reply: str, edits: list[Edit] | None) -> None:
+        state, view = self._state, request.view
+        tasks = [task.name for task in (*request.worked, *(seen.task for seen in request.failures))]
+        screening = Screening(state, view, tasks, self._blamed(request) or view.default)
+        for edit in edits or ():
+            screening.take(edit)
+        for example in islice(self._examples(request, screening), _EXAMPLES_AT_ONCE):
+            screening.enter(example)
+        refused = screening.refused
+        if edits is None:
+            refused.append((Rule(kind="habit", prompt=view.default), "It held no whole edit."))
+        elif edits and not (screening.rules or refused or screening.doubted):
+            refused.append((Rule(kind="habit", prompt=view.default), "It brings no new rule."))
+        reflection = Reflection(
+            failures=tuple(seen.run for seen in request.failures),
+            drafted_from=tuple(task.name for task in request.worked),
+            readable=edits is not None,
+            rules=screening.rules,
+            repeated=screening.repeated,
+            doubted=tuple(screening.doubted),
+            rejected=tuple(self._rejected(rule, reply, reason) for rule, reason in refused),
+        )
+        known = len(state.book.rules)
+        self.replies |= dict.fromkeys(range(known, known + len(reflection.rules)), reply)
+        state.add_reflection(reflection)
+        self.reflections.append(reflection)
+
+    def _blamed(self, request: _Request) -> str | None:
+        """The text that instructed most of the steps at which the failures went wrong."""
+        blamed = Counter[str]()
+        for seen in request.failures:
+            steps, diagnosis = seen.trial.steps(), self._state.diagnoses.get(seen.run)
+            at_fault = steps[diagnosis.step - 1 :][:1] if diagnosis and diagnosis.step else []
+            blamed.update(s.component or "" for s in at_fault if s.component in request.view.texts)
+        return max(blamed, key=blamed.__getitem__, default=None)
+
+    def _examples(self, request: _Request, screening: Screening) -> Iterable[Rule]:
+        """Failed rows as examples, for as long as the limit on quoted rows allows."""
         state = self._state
         for seen in request.failures:
-            text = state.examples.of(seen.task, state.shown_as_examples, self._planned)
-            if text and not state.guard.objection(text):
-                yield state.book.enter(Rule(prompt=request.prompt, text=text, cause=seen.lesson))
+            written = [
+                rule for rule in (*state.book.rules, *screening.rules) if rule.kind == "example"
+            ]
+            if len(written) >= self._search.settings.examples:
+                return
+            lines = [*self._search.baseline.lines, *(rule.text for rule in written)]
+            if text := state.examples.of(
+                seen.task, state.examples.answered_by(lines), self._planned
+            ):
+                sources = {seen.task.name: 1.0}
+                prompt = request.view.default
+                yield Rule(
+                    kind="example", prompt=prompt, text=text, cause=seen.lesson, sources=sources
+                )
 
-    def _reject(self, request: Request, rule: str, reply: str, reason: str) -> None:
-        prompts = dict(self._search.entries[request.parent].candidate.prompts)
-        if not self._search.evolving:
-            prompts[request.prompt] = f"{prompts[request.prompt]}\n{rule}".rstrip()
-        elif rule:
-            prompts[request.prompt] = f"{prompts[request.prompt].rstrip()}\n{rule}"
-        self.rejected.append(
-            RejectedProposal(
-                parent=request.parent, prompts=prompts, reflection=reply, reason=reason
-            )
+    def _rejected(self, rule: Rule, reply: str, reason: str) -> RejectedProposal:
+        """It is shown as the baseline with that one rule, which keeps the record small."""
+        prompts = dict(self._search.baseline.prompts)
+        if rule.text:
+            prompts[rule.prompt] = f"{prompts[rule.prompt].rstrip()}\n{rule.text}"
+        return RejectedProposal(
+            parent=self._state.baseline, prompts=prompts, reflection=reply, reason=reason
         )
-
-
-def _numbers(rules: set[int | None]) -> RuleSet:
-    return frozenset(rule for rule in rules if rule is not None)

@@ -2,141 +2,236 @@
 
 For a rollout of candidate c on task t, with a score y from 0 to 1:
 
-    E[y] = p = sigmoid(a + u[t] + the sum of b[r] over the rules r of c)
+    E[y] = p = sigmoid(a + u[t] + the sum of g[r] + l[r] * scope[r, t] over the rules r of c)
     Var[y] = phi * p * (1 - p)
     u[t] ~ Normal(0, tau^2)
-    b ~ Normal(m, sigma^2 * (rho * S + (1 - rho) * I + kappa))
 
-S holds the similarities of the rules' words, so that similar advice shares some credit. phi is 1
-for pass or fail, and less for graded scores; it and tau are estimated from the scores. The
-posterior is a Gaussian at the mode (Laplace's approximation). A task that is always or never
-solved has p near 1 or 0, so its rollouts say next to nothing about any rule.
+g is a rule's effect everywhere, and l its further effect on the tasks that it touches. Their priors
+depend on the rule's kind. Rules of one kind share a part of each effect, so the rollouts show
+whether this reflection model's facts tend to be right and its general advice sound. phi is 1 for
+pass or fail, and less for graded scores; it and tau are estimated from the scores. The posterior is
+a Gaussian at the mode (Laplace's approximation).
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 from scipy.special import expit, ndtr
 
-Array = NDArray[np.float64]
+from puzzletune.optimization.gepa_search.words import Array
 
-RULE_DEVIATION = 0.7
-"""sigma, in log-odds."""
-SHARED_BY_WORDS = 0.5
-"""rho."""
-SHARED_BY_ALL = 0.1
-"""kappa. It lets the rollouts show whether this reflection model's advice tends to help."""
-TASK_DEVIATION = 2.0
-"""The first guess of tau."""
-MEAN_ADDITION, MEAN_DELETION = 0.1, -0.2
-"""m. Advice answers a real failure, while a line of the baseline was put there for a reason."""
-MEAN_SUPPORT = 0.3
-"""Added to m for advice on a cause that was diagnosed again and again."""
-_LEVEL_DEVIATION = 3.0
+
+class Effect(NamedTuple):
+    """The prior of one effect, in log-odds."""
+
+    mean: float
+    own: float
+    """The deviation of one rule from its kind."""
+    shared: float
+    """The deviation of the whole kind."""
+
+
+class Prior(NamedTuple):
+    everywhere: Effect
+    in_scope: Effect
+    local: bool = False
+    """Whether only the effect in scope counts as the rule's gain."""
+
+
+_MENDS = Effect(2.0, 1.3, 0.8)
+PRIORS = {
+    "fact": Prior(Effect(0.0, 0.05, 0.02), _MENDS, local=True),
+    "suspect fact": Prior(Effect(-0.2, 0.6, 0.1), _MENDS),
+    "doubted fact": Prior(Effect(0.0, 0.05, 0.02), Effect(0.0, 1.5, 0.3), local=True),
+    "example": Prior(Effect(0.1, 0.2, 0.08), Effect(1.0, 1.0, 0.5)),
+    "habit": Prior(Effect(-0.1, 0.45, 0.15), Effect(0.5, 0.5, 0.4)),
+    "lead": Prior(Effect(-0.1, 0.45, 0.15), Effect(0.5, 0.5, 1.3)),
+    "guess": Prior(Effect(-0.2, 0.45, 0.25), Effect(0.5, 0.5, 1.3)),
+    "change": Prior(Effect(-0.1, 0.8, 0.1), Effect(0.0, 1.0, 0.2)),
+    "setting": Prior(Effect(0.0, 0.6, 0.0), Effect(0.0, 0.1, 0.0)),
+}
+"""A lead is a habit that few failures speak of, and a guess one that none does. A suspect fact
+seems to harm other tasks, and reflection has asked to delete a doubted one."""
+_PROVEN = 0.7
+_SUPPORT = Effect(0.7, 0.0, 0.3)
+"""What full support adds to a habit's effect everywhere."""
+_SUSPICIOUS = -2.3
+"""In deviations: so much evidence of harm makes a fact a suspect."""
+_TASK_DEVIATION, _LEVEL_DEVIATION = 2.0, 3.0
 _GUESS_WEIGHT = 6
 """How many observations the first guesses of tau and phi are worth."""
-_ROUNDS, _NEWTON_STEPS = 3, 3
-_LONGEST_STEP = 2.0
-_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
+_ROUNDS, _NEWTON_STEPS = 3, 2
+_LONGEST_STEP = 4.0
+_SMALLEST_SCOPE = 1e-3
+"""A failure that a search came across stands for at least this share of the tasks."""
+_ALL = slice(None)
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
+
+
+class Evidence(NamedTuple):
+    """Each of the first three has a row for each rollout, and the others one for each rule."""
+
+    holds: Array
+    """Which rules the rollout's candidate held."""
+    tasks: NDArray[np.intp]
+    scores: Array
+    scopes: Array
+    kinds: Sequence[str]
+    """Keys of PRIORS."""
+    support: Array
+    """From 0 to 1: how far the failures themselves bear a habit out."""
+    likeness: Array
+    """The prior correlation of each two rules' effects."""
 
 
 @dataclass(frozen=True)
 class Estimates:
     level: float
-    effects: Array
-    first_wordings: Sequence[int]
-    """For each rule, the rule that stands for its advice."""
-    covariance: Array
-    """Of the rules' effects."""
     task_effects: Array
     task_variances: Array
+    effects: Array
+    """Each rule's effect everywhere, and then each rule's effect in its scope."""
+    covariance: Array
+    scopes: Array
+    kinds: Sequence[str]
+
+    @cached_property
+    def facts(self) -> frozenset[int]:
+        """The rules that are judged on their scope alone."""
+        return frozenset(n for n, kind in enumerate(self.kinds) if PRIORS[kind].local)
+
+    @cached_property
+    def mending(self) -> dict[str, tuple[float, float]]:
+        """The mean effect of the leads, and of the guesses, in scope; and its deviation."""
+        found = {}
+        for kind in {"lead", "guess"}.intersection(self.kinds):
+            own = np.concatenate([np.zeros(len(self.kinds)), np.array(self.kinds) == kind])
+            own /= own.sum()
+            found[kind] = float(own @ self.effects), math.sqrt(own @ self.covariance @ own)
+        return found
+
+    @cached_property
+    def gains(self) -> Array:
+        """What each rule adds to the mean score, to the first order."""
+        return (self._slopes * self.effects.reshape(2, -1)).sum(0)  # type: ignore[no-any-return]
 
     @cached_property
     def deviations(self) -> Array:
-        return np.sqrt(self.covariance.diagonal())
+        """Of the gains."""
+        return np.sqrt(self._gain_covariance.diagonal())
 
     def draw(self, random: np.random.Generator) -> Array:
-        """Effects that the rules may have, drawn from the posterior."""
-        noise: Array = np.linalg.cholesky(self.covariance) @ random.standard_normal(
-            len(self.effects)
-        )
-        return self.effects + noise
-
-    def advice(self, rules: Iterable[int]) -> list[int]:
-        """Advice that is given twice counts once."""
-        return sorted({self.first_wordings[rule] for rule in rules})
-
-    def lift(self, rules: Collection[int]) -> float:
-        """A candidate's gain over the baseline, in log-odds."""
-        return float(self.effects[self.advice(rules)].sum())
+        """Gains that the rules may have, drawn from the posterior."""
+        noise: Array = self._correlation_root @ random.standard_normal(len(self.gains))
+        return self.gains + self.deviations * noise
 
     def chance_better(self, one: Collection[int], other: Collection[int]) -> float:
         """On the same tasks. Rules that both hold cancel out."""
-        contrast = np.zeros(len(self.effects))
-        contrast[self.advice(one)] += 1
-        contrast[self.advice(other)] -= 1
-        spread = math.sqrt(max(float(contrast @ self.covariance @ contrast), 1e-12))
-        return float(ndtr(contrast @ self.effects / spread))
+        contrast = np.zeros(len(self.gains))
+        contrast[list(one)] += 1
+        contrast[list(other)] -= 1
+        spread = math.sqrt(max(float(contrast @ self._gain_covariance @ contrast), 1e-18))
+        return float(ndtr(contrast @ self.gains / spread))
 
-    def scores(self, lift: float) -> Array:
-        """The expected score on each task, of a candidate with this lift."""
-        return self._over_task_effects(expit, lift)
+    def scores(self, rules: Collection[int], tasks: list[int] | slice = _ALL) -> Array:
+        """The expected score on each task, of a candidate with these rules."""
+        return self._mean(expit(self._odds(rules, tasks)))
 
-    def noise(self, lift: float) -> Array:
+    def noise(self, rules: Collection[int]) -> Array:
         """The expected p * (1 - p) on each task: how much a rollout there says about the rules."""
-        return self._over_task_effects(lambda odds: expit(odds) * expit(-odds), lift)
+        chances = expit(self._odds(rules))
+        return self._mean(chances * (1 - chances))
 
-    def _over_task_effects(self, function: Callable[[Array], Array], lift: float) -> Array:
-        odds = self.level + lift + self.task_effects[:, None]
-        odds = odds + np.sqrt(self.task_variances)[:, None] * _NODES
-        mean: Array = function(odds) @ _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
+    def _odds(self, rules: Collection[int], tasks: list[int] | slice = _ALL) -> Array:
+        """For each task, at the nodes that its uncertain difficulty is averaged over."""
+        held = np.zeros(len(self.scopes))
+        held[list(rules)] = 1
+        everywhere, in_scope = self.effects.reshape(2, -1) * held
+        odds = self.level + everywhere.sum() + in_scope @ self.scopes[:, tasks]
+        odds += self.task_effects[tasks]
+        spread: Array = odds[:, None] + np.sqrt(self.task_variances[tasks])[:, None] * _NODES
+        return spread
+
+    @staticmethod
+    def _mean(at_nodes: Array) -> Array:
+        mean: Array = at_nodes @ _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
         return mean
 
+    @cached_property
+    def _slopes(self) -> Array:
+        """How the mean score changes with each effect, on the way up from the baseline."""
+        chances = expit(self._odds(()) + 1)
+        slopes = self._mean(chances * (1 - chances)).clip(0.01)
+        local = np.array([PRIORS[kind].local for kind in self.kinds], dtype=bool)
+        in_scope = (self.scopes @ slopes / len(slopes)).clip(_SMALLEST_SCOPE * slopes.mean())
+        return np.array([slopes.mean() * ~local, in_scope])
 
-def fit(
-    holds: Array,
-    tasks: NDArray[np.intp],
-    scores: Array,
-    *,
-    task_count: int,
-    first_wordings: Sequence[int],
-    deletions: Sequence[bool],
-    support: Array,
-    similarity: Array,
-) -> Estimates:
-    """One row for each rollout: which rules its candidate `holds`, its task and its score."""
-    count, rules = holds.shape
-    order = np.argsort(tasks, kind="stable")
-    seen, starts, task_of = np.unique(tasks[order], return_index=True, return_inverse=True)
-    design, scores = np.column_stack([np.ones(count), holds[order]]), scores[order]
+    @cached_property
+    def _gain_covariance(self) -> Array:
+        count, slopes = len(self.kinds), self._slopes.ravel()
+        blocks = (self.covariance * np.outer(slopes, slopes)).reshape(2, count, 2, count)
+        return blocks.sum((0, 2))  # type: ignore[no-any-return]
 
-    prior_mean = np.concatenate(
-        [[0.0], np.where(deletions, MEAN_DELETION, MEAN_ADDITION + MEAN_SUPPORT * support)]
-    )
-    correlation = SHARED_BY_WORDS * similarity + (1 - SHARED_BY_WORDS) * np.eye(rules)
-    correlation += SHARED_BY_ALL
-    precision = np.zeros((rules + 1, rules + 1))
-    precision[0, 0] = _LEVEL_DEVIATION**-2
-    precision[1:, 1:] = np.linalg.inv(correlation) / RULE_DEVIATION**2
+    @cached_property
+    def _correlation_root(self) -> Array:
+        correlation = self._gain_covariance / np.outer(self.deviations, self.deviations)
+        return np.linalg.cholesky(correlation + 1e-6 * np.eye(len(correlation))).astype(float)
+
+
+def fit(evidence: Evidence) -> Estimates:
+    """The rollouts may show that a rule is of another kind than its words suggested."""
+    estimates = _fit(evidence)
+    for revise in (_with_proven_facts, _with_suspects):
+        if (kinds := revise(estimates)) != list(estimates.kinds):
+            estimates = _fit(evidence._replace(kinds=kinds))
+    return estimates
+
+
+def _with_proven_facts(estimates: Estimates) -> list[str]:
+    """Leads, or guesses, are facts if as a kind they mend the failures that led to them."""
+    proven = [kind for kind, (mean, spread) in estimates.mending.items() if mean - spread > _PROVEN]
+    return ["fact" if kind in proven else kind for kind in estimates.kinds]
+
+
+def _with_suspects(estimates: Estimates) -> list[str]:
+    """A fact is taken to be harmless outside its scope, until the rollouts suggest otherwise."""
+    count, prior = len(estimates.kinds), PRIORS["fact"].everywhere
+    learned = prior.own**2 + prior.shared**2 - estimates.covariance.diagonal()[:count]
+    evidence = (estimates.effects[:count] - prior.mean) / np.sqrt(learned.clip(1e-12))
+    return [
+        "suspect fact" if kind == "fact" and each < _SUSPICIOUS else kind
+        for kind, each in zip(estimates.kinds, evidence, strict=True)
+    ]
+
+
+def _fit(evidence: Evidence) -> Estimates:
+    order = np.argsort(evidence.tasks, kind="stable")
+    holds, tasks, scores = evidence.holds[order], evidence.tasks[order], evidence.scores[order]
+    seen, starts, task_of = np.unique(tasks, return_index=True, return_inverse=True)
+    design = np.column_stack([np.ones(len(tasks)), holds, holds * evidence.scopes[:, tasks].T])
+    prior_mean, precision = _prior(evidence)
 
     shared, own = prior_mean.copy(), np.zeros(len(seen))
-    tau2, phi = TASK_DEVIATION**2, 1.0
+    shared[0] = -(design @ prior_mean).mean()
+    tau2, phi = _TASK_DEVIATION**2, 1.0
     graded = bool(np.any((scores > 0) & (scores < 1)))
     for round_ in range(_ROUNDS):
         for _ in range(_NEWTON_STEPS):
             p = expit(design @ shared + own[task_of])
             weights, residuals = p * (1 - p) / phi, (scores - p) / phi
             # The tasks' block of the Hessian is diagonal, so it is eliminated first.
-            weighted = design * weights[:, None]
-            cross = np.add.reduceat(weighted, starts)
+            cross = np.add.reduceat(design * weights[:, None], starts)
             diagonal = cross[:, 0] + 1 / tau2
+            rows, columns = design * np.sqrt(weights)[:, None], cross / np.sqrt(diagonal)[:, None]
+            hessian = rows.T @ rows - columns.T @ columns + precision
             slope_own = np.add.reduceat(residuals, starts) - own / tau2
             slope = design.T @ residuals - precision @ (shared - prior_mean)
-            hessian = design.T @ weighted + precision - cross.T @ (cross / diagonal[:, None])
             step = np.linalg.solve(hessian, slope - cross.T @ (slope_own / diagonal))
             step_own = (slope_own - cross @ step) / diagonal
             damping = _LONGEST_STEP / max(
@@ -144,18 +239,41 @@ def fit(
             )
             shared, own = shared + damping * step, own + damping * step_own
         if round_ < _ROUNDS - 1:
-            tau2 = _blended(TASK_DEVIATION**2, float((own**2 + 1 / diagonal).sum()), len(seen))
+            tau2 = _blended(_TASK_DEVIATION**2, float((own**2 + 1 / diagonal).sum()), len(seen))
             if graded:
                 fitted = float((1 - 1 / (tau2 * diagonal)).clip(0).sum())
                 spread = float(((scores - p) ** 2).sum() / (p * (1 - p)).mean())
-                phi = min(1.0, _blended(1.0, spread, max(count - fitted, 0.0)))
+                phi = min(1.0, _blended(1.0, spread, max(len(scores) - fitted, 0.0)))
 
+    task_count = evidence.scopes.shape[1]
     task_effects, task_variances = np.zeros(task_count), np.full(task_count, tau2)
     task_effects[seen], task_variances[seen] = own, 1 / diagonal
-    covariance = np.linalg.inv(hessian)[1:, 1:].astype(np.float64)
     return Estimates(
-        float(shared[0]), shared[1:], first_wordings, covariance, task_effects, task_variances
+        level=float(shared[0]),
+        task_effects=task_effects,
+        task_variances=task_variances,
+        effects=shared[1:],
+        covariance=np.linalg.inv(hessian)[1:, 1:].astype(np.float64),
+        scopes=evidence.scopes,
+        kinds=evidence.kinds,
     )
+
+
+def _prior(evidence: Evidence) -> tuple[Array, Array]:
+    """The mean and the precision of the level and of all effects."""
+    kinds, support = np.array(evidence.kinds, dtype=str), evidence.support
+
+    def of(effects: list[Effect]) -> tuple[Array, Array]:
+        mean, own, shared = np.array(effects).reshape(-1, 3).T
+        together = np.equal.outer(kinds, kinds) * np.outer(shared, shared)
+        return mean, evidence.likeness * np.outer(own, own) + together
+
+    mean, covariance = of([PRIORS[kind].everywhere for kind in kinds])
+    covariance += _SUPPORT.shared**2 * np.outer(support, support)
+    mean_in_scope, covariance_in_scope = of([PRIORS[kind].in_scope for kind in kinds])
+    precisions = map(np.linalg.inv, (covariance, covariance_in_scope))
+    means = np.concatenate([[0.0], mean + _SUPPORT.mean * support, mean_in_scope])
+    return means, block_diag(np.eye(1) / _LEVEL_DEVIATION**2, *precisions)
 
 
 def _blended(guess: float, total: float, count: float) -> float:

@@ -1,24 +1,30 @@
-"""The rules that a search has met, and the prompts that sets of them make."""
+"""The rules that a search has met, and the candidates that sets of them make."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from puzzletune.core.examples import example_in
-from puzzletune.core.prompts import Prompts, clean_prompt
-from puzzletune.optimization.gepa_search.edits import Edit, is_rule, lines_of
-from puzzletune.optimization.gepa_search.wording import (
-    answers,
-    same_advice,
-    same_cause,
-    same_text,
-    template_words,
+from puzzletune.core.prompts import Prompts
+from puzzletune.optimization.candidate import Candidate
+from puzzletune.optimization.gepa_search.document import Change, Document, is_rule
+from puzzletune.optimization.gepa_search.words import (
+    Array,
+    Words,
+    similarities,
+    topics,
+    words_of_rule,
 )
-from puzzletune.optimization.guard import Guard
 from puzzletune.store.decisions import Rule
 
 RuleSet = frozenset[int]
 """A candidate, as the positions of its rules in the RuleBook. The baseline is the empty set."""
+
+_SHARED_BY_WORDS, _SHARED_BY_RIVALS = 0.3, 0.6
+"""The shares of an effect's variance that a rule has in common with others."""
+_SAME_WORDS = 0.9
 
 
 class Line(NamedTuple):
@@ -29,60 +35,65 @@ class Line(NamedTuple):
     """The rule that wrote it; None if it is the baseline's own."""
 
 
+class Relations(NamedTuple):
+    """How the rules stand to each other. Each field has a row for each rule."""
+
+    topics: list[Words]
+    groups: list[int]
+    """The first of its rivals, which say the same or take the same place. A candidate holds one."""
+    likeness: Array
+    """The prior correlation of each two rules' effects."""
+
+
 class RuleBook:
-    lines_of = staticmethod(lines_of)
-    is_rule = staticmethod(is_rule)
-
-    def __init__(self, baseline: Prompts, *, pool_rewordings: bool = True) -> None:
+    def __init__(self, baseline: Prompts) -> None:
         self.rules: list[Rule] = []
-        self._baseline = {name: self.lines_of(text) for name, text in baseline.items()}
-        self._pool_rewordings = pool_rewordings
-        self._compared: tuple[list[str], frozenset[str], list[int]] = [], frozenset(), []
+        self.sources: list[dict[str, float]] = []
+        """For each rule, the tasks that led to it, then or later."""
+        self.doubted: set[int] = set()
+        """The rules that reflection has asked to delete."""
+        self.growths: list[int] = []
+        """For each rule, about how many characters it adds."""
+        self.documents = {name: Document(text) for name, text in baseline.items()}
+        self._baseline = dict(baseline)
+        self._numbers: dict[Hashable, int] = {}
+        self._relations = Relations([], [], np.zeros((0, 0)))
 
-    def _same(self, one: str, other: str) -> bool:
-        if self._pool_rewordings and not (example_in(one) or example_in(other)):
-            return same_advice(one, other, self.template)
-        return same_text(one, other)
+    def add(self, rules: Iterable[Rule]) -> None:
+        for rule in rules:
+            self._numbers.setdefault(identity(rule), len(self.rules))
+            self.rules.append(rule)
+            self.sources.append(dict(rule.sources))
+            old = "" if rule.line is None else self.documents[rule.prompt].parts[rule.line]
+            self.growths.append(len(rule.text) - len(old))
 
-    @property
-    def template(self) -> frozenset[str]:
-        """The words that the reflection model uses whatever its point."""
-        return self._compare()[1]
+    def find(self, rule: Rule) -> int | None:
+        """The known rule with the same text in the same prompt."""
+        return self._numbers.get(identity(rule))
 
-    @property
-    def first_wordings(self) -> list[int]:
-        """For each rule, the first rule that gives its advice. That one gets the credit.
-
-        Two rules may turn out to be one only later, when their phrasings have been seen again.
-        """
-        return self._compare()[2]
-
-    def _compare(self) -> tuple[list[str], frozenset[str], list[int]]:
-        texts = [rule.text for rule in self.rules]
-        if texts != self._compared[0]:
-            firsts: list[int] = []
-            advice = [text for text in texts if not example_in(text)]
-            self._compared = texts, template_words(advice), firsts
-            for number, rule in enumerate(self.rules):
-                earlier = (n for n in dict.fromkeys(firsts) if self._alike(self.rules[n], rule))
-                firsts.append(next(earlier, number))
-        return self._compared
-
-    def _alike(self, one: Rule, other: Rule) -> bool:
-        return (one.prompt, one.line) == (other.prompt, other.line) and self._same(
-            one.text, other.text
-        )
+    def candidate(self, chosen: RuleSet) -> Candidate:
+        """The baseline's lines that no rule touches stay byte for byte."""
+        rules = [self.rules[number] for number in sorted(chosen)]
+        changes = defaultdict[str, list[Change]](list)
+        for rule in rules:
+            if not rule.setting:
+                apart = rule.kind == "example"
+                changes[rule.prompt].append(Change(rule.text, rule.line, rule.after, apart))
+        edited = {name: self.documents[name].edited(own) for name, own in changes.items()}
+        return Candidate(self._baseline | edited, dict(r.setting for r in rules if r.setting))
 
     def lines(self, chosen: RuleSet, prompt: str) -> list[Line]:
-        """The baseline's lines that no rule touches stay byte for byte."""
+        """One prompt of a candidate, with the origin of each line."""
+        document = self.documents[prompt]
         own = [(n, self.rules[n]) for n in sorted(chosen) if self.rules[n].prompt == prompt]
         altered = {rule.line: (n, rule) for n, rule in own if rule.line is not None}
         added = defaultdict(list)
         for number, rule in own:
             if rule.line is None:
-                added[self._slot(rule)].append(Line(rule.text, None, number))
+                slot = None if rule.kind == "example" else document.slot(rule.after)
+                added[slot].append(Line(rule.text, None, number))
         lines = []
-        for index, text in enumerate(self._baseline[prompt]):
+        for index, text in enumerate(document.parts):
             if index not in altered:
                 lines.append(Line(text, index, None))
             elif (change := altered[index])[1].text:
@@ -90,84 +101,67 @@ class RuleBook:
             lines += added[index]
         return lines + added[None]
 
-    def prompts(self, chosen: RuleSet) -> dict[str, str]:
-        return {
-            name: clean_prompt("\n".join(line.text for line in self.lines(chosen, name)))
-            for name in self._baseline
-        }
-
-    def _slot(self, rule: Rule) -> int | None:
-        """The baseline's line that an addition comes right after."""
-        return rule.after
-
-    def allows(self, chosen: RuleSet, guard: Guard) -> bool:
-        return not any(map(guard.objection, self.prompts(chosen).values()))
-
-    def objection(self, edit: Edit, guard: Guard) -> str | None:
-        return None if edit.op == "delete" else guard.objection(edit.text)
-
     def describe(self, number: int) -> str:
         rule = self.rules[number]
+        if rule.setting:
+            return "Set {} to {}.".format(*rule.setting)
         if rule.line is None:
             return rule.text
-        old = self._baseline[rule.prompt][rule.line]
+        old = self.documents[rule.prompt].parts[rule.line]
         return f"{rule.text} (in place of: {old})" if rule.text else f"Leave out: {old}"
 
-    def answers(self, rule: Rule, cause: str) -> bool:
-        return same_cause(rule.cause, cause) or answers(rule.text, cause, self.template)
+    @property
+    def relations(self) -> Relations:
+        """Two rules may turn out to be rivals only later, when their phrasings recur."""
+        if len(self._relations.groups) != len(self.rules):
+            self._relations = self._relate()
+        return self._relations
 
-    def place(self, number: int) -> Hashable:
-        """Rules with the same place are alternatives, and a prompt holds at most one of them."""
-        rule = self.rules[number]
-        if rule.line is not None:
-            return rule.prompt, rule.line
-        return number if rule.replaces is None else self.place(rule.replaces)
+    def _relate(self) -> Relations:
+        about = [words_of_rule(rule.text) for rule in self.rules]
+        habits = [number for number, rule in enumerate(self.rules) if rule.kind == "habit"]
+        for number, topic in zip(habits, topics([about[n] for n in habits]), strict=True):
+            about[number] = topic
+        alike, groups, places = similarities(about), list[int](), dict[Hashable, int]()
+        for number, rule in enumerate(self.rules):
+            if rule.setting or rule.line is not None:
+                place = rule.setting[0] if rule.setting else (rule.prompt, rule.line)
+                groups.append(places.setdefault(place, number))
+                continue
+            close = np.flatnonzero(alike[number, :number] >= _SAME_WORDS).tolist()
+            same = (n for n in close if _may_be_rivals(self.rules[n], rule))
+            rival = next(same, None) if rule.rival is None else rule.rival
+            groups.append(number if rival is None else groups[rival])
+        wordings = [not (rule.setting or rule.line is not None) for rule in self.rules]
+        together = np.equal.outer(groups, groups) & np.outer(wordings, wordings)
+        likeness = _SHARED_BY_WORDS * alike + _SHARED_BY_RIVALS * together
+        np.fill_diagonal(likeness, 1)
+        return Relations(about, groups, likeness)
 
-    def apply(self, parent: RuleSet, prompt: str, edit: Edit) -> tuple[int | None, int | None]:
-        """The rule that an edit of this parent brings in, and the rule that it takes out."""
-        shown = [line for line in self.lines(parent, prompt) if self.is_rule(line.text)]
-        if edit.op == "add":
-            if any(self._same(edit.text, line.text) for line in shown):
-                return None, None
-            after = self._after(prompt, edit, shown)
-            new = Rule(prompt=prompt, text=edit.text, cause=edit.cause, after=after)
-            return self.enter(new, edit.same_as), None
-        target = shown[(edit.rule or 0) - 1]
-        if edit.op == "delete" and target.rule is not None:
-            return None, target.rule
-        # An example's label is a fact, which reflection may drop and may not change.
-        if edit.op == "replace" and (example_in(target.text) or self._same(edit.text, target.text)):
-            return None, None
-        text = edit.text if edit.op == "replace" else ""
-        new = Rule(prompt=prompt, text=text, cause=edit.cause, line=target.position)
-        if target.position is None and target.rule is not None:
-            old = self.rules[target.rule]
-            # Only a rule on the same topic excludes the old one. Others may stand beside it.
-            sharpens = same_cause(old.text, text)
-            new = new.model_copy(
-                update={"after": old.after, "replaces": target.rule if sharpens else None}
-            )
-        return self.enter(new, edit.same_as), target.rule
-
-    def _after(self, prompt: str, edit: Edit, shown: Sequence[Line]) -> int | None:
-        return shown[edit.after - 1].position if edit.after and edit.after <= len(shown) else None
-
-    def enter(self, new: Rule, same_as: int | None = None) -> int:
-        """The rule's position. Known advice in other words keeps its position and its wording."""
-        for number, known in enumerate(self.rules):
-            named = number + 1 == same_as and (known.prompt, known.line) == (new.prompt, new.line)
-            if named or self._alike(new, known):
-                return self.first_wordings[number]
-        self.rules.append(new)
-        return len(self.rules) - 1
-
-    def changes_to(self, other: Prompts) -> list[Rule]:
+    def changes_to(self, other: Candidate) -> list[Rule]:
         """Takes apart a candidate of another search: the lines that it lacks, and those it adds."""
-        rules = []
-        for name, old in self._baseline.items():
-            new = self.lines_of(other[name])
-            gone = [n for n, line in enumerate(old) if line not in new and self.is_rule(line)]
-            added = [line for line in new if line not in old and self.is_rule(line)]
-            rules += [Rule(prompt=name, text="", line=n) for n in gone]
-            rules += [Rule(prompt=name, text=line) for line in added]
-        return list(dict.fromkeys(rules))
+        rules = [Rule(kind="setting", setting=each) for each in other.settings.items()]
+        for name, document in self.documents.items():
+            old, new = document.parts, Document(other.prompts[name]).parts
+            kept, known = set(new), set(old)
+            rules += [
+                Rule(kind="change", prompt=name, line=number)
+                for number, line in enumerate(old)
+                if line not in kept and is_rule(line)
+            ]
+            rules += [
+                Rule(kind="example" if example_in(line) else "habit", prompt=name, text=line)
+                for line in dict.fromkeys(new)
+                if line not in known and is_rule(line)
+            ]
+        return rules
+
+
+def identity(rule: Rule) -> Hashable:
+    """Equal for rules that differ only in letter case, spacing or where they are added."""
+    return rule.prompt, rule.line, rule.setting, *rule.text.casefold().split()
+
+
+def _may_be_rivals(one: Rule, other: Rule) -> bool:
+    """Two examples are never the same advice, however alike their words."""
+    return one.prompt == other.prompt and one.kind == other.kind != "example"

@@ -3,21 +3,23 @@
 import itertools
 import math
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 from puzzletune.core.errors import ProviderError
-from puzzletune.optimization.gepa_search.state import OPENING_WAIT, SearchState
+from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.gepa_search.task_choice import passing_streak, unconfirmed_tasks
-from puzzletune.store.decisions import Iteration
+from puzzletune.store.decisions import Iteration, Reflection
 
-SMALLEST_MINIBATCH = 3
-RULES_PER_SQRT_ROLLOUT = 2.0
-"""A budget of n rollouts can tell apart about this many rules, times the square root of n."""
-PROPOSING_SHARE = 0.7
-"""The rest of the budget brings no new rules, since a late one could not prove itself."""
-FRONT_LOADING = 0.5
-"""The exponent in `size_of`. It brings rules in early, when most rollouts are still to come."""
-_MOST_CHILDREN = 80
+SMALLEST_BATCH = 4
+"""The rollouts of one iteration."""
+_SMALLEST_MINIBATCH = 2
+"""The rollouts of one child."""
+_MOST_ITERATIONS, _MOST_CHILDREN = 50, 100
+_FAILURES_IN_A_REQUEST = 4
+_DRAFT_TASKS, _DRAFT_CHARS = 32, 40_000
+_MOST_RULES = 1000
 _FRUITLESS_IN_A_ROW = 10
 _FRUITLESS_ITERATIONS = 5
 _RETRY_EVERY = 4
@@ -25,88 +27,126 @@ _UNREADABLE_IN_A_ROW = 8
 _STRAIGHT_PASSES = 16
 """Fewer would let a lucky streak on a few tasks pass for perfection."""
 _NO_SIGNAL_REFLECTIONS, _NO_SIGNAL_ROLLOUTS = 15, 64
+_NOWHERE = 0.06
+"""A mean score that well-formed answers and a lucky digit or two give."""
 _EASIER_AFTER = 8
 _SETTLED = 2.5
 
 
-class Size(NamedTuple):
-    """Of one iteration."""
-
-    minibatches: list[int]
-    reflections: int
-    """So many of the children come from reflection. The others only recombine known rules."""
-    validation: int
-    last: bool
-
-
 def opening_rollouts(workers: int) -> int:
     """No more of the baseline than it takes to fill the workers until the first children start."""
-    return max(OPENING_WAIT, workers + workers // 4)
+    return max(SMALLEST_BATCH, workers + workers // 4)
 
 
-def size_of(state: SearchState, room: int) -> Size:
-    """`room` is how many more rollouts the budget and the cost cap allow.
+def minibatches(state: SearchState, room: int) -> list[int]:
+    """The rollouts of each child. `room` is how many the budget and the cost cap still allow."""
+    total = state.search.budget.used + room
+    batch = min(room, _batch(state, total))
+    size = max(_SMALLEST_MINIBATCH, total // _MOST_CHILDREN)
+    return [min(size, batch - start) for start in range(0, batch, size)]
 
-    After u of n rollouts, reflection is asked for more until the rules number
-    RULES_PER_SQRT_ROLLOUT * sqrt(n) * (u / (PROPOSING_SHARE * n)) ** FRONT_LOADING.
-    """
-    budget = state.search.budget
-    workers, total = state.search.parallel, budget.used + room
-    minibatch = max(SMALLEST_MINIBATCH, total // _MOST_CHILDREN)
-    # GEPA waits for the children. Validation runs queue behind them, and fill the idle workers.
-    validation = min(workers * 5 // 8, room // 3) if state.book.rules else 0
-    rollouts = min(room - validation, minibatch * math.ceil(workers / minibatch))
-    minibatches = [min(minibatch, rollouts - start) for start in range(0, rollouts, minibatch)]
-    elapsed = (budget.used + rollouts) / (PROPOSING_SHARE * total)
-    allowed = RULES_PER_SQRT_ROLLOUT * math.sqrt(total) * min(1.0, elapsed) ** FRONT_LOADING
-    own = sum(len(iteration.rules) for iteration in state.iterations)
-    wanted = math.ceil((allowed - own) / max(1.0, own / max(len(state.reflections), 1)))
-    if state.no_signal or not state.book.rules:
-        wanted = len(minibatches)
-    elif budget.used >= PROPOSING_SHARE * total:
-        wanted = 0
-    if _exhausted(state):  # Later failures may still bring new advice, so it is asked now and then.
-        wanted = min(wanted, int(len(state.iterations) % _RETRY_EVERY == 0))
-    if all(seen.passed for seen in state.observations):
-        wanted = 0
-    last = rollouts + validation == room
-    return Size(minibatches, max(0, min(wanted, len(minibatches))), validation, last)
+
+def _batch(state: SearchState, total: int) -> int:
+    return max(SMALLEST_BATCH, state.search.parallel // 2, total // _MOST_ITERATIONS)
+
+
+def left_running(state: SearchState, started: int) -> int:
+    """How many rollouts keep the workers busy while the next iteration decides."""
+    return min(state.search.parallel - 1, started - min(started, SMALLEST_BATCH))
+
+
+def in_requests(state: SearchState, failures: Sequence[Observation]) -> list[Sequence[Observation]]:
+    """Those that failed alike share a request, so that their cause is answered once."""
+    size = max(_FAILURES_IN_A_REQUEST, _batch(state, state.search.settings.max_rollouts) // 4)
+    lessons = list(dict.fromkeys(seen.lesson for seen in failures))
+    ordered = sorted(failures, key=lambda seen: lessons.index(seen.lesson))
+    size = math.ceil(len(ordered) / max(1, math.ceil(len(ordered) / size))) or 1
+    return [ordered[start : start + size] for start in range(0, len(ordered), size)]
+
+
+def for_small_model(
+    state: SearchState, failures: Sequence[Observation]
+) -> list[Sequence[Observation]]:
+    """A small model writes one rule at a time, for the commonest class of failure."""
+    lessons = Counter(seen.lesson for seen in failures)
+    return [sorted(failures, key=lambda seen: -lessons[seen.lesson])] if failures else []
+
+
+def draft_size(state: SearchState) -> int:
+    """How many tasks to draft from now: some at first, and more while those bring facts."""
+    drafts = [each for each in state.reflections if each.drafted_from]
+    drafted = sum(len(each.drafted_from) for each in drafts)
+    if state.search.one_rule_at_a_time or all(seen.passed for seen in state.observations):
+        return 0
+    if drafts and sum(rule.kind == "fact" for rule in drafts[-1].rules) < 2:
+        return 0
+    if _written(state) > state.search.room / 2:  # The rest is for what failures teach.
+        return 0
+    return max(0, min(_DRAFT_TASKS, state.search.settings.max_rollouts - drafted))
+
+
+def fitting_one_draft(sizes: Iterable[int]) -> int:
+    """How many tasks of these sizes one request shows."""
+    totals = itertools.accumulate(min(size, _DRAFT_CHARS // 8) for size in sizes)
+    return sum(total <= _DRAFT_CHARS for total in totals)
+
+
+def _written(state: SearchState) -> int:
+    return sum(len(rule.text) for rule in state.book.rules)
+
+
+def has_no_room(state: SearchState) -> bool:
+    """Whether the search has as many rules as its model can fit in good time."""
+    return len(state.book.rules) >= _MOST_RULES
+
+
+def asks_now(state: SearchState) -> bool:
+    """A model that has stopped giving new rules is asked only now and then."""
+    return not _exhausted(state) or len(state.iterations) % _RETRY_EVERY == 0
 
 
 def wants_easier_tasks(state: SearchState) -> bool:
-    if state.search.ablations.no_easier_tasks or any(
-        each.easier_tasks for each in state.iterations
-    ):
+    if any(each.easier_tasks for each in state.iterations):
         return False
     seen = state.observations
     return len(seen) >= _EASIER_AFTER and state.no_signal and not seen[0].passed
 
 
 def reason_to_stop(state: SearchState) -> str | None:
-    """Apart from the budget."""
+    """Why the search should end before its budget does, if it should."""
     if _nothing_is_scored(state):
         return "The latest rollouts all got no score: the provider refused or failed them."
     if passing_streak(state) >= _STRAIGHT_PASSES and not unconfirmed_tasks(state):
         return "The best prompt solves every training task, so there is nothing to learn from."
+    latest = state.iterations[-_FRUITLESS_ITERATIONS:]
+    if len(latest) == _FRUITLESS_ITERATIONS and not any(i.runs or i.closing for i in latest):
+        return _all_rejected(state) or "Further rollouts would only repeat earlier ones."
     reflected, ran = len(state.reflections), len(state.observations)
-    if state.no_signal and reflected >= _NO_SIGNAL_REFLECTIONS and ran >= _NO_SIGNAL_ROLLOUTS:
+    nowhere = state.no_signal or fmean(seen.score for seen in state.observations) < _NOWHERE
+    hopeless = nowhere and not any(seen.passed for seen in state.observations)
+    if hopeless and reflected >= _NO_SIGNAL_REFLECTIONS and ran >= _NO_SIGNAL_ROLLOUTS:
         return (
             "No prompt got further than any other, so nothing can be learned. "
             "Add milestones or easier tasks, or try --judge."
         )
     estimates = state.estimates
-    if _exhausted(state) and (
-        state.no_signal or all(abs(estimates.effects) > _SETTLED * estimates.deviations)
-    ):
-        fruitless = [each for iteration in _fruitless(state) for each in iteration.reflections]
-        [(commonest, _)] = Counter(
-            each.objection or "It only deletes." for each in fruitless
-        ).most_common(1)
-        return (
-            f'The last {len(fruitless)} proposals were all rejected, most often with "{commonest}" '
-            "The report lists them. Try another --reflection-model."
-        )
-    return None
+    settled = all(abs(estimates.gains) > _SETTLED * estimates.deviations)
+    return _all_rejected(state) if state.no_signal or settled else None
+
+
+def _all_rejected(state: SearchState) -> str | None:
+    if not _exhausted(state):
+        return None
+    fruitless = [each for iteration in _fruitless(state) for each in iteration.reflections]
+    [(commonest, _)] = Counter(map(_objection, fruitless)).most_common(1)
+    return (
+        f'The last {len(fruitless)} proposals were all rejected, most often with "{commonest}" '
+        "The report lists them. Try another --reflection-model."
+    )
+
+
+def _objection(reflection: Reflection) -> str:
+    return reflection.rejected[-1].reason if reflection.rejected else "It adds nothing."
 
 
 def check_reflection_works(state: SearchState) -> None:
@@ -114,18 +154,19 @@ def check_reflection_works(state: SearchState) -> None:
     if len(state.reflections) >= _UNREADABLE_IN_A_ROW and _never_readable(state):
         raise ProviderError(
             f"The reflection model gave no usable prompt {len(state.reflections)} times in a row. "
-            f"{state.reflections[-1].objection} Choose another --reflection-model."
+            f"{_objection(state.reflections[-1])} Choose another --reflection-model."
         )
 
 
 def _never_readable(state: SearchState) -> bool:
-    return all(each.outcome == "unreadable" for each in state.reflections)
+    return not any(each.readable for each in state.reflections)
 
 
 def _fruitless(state: SearchState) -> list[Iteration]:
     """The latest iterations whose reflections brought no new rule, since the budget was raised."""
     latest = itertools.takewhile(
-        lambda each: not (each.rules or each.closing), reversed(state.iterations)
+        lambda each: not (each.closing or any(one.rules for one in each.reflections)),
+        reversed(state.iterations),
     )
     return [iteration for iteration in latest if iteration.reflections]
 
@@ -133,9 +174,9 @@ def _fruitless(state: SearchState) -> list[Iteration]:
 def _nothing_is_scored(state: SearchState) -> bool:
     """Whether the latest iterations all ran rollouts, and none of those got a score."""
     latest = state.iterations[-_FRUITLESS_ITERATIONS:]
-    runs = {run for iteration in latest for run in iteration.runs}
-    scored = any(seen.run in runs for seen in reversed(state.observations))
-    return len(latest) == _FRUITLESS_ITERATIONS and all(each.runs for each in latest) and not scored
+    runs = {run for iteration in latest for run in iteration.runs}.difference(state.unread)
+    scored = any(s.run in runs and not s.trial.refused for s in reversed(state.observations))
+    return len(latest) == _FRUITLESS_ITERATIONS and bool(runs) and not scored
 
 
 def _exhausted(state: SearchState) -> bool:

@@ -1,55 +1,123 @@
-"""Chooses the tasks for a candidate's next rollouts."""
+"""Chooses the tasks for an iteration's rollouts.
+
+A rollout has three uses: a new task may show a new cause, a failed task shows whether its fact
+mends it, and a task that is sometimes solved tells good habits from bad.
+"""
 
 import itertools
-from collections import Counter
+from collections import defaultdict
+from statistics import fmean
 
 import numpy as np
 from numpy.random import Generator
 
+from puzzletune.optimization.gepa_search.failures import (
+    answers_to,
+    latest_failures,
+    unshown_failures,
+)
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import SearchState
+from puzzletune.optimization.gepa_search.words import Array
 
-NOISE_EXPONENT = 2.0
+_NOISE_EXPONENT = 2.0
 """How strongly tasks that are sometimes solved are preferred to the others."""
-REPEAT_PENALTY = 0.5
+_REPEAT_PENALTY = 0.5
 """How quickly a task's weight falls with its rollouts, so that no few tasks decide everything."""
-UNTRIED = 6
+_UNTRIED = 6
 """All untried tasks together weigh as much as this many of them would."""
 _UNTRIED_SHARE = 0.1
 """Or as this share of all tasks, so that rules are not fitted to a few rows of a large table."""
+_RECENT_TASKS = 24
+_FULL_YIELD = 0.15
+"""If this share of the recent new tasks led to a fact, all rollouts go to new tasks."""
+_PROMISE_EXPONENT = 3
+_FIRST_RETRIES, _FOLLOW_UP = 8, 4
+_HOPEFUL = 0.5
+"""In log-odds. Habits that mend their own tasks so well may be facts, which more retries show."""
+_MOST_RETRIES = 0.4
 _SUSPICIOUS_STREAK = 8
 
 
-def choose_tasks(
-    state: SearchState, rules: RuleSet, count: int, taken: Counter[int], random: Generator
-) -> list[int]:
-    """`taken` counts the tasks that this iteration has chosen so far, and is added to."""
+def choose_tasks(state: SearchState, rules: RuleSet, count: int, random: Generator) -> list[int]:
+    """`rules` are the best so far."""
     tried = np.zeros(len(state.tasks))
     for (_, name), runs in state.runs.items():
         tried[state.task_ids[name]] += runs
-    for task, times in taken.items():
-        tried[task] += times
-    weights = np.ones(len(tried))
-    if state.no_signal or state.search.ablations.no_task_selection:
-        weights = 0.1 ** (tried - tried.min())
-    else:
-        estimates = state.estimates
-        weights = (
-            estimates.noise(estimates.lift(rules)) ** NOISE_EXPONENT / (1 + tried) ** REPEAT_PENALTY
-        )
-        untried = max(UNTRIED, len(tried) * _UNTRIED_SHARE)
-        weights[tried == 0] *= min(1, untried / max((tried == 0).sum(), 1))
+    usable = np.ones(len(tried), dtype=bool)
+    usable[[state.task_ids[name] for name in state.unusable]] = False
+    if not usable.any():
+        return []
+    if state.no_signal:
+        return _drawn(0.1 ** (tried - tried.min()).clip(max=9) * usable, count, random)
     if passing_streak(state) >= _SUSPICIOUS_STREAK and (rest := unconfirmed_tasks(state)):
-        weights[rest] += 100 * weights.sum()
-    weights += 1e-12
-    weights[[state.task_ids[name] for name in state.refused | state.shown_as_examples]] = 0
+        first = [rest[n] for n in random.permutation(len(rest))[:count]]
+        return first + _drawn(usable * 1.0, count - len(first), random)
+
+    retries = [task for task in _to_retry(state, rules) if usable[task]]
+    found = _facts_by_new_task(state)
+    chosen = retries[: random.binomial(count, _retry_share(state, found))]
+    new = usable & (tried == 0)
+    new[[state.task_ids[name] for name in state.by_task]] = False
+    exploring = random.binomial(count - len(chosen), min(1.0, found / _FULL_YIELD))
+    chosen += _drawn(_promise(state, rules) * new, min(new.sum(), exploring), random)
+
+    weights = state.estimates.noise(rules) ** _NOISE_EXPONENT / (1 + tried) ** _REPEAT_PENALTY
+    weights[new] *= min(1, max(_UNTRIED, len(tried) * _UNTRIED_SHARE) / max(new.sum(), 1))
+    weights[chosen] *= 1e-6
+    return chosen + _drawn((weights + 1e-12) * usable, count - len(chosen), random)
+
+
+def _drawn(weights: Array, count: int, random: Generator) -> list[int]:
+    """No task comes twice until each has come once."""
     usable, chosen = int(np.count_nonzero(weights)), list[int]()
     while usable and (size := min(count - len(chosen), usable)):
-        chosen += random.choice(
-            len(weights), size, replace=False, p=weights / weights.sum()
-        ).tolist()
-    taken.update(chosen)
+        chances = weights / weights.sum()
+        chosen += random.choice(len(weights), size, replace=False, p=chances).tolist()
     return chosen
+
+
+def _to_retry(state: SearchState, rules: RuleSet) -> list[int]:
+    """The failed tasks that reflection is about to answer, or that a fact has answered since."""
+    running, facts = {run.task for run in state.unread}, rules & state.estimates.facts
+    answered = (seen for seen in latest_failures(state) if answers_to(state, seen, facts))
+    failures = dict.fromkeys([*unshown_failures(state), *answered])
+    return [state.task_ids[seen.task.name] for seen in failures if seen.task.name not in running]
+
+
+def _retry_share(state: SearchState, found: float) -> float:
+    """High at first. Then it grows as facts fail to mend their tasks, or fewer are `found`."""
+    retried_tasks = sum(len(own) > 1 for own in state.by_task.values())
+    hopeful = any(effect > _HOPEFUL for effect, _ in state.estimates.mending.values())
+    if retried_tasks < _FIRST_RETRIES * (_FOLLOW_UP if hopeful else 1):
+        return _MOST_RETRIES
+    mended = []
+    for rule in state.estimates.facts:
+        for name in state.book.rules[rule].sources:
+            retried = (seen for seen in state.by_task.get(name, ()) if rule in seen.rules)
+            mended += [seen.passed for seen in itertools.islice(retried, 1)]
+    return min(_MOST_RETRIES, max(0.0, mended.count(False) / (len(mended) + 1) - found))
+
+
+def _facts_by_new_task(state: SearchState) -> float:
+    """The share of the latest new tasks that led to a fact."""
+    shown = {run.task for reflection in state.reflections for run in reflection.failures}
+    settled = [name for name, own in state.by_task.items() if own[0].passed or name in shown]
+    recent = settled[-_RECENT_TASKS:]
+    taught = {name for rule in state.estimates.facts for name in state.book.rules[rule].sources}
+    return (sum(name in taught for name in recent) + 0.2) / (len(recent) + 1)
+
+
+def _promise(state: SearchState, rules: RuleSet) -> Array:
+    """How likely each task is to show a new cause: no fact touches it, and its like have failed."""
+    estimates, misses = state.estimates, defaultdict[str | None, list[float]](list)
+    for own in state.by_task.values():
+        misses[own[0].task.label or own[0].task.family].append(1 - own[0].score)
+    usual = fmean(miss for each in misses.values() for miss in each)
+    rates = {kind: (sum(each) + usual) / (len(each) + 1) for kind, each in misses.items()}
+    failing: Array = np.array([rates.get(task.label or task.family, usual) for task in state.tasks])
+    untouched: Array = 1 - estimates.scopes[list(rules & estimates.facts)].max(0, initial=0)
+    return (failing * untouched + 0.01) ** _PROMISE_EXPONENT
 
 
 def passing_streak(state: SearchState) -> int:
@@ -60,10 +128,9 @@ def passing_streak(state: SearchState) -> int:
 
 def unconfirmed_tasks(state: SearchState) -> list[int]:
     """Those whose latest rollout, if they have had one, was no pass."""
-    latest = {seen.task.name: seen.passed for seen in state.observations}
-    unused = state.refused | state.shown_as_examples
+    unusable, latest = state.unusable, {name: own[-1] for name, own in state.by_task.items()}
     return [
         index
         for name, index in state.task_ids.items()
-        if not latest.get(name) and name not in unused
+        if name not in unusable and not (name in latest and latest[name].passed)
     ]

@@ -1,0 +1,136 @@
+"""Turns rollouts and rules into the evidence that the rule model is fitted to."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from puzzletune.core.task import Task
+from puzzletune.optimization.candidate import Trial
+from puzzletune.optimization.feedback import lesson, trace_text
+from puzzletune.optimization.gepa_search.rule_model import Evidence
+from puzzletune.optimization.gepa_search.rules import RuleBook, RuleSet
+from puzzletune.optimization.gepa_search.scope import COVERED, Scopes, mentions
+from puzzletune.optimization.gepa_search.words import Array, words_in, words_of_rule
+from puzzletune.store.decisions import Diagnosis, Run
+
+_Flags = NDArray[np.bool_]
+
+_SHORT_TRACE = 4000
+"""In characters. Reflection reads such a trace whole, and a longer one through its diagnosis."""
+_FEW_FAILURES = 0.15
+_LEFT_OVER = 0.2
+"""A habit that mends a cause leaves this share of its failures."""
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """A rollout that has been read."""
+
+    run: Run
+    task: Task
+    rules: RuleSet
+    trial: Trial
+
+    @property
+    def score(self) -> float:
+        """A refusal scores 0. If a task is always refused, that counts against no rule."""
+        return self.trial.credit
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.trial.rollout.correct)
+
+    @cached_property
+    def failed(self) -> bool:
+        """Whether it is a failure that reflection may read."""
+        return not (self.passed or self.trial.refused)
+
+    @cached_property
+    def lesson(self) -> str:
+        """The class of a failure, in one sentence."""
+        return lesson(self.task, self.trial.rollout, self.trial.steps())
+
+    @cached_property
+    def short_trace(self) -> str | None:
+        """None if the trace is long."""
+        text = trace_text(self.trial.steps())
+        return text if len(text) <= _SHORT_TRACE else None
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Of a failure's class, its feedback and its short trace."""
+        said = self.lesson, self.trial.rollout.feedback[:_SHORT_TRACE], self.short_trace or ""
+        return frozenset(words_in("\n".join(said)))
+
+
+def gather(
+    book: RuleBook,
+    scopes: Scopes,
+    task_ids: Mapping[str, int],
+    observations: Sequence[Observation],
+    diagnoses: Mapping[Run, Diagnosis],
+) -> Evidence:
+    """A fact's scope comes from the tasks' texts, and a habit's from the failures without it."""
+    topics, groups, likeness = book.relations
+    holds, advised = _holdings(observations, groups)
+    tasks = np.array([task_ids[seen.task.name] for seen in observations])
+    failed = np.array([seen.failed for seen in observations])
+    failures = [_words(seen, diagnoses.get(seen.run)) for seen in observations if seen.failed]
+    habits = [number for number, rule in enumerate(book.rules) if rule.kind == "habit"]
+    spoken = mentions([topics[number] for number in habits], failures)
+
+    scope, support = np.zeros((len(groups), len(task_ids))), np.zeros(len(groups))
+    for number, said in zip(habits, spoken, strict=True):
+        had = advised[:, number]
+        np.maximum.at(scope[number], tasks[failed], said * ~had[failed])
+        support[number] = _support(said, had[failed], float(had.mean()))
+    kinds, few = [], max(2, _FEW_FAILURES * len(set(tasks[failed].tolist())))
+    for number, (rule, sources) in enumerate(zip(book.rules, book.sources, strict=True)):
+        if rule.kind in ("fact", "example"):
+            scope[number] = scopes.of_fact(rule.text, sources)
+        ids = [task_ids[name] for name in sources]
+        scope[number, ids] = np.maximum(scope[number, ids], list(sources.values()))
+        if rule.kind == "fact" and number in book.doubted:
+            kinds.append("doubted fact")
+        elif rule.kind != "habit":
+            kinds.append(rule.kind)
+        elif covered := (scope[number] >= COVERED).sum():
+            kinds.append("lead" if covered <= few else "habit")
+        else:
+            kinds.append("guess")
+    scores = np.array([seen.score for seen in observations])
+    return Evidence(holds, tasks, scores, scope, kinds, support, likeness)
+
+
+def _holdings(observations: Sequence[Observation], groups: Sequence[int]) -> tuple[Array, _Flags]:
+    """For each rollout, the rules that it held, and those whose advice it had in any wording."""
+    candidates = {rules: n for n, rules in enumerate(dict.fromkeys(s.rules for s in observations))}
+    holds, advised = np.zeros((2, len(candidates), len(groups)))
+    for rules, row in candidates.items():
+        # Rivals that were held together, before they were known as such, count once.
+        times = Counter(groups[rule] for rule in rules)
+        holds[row, list(rules)] = [1 / times[groups[rule]] for rule in rules]
+        advised[row, list(times)] = 1
+    rows = [candidates[seen.rules] for seen in observations]
+    return holds[rows], advised[rows][:, groups] > 0
+
+
+def _words(failure: Observation, diagnosis: Diagnosis | None) -> frozenset[str]:
+    said = words_of_rule(f"{diagnosis.cause}\n{diagnosis.reason}") if diagnosis else ()
+    return failure.words.union(said) if said else failure.words
+
+
+def _support(said: Array, had: _Flags, share_with: float) -> float:
+    """From 0 to 1: whether failures speak of a habit's topic, and stop once the habit is there.
+
+    `said` and `had` are for each failure, and `share_with` is of all rollouts.
+    """
+    without, despite = float(said[~had].sum()), float(said[had].sum())
+    thinning = 1 - share_with * (1 - _LEFT_OVER)
+    log_odds = despite * np.log(_LEFT_OVER) - (without + despite) * np.log(thinning)
+    return float(expit(log_odds - 0.5)) * without / (without + 1)

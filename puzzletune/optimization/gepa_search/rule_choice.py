@@ -1,0 +1,146 @@
+"""Chooses which of the known rules a candidate holds."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtri
+
+from puzzletune.optimization.gepa_search.rules import RuleSet
+from puzzletune.optimization.gepa_search.state import SearchState
+from puzzletune.optimization.gepa_search.words import Array
+
+PRICE = 0.01 / 20_000
+"""Of one character, in score: 20,000 of them have to gain a point."""
+MARGIN = 0.3
+"""A rule stays in the winner if its gain is above its price by this many deviations."""
+FACT_MARGIN = 0.1
+"""A fact needs less, since it comes straight from feedback and is usually right."""
+BOLDNESS = 0.3
+"""How much of its draw counts for a habit that is not among the best. New ones keep coming."""
+ON_TRIAL = 6
+"""A child holds at most this many habits beside the best ones, so that harm cannot pile up."""
+_FALSE_CHANGE = 0.02
+"""The chance that a search changes any of the user's lines for nothing."""
+_TOUCHES = 0.2
+_NEWEST, _SHARE_WITH_FEW = 1, 1 / 3
+_MARKUP = 20
+_SURE_FACT = 1.0
+_CLEARLY = 1.0
+_WORTH_TESTING = 2 / 3
+"""A winner less likely than this to beat the baseline is not worth a paid test."""
+
+
+def fate(state: SearchState, rule: int) -> Literal["helps", "harms", "unclear"]:
+    z = state.estimates.gains[rule] / state.estimates.deviations[rule]
+    return "unclear" if abs(z) < _CLEARLY else "helps" if z > 0 else "harms"
+
+
+def merits(state: SearchState) -> Array:
+    """Each rule's gain, less its price and the margin that its kind has to clear."""
+    estimates, rules = state.estimates, state.book.rules
+    changes = np.array([rule.kind == "change" for rule in rules], dtype=bool)
+    margins = np.where(changes, -ndtri(_FALSE_CHANGE / max(changes.sum(), 1)), MARGIN)
+    margins[list(estimates.facts)] = FACT_MARGIN
+    merit: Array = estimates.gains - _prices(state) - margins * estimates.deviations
+    return merit
+
+
+def _prices(state: SearchState) -> Array:
+    return np.array([PRICE * max(growth, 0) for growth in state.book.growths])
+
+
+def best_rules(state: SearchState) -> RuleSet:
+    """The rules with merit. Only a fact gets in without having been run."""
+    merit, able = merits(state), state.held | state.estimates.facts
+    return _admissible(state, {n: merit[n] for n in able if merit[n] > 0})
+
+
+def winning_rules(state: SearchState) -> RuleSet:
+    """The best rules, or none if they are not likely enough to beat the baseline."""
+    best = best_rules(state)
+    likely = not state.no_signal and state.estimates.chance_better(best, ()) >= _WORTH_TESTING
+    return best if likely else frozenset()
+
+
+def working_rules(state: SearchState) -> RuleSet:
+    """What reflection builds on: the best rules, and those that still wait for their first run."""
+    if state.no_signal:
+        return _all_advice(state)
+    waiting = {n: 0.0 for n in untried(state) if state.book.rules[n].kind != "change"}
+    merit = merits(state)
+    return _admissible(state, waiting | {n: merit[n] for n in best_rules(state)})
+
+
+def untried(state: SearchState) -> list[int]:
+    """The rules whose advice no rollout has had, in any wording."""
+    groups = state.book.relations.groups
+    tried = {groups[rule] for rule in state.held}
+    return [rule for rule, group in enumerate(groups) if group not in tried]
+
+
+def _all_advice(state: SearchState) -> RuleSet:
+    """While no prompt gets anywhere, the scores cannot rank the rules, and it may take several."""
+    rules = enumerate(state.book.rules)
+    return _admissible(state, {n: n + 1 for n, rule in rules if rule.kind != "change"})
+
+
+def drawn_rules(state: SearchState, tasks: Sequence[int], random: Generator) -> RuleSet:
+    """The rules of a child that will run these tasks.
+
+    Each rule is in or out by a draw of its gain (Thompson sampling). So a doubtful rule is in some
+    children and not in others, and each rollout says something about many rules at once.
+    """
+    if state.no_signal:
+        advice = sorted(_all_advice(state))
+        # One very harmful rule would hide every gain, so some children have only the newest.
+        few = len(advice) > 2 * _NEWEST and random.random() < _SHARE_WITH_FEW
+        return frozenset(advice[-_NEWEST:] if few else advice)
+    estimates, groups = state.estimates, state.book.relations.groups
+    prices, best = _prices(state), best_rules(state)
+    drawn, z = estimates.draw(random) - prices, (estimates.gains - prices) / estimates.deviations
+    meant = estimates.scopes[:, list(tasks)].max(1, initial=0) >= _TOUCHES
+    fresh = set(untried(state))
+    leaders: dict[int, int] = {}
+    wordings: dict[int, int] = {}
+    for rule in sorted(range(len(groups)), key=lambda rule: (rule not in best, -z[rule])):
+        leaders.setdefault(groups[rule], rule)
+    for rule in np.argsort(-drawn, kind="stable").tolist():
+        wordings.setdefault(groups[rule], rule)
+
+    chosen, doubtful = [], []
+    for rule in leaders.values():
+        if rule in estimates.facts:
+            # Leaving a fact out shows something only on a task that it touches.
+            sure = rule in best and (z[rule] > _SURE_FACT or not meant[rule])
+            chosen += [rule] * bool(sure or (meant[rule] and (drawn[rule] > 0 or rule in fresh)))
+        elif rule in best:
+            chosen += [rule] * bool(drawn[rule] > 0)
+        elif rule in fresh and meant[rule]:
+            chosen.append(rule)
+        elif (1 - BOLDNESS) * z[rule] * estimates.deviations[rule] + BOLDNESS * drawn[rule] > 0:
+            doubtful.append(rule)
+    chosen += sorted(doubtful, key=lambda rule: -z[rule] - (rule in fresh) / 2)[:ON_TRIAL]
+    return _admissible(state, {wordings[groups[rule]]: abs(drawn[rule]) for rule in chosen})
+
+
+def admissible(state: SearchState, rules: Collection[int]) -> RuleSet:
+    """As many of these rules as a candidate may hold, the best first."""
+    gains = state.estimates.gains
+    return _admissible(state, {rule: gains[rule] for rule in rules})
+
+
+def _admissible(state: SearchState, worth: Mapping[int, float]) -> RuleSet:
+    """The best of any rivals. Past the length limit, those that gain least by character go."""
+    book, by_group = state.book, dict[int, int]()
+    for rule in sorted(worth, key=lambda rule: (-worth[rule], rule)):
+        by_group.setdefault(book.relations.groups[rule], rule)
+    chosen = sorted(by_group.values(), key=lambda rule: -worth[rule] / max(book.growths[rule], 1))
+    limit = state.search.baseline.size + state.search.room
+    # List marks and indents take room too, so only the rendered text says whether it fits.
+    if 2 * sum(len(book.rules[rule].text) + _MARKUP for rule in chosen) > state.search.room:
+        while chosen and (excess := book.candidate(frozenset(chosen)).size - limit) > 0:
+            while chosen and excess > 0:
+                excess -= max(book.growths[chosen.pop()], 1)
+    return frozenset(chosen)

@@ -1,1 +1,0 @@
-"""`--strategy racing`: candidates compete for rollouts under one score model."""

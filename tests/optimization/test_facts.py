@@ -1,0 +1,105 @@
+"""The search learns facts that few tasks need. The agents and reflection models are scripted."""
+
+import json
+import random
+import re
+
+import pytest
+
+import puzzletune
+from benchmarks.fact_worlds import MIXES, EditRecords, FactWorld
+from benchmarks.peers import append_all
+from benchmarks.worlds import simulated_search
+from puzzletune.optimization.gepa_search.engine import run_gepa
+from puzzletune.store.decisions import Decisions
+from tests.conftest import read
+from tests.support.server import Say, error
+from tests.support.world import REFLECTION_MODEL
+
+RECORDS = EditRecords([0.2, 0.5, 0.8, 1.0], 0.9)
+DESKS = ["billing", "2FA", "returns", "legal"]
+PRODUCTS = {
+    f"gizmo{a}{b}": DESKS[n % 4] for n, (a, b) in enumerate(zip("abcd" * 3, "xyz" * 4, strict=True))
+}
+
+
+def share_won(mix, strategy, **changes):
+    world = FactWorld(MIXES[mix], RECORDS, 0)
+    strategy(search := simulated_search(world, 200, **changes))
+    return world.truth(search.best.text)
+
+
+@pytest.mark.parametrize("parallel", [1, 16])
+def test_many_rare_facts_are_learned(parallel):
+    assert share_won("40 facts", run_gepa, parallel=parallel) > 0.85
+
+
+def test_facts_stay_where_harmful_advice_goes():
+    assert share_won("mixed", run_gepa) > max(0.7, share_won("mixed", append_all))
+
+
+def router(request):
+    """It knows a product's desk only from a rule, and else says `billing`."""
+    if request.model != "reflector":
+        product = re.search(r"gizmo\w+", request.messages[-1]["content"])[0]
+        rule = re.search(rf"{product} goes to (\w+)", request.messages[0]["content"])
+        return Say(rule[1] if rule else "billing")
+    shown = dict.fromkeys(re.findall(r"Task: .*?(gizmo\w+)", request.text))
+    rules = [f"Any {product} goes to {PRODUCTS[product]}." for product in shown]
+    return Say(json.dumps({"edits": [{"op": "add", "text": rule} for rule in rules]}))
+
+
+@pytest.fixture
+def tickets(job, server):
+    server.script, draw = router, random.Random(0)
+    rows = [
+        {
+            "question": f"My {product} {' '.join(map(str, draw.sample(range(999), 4)))}",
+            "answer": desk,
+        }
+        for product, desk in [*PRODUCTS.items()] * 8
+    ]
+    return job | {"puzzles": rows, "agent": "direct", "reflection_model": REFLECTION_MODEL}
+
+
+def test_labelled_rows_teach_before_they_are_run(tickets):
+    result = puzzletune.optimize(**tickets, max_rollouts=40, examples=0)
+
+    assert (result.verdict, result.best_rate) == ("improved", 1)
+    assert {rule.kind for rule in result.rules} == {"fact"}
+    assert "Example:" not in result.best_prompt
+    first = Decisions(tickets["out"] / "search").iterations[1]
+    assert sum(len(each.rules) for each in first.reflections) > 8  # After four rollouts.
+
+
+def test_every_open_failure_reaches_reflection_with_its_whole_feedback(tickets, server):
+    def picky(submission, row):
+        return False, "\n".join(["fine"] * 30 + [f"Field of {row['question']} is wrong."])
+
+    server.script = lambda r: Say('{"edits": []}') if r.model == "reflector" else router(r)
+    result = puzzletune.optimize(**tickets, scorer=picky, max_rollouts=16, test_fraction=0)
+
+    asked = [r.messages[-1]["content"] for r in server.requests if r.model != "reflector"]
+    reflected = "\n".join(r.text for r in server.requests if r.model == "reflector")
+    assert all(f"Field of {question} is wrong." in reflected for question in asked[:12])
+    assert sum(cause.failures for cause in result.unmended) == 16
+
+
+def test_a_rule_that_gets_the_prompt_refused_is_dropped(tickets, server):
+    def script(request):
+        if request.model != "reflector":
+            return error(400, "content filter") if "rude" in request.text else router(request)
+        edits = json.loads(router(request).text)["edits"]
+        return Say(json.dumps({"edits": [*edits, {"op": "add", "text": "Be rude."}]}))
+
+    server.script = script
+    result = puzzletune.optimize(**tickets, max_rollouts=60, examples=0)
+    assert ("rude" in result.best_prompt, result.verdict) == (False, "improved")
+
+
+def test_copies_of_a_rollout_are_not_bought_for_long(tickets, server):
+    server.script = lambda r: Say('{"edits": []}') if r.model == "reflector" else router(r)
+    tickets["puzzles"] = tickets["puzzles"][:12]
+    result = puzzletune.optimize(**tickets, max_rollouts=200, test_fraction=0)
+    assert result.search_rollouts <= 24
+    assert read(tickets["out"] / "search.json")["stop_reason"]
