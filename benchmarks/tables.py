@@ -10,6 +10,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import string
 import subprocess
 import sys
@@ -36,11 +37,13 @@ assert result.score == 50
 
 
 def never_done(request):
-    """A third of the replies stay wrong, and the advice is always new, so no search ends early."""
+    """A third of the replies stay wrong, and half of the failures get a new rule of their own."""
     reply, draw = subtractor(request), random.Random(request.text)
     if ADVICE in reply.text and ADVICE in request.text:
-        words = ("".join(draw.choices(string.ascii_lowercase, k=7)) for _ in range(4))
-        reply.text = reply.text.replace(ADVICE, f"Mind the {' '.join(words)}.")
+        numbers = re.findall(r"Task: What is (\d+)", request.text)[::2]
+        words = ("".join(draw.choices(string.ascii_lowercase, k=7)) for _ in numbers)
+        rules = map("With {}, mind the {}.".format, numbers, words)
+        reply.text = json.dumps({"edits": [{"op": "add", "text": rule} for rule in rules]})
     elif request.model != "reflector" and draw.random() < 1 / 3:
         reply.text = "The answer is 0."
     return reply
@@ -104,7 +107,8 @@ def search(folder, table):
         flags = [*direct(folder, table, url), "--reflection-model", "openai/reflector"]
         cost = measured(folder, "-m", "puzzletune", "optimize", *flags, "--max-rollouts", 3000)
     result = json.loads((folder / "out" / "result.json").read_text())
-    yield f"{result['search_rollouts']:,} rollouts of search, and the test: {cost}"
+    rollouts, rules = result["search_rollouts"], len(result["rules"])
+    yield f"{rollouts:,} rollouts of search with {rules} rules, and the test: {cost}"
 
 
 MEASURES = {"list": (listing, 100_000), "rollouts": (rollouts, 10_000), "search": (search, 100_000)}

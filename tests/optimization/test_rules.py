@@ -185,9 +185,9 @@ def fitted(holds, tasks, scores, kinds=None, scopes=None):
     rules = holds.shape[1]
     scopes = np.zeros((rules, tasks.max() + 1)) if scopes is None else scopes
     kinds = kinds or ["habit"] * rules
-    return fit(
-        Evidence(holds * 1.0, tasks, scores * 1.0, scopes, kinds, np.zeros(rules), np.eye(rules))
-    )
+    held, candidates = np.unique(holds * 1.0, axis=0, return_inverse=True)
+    priors = kinds, np.zeros(rules), np.eye(rules)
+    return fit(Evidence(held, candidates.ravel(), tasks, scores * 1.0, scopes, *priors))
 
 
 @pytest.mark.parametrize("seed", range(5))

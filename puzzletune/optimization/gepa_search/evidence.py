@@ -77,7 +77,9 @@ def gather(
 ) -> Evidence:
     """A fact's scope comes from the tasks' texts, and a habit's from the failures without it."""
     topics, groups, likeness = book.relations
-    holds, advised = _holdings(observations, groups)
+    rows = {rules: n for n, rules in enumerate(dict.fromkeys(s.rules for s in observations))}
+    holds, advised = _holdings(list(rows), groups)
+    candidates = np.array([rows[seen.rules] for seen in observations])
     tasks = np.array([task_ids[seen.task.name] for seen in observations])
     failed = np.array([seen.failed for seen in observations])
     failures = [_words(seen, diagnoses.get(seen.run)) for seen in observations if seen.failed]
@@ -86,7 +88,7 @@ def gather(
 
     scope, support = np.zeros((len(groups), len(task_ids))), np.zeros(len(groups))
     for number, said in zip(habits, spoken, strict=True):
-        had = advised[:, number]
+        had = advised[candidates, number]
         np.maximum.at(scope[number], tasks[failed], said * ~had[failed])
         support[number] = _support(said, had[failed], float(had.mean()))
     kinds, few = [], max(2, _FEW_FAILURES * len(set(tasks[failed].tolist())))
@@ -104,20 +106,18 @@ def gather(
         else:
             kinds.append("guess")
     scores = np.array([seen.score for seen in observations])
-    return Evidence(holds, tasks, scores, scope, kinds, support, likeness)
+    return Evidence(holds, candidates, tasks, scores, scope, kinds, support, likeness)
 
 
-def _holdings(observations: Sequence[Observation], groups: Sequence[int]) -> tuple[Array, _Flags]:
-    """For each rollout, the rules that it held, and those whose advice it had in any wording."""
-    candidates = {rules: n for n, rules in enumerate(dict.fromkeys(s.rules for s in observations))}
+def _holdings(candidates: Sequence[RuleSet], groups: Sequence[int]) -> tuple[Array, _Flags]:
+    """For each candidate, the rules that it holds, and those whose advice it has in any wording."""
     holds, advised = np.zeros((2, len(candidates), len(groups)))
-    for rules, row in candidates.items():
+    for row, rules in enumerate(candidates):
         # Rivals that were held together, before they were known as such, count once.
         times = Counter(groups[rule] for rule in rules)
         holds[row, list(rules)] = [1 / times[groups[rule]] for rule in rules]
         advised[row, list(times)] = 1
-    rows = [candidates[seen.rules] for seen in observations]
-    return holds[rows], advised[rows][:, groups] > 0
+    return holds, advised[:, list(groups)] > 0
 
 
 def _words(failure: Observation, diagnosis: Diagnosis | None) -> frozenset[str]:

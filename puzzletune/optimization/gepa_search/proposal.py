@@ -144,7 +144,8 @@ def _failure(state: SearchState, view: View, seen: Observation, room: int) -> st
     if earlier:
         passes = sum(each.passed for each in earlier)
         parts.append(f"Earlier attempts at this task: {len(earlier)}, of which {passes} passed.")
-    if lacked := [n for n, (_, x) in enumerate(view.rules, 1) if x.rule not in {None, *seen.rules}]:
+    had = {None, *seen.rules}
+    if lacked := [n for n, (_, line) in enumerate(view.rules, 1) if line.rule not in had]:
         numbers = ", ".join(map(str, lacked[:30])) + " and more" * (len(lacked) > 30)
         parts.append(f"This attempt did not have the rules {numbers}.")
     steps, diagnosis = seen.trial.steps(), state.diagnoses.get(seen.run)

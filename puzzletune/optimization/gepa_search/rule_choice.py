@@ -18,7 +18,7 @@ MARGIN = 0.3
 FACT_MARGIN = 0.1
 """A fact needs less, since it comes straight from feedback and is usually right."""
 BOLDNESS = 0.3
-"""How much of its draw counts for a habit that is not among the best. New ones keep coming."""
+"""How much of its draw counts for a habit that was tried, and is not among the best."""
 ON_TRIAL = 6
 """A child holds at most this many habits beside the best ones, so that harm cannot pile up."""
 _FALSE_CHANGE = 0.02
@@ -101,7 +101,10 @@ def drawn_rules(state: SearchState, tasks: Sequence[int], random: Generator) -> 
     prices, best = _prices(state), best_rules(state)
     drawn, z = estimates.draw(random) - prices, (estimates.gains - prices) / estimates.deviations
     meant = estimates.scopes[:, list(tasks)].max(1, initial=0) >= _TOUCHES
-    fresh = set(untried(state))
+    fresh, hopes = (
+        set(untried(state)),
+        (1 - BOLDNESS) * (estimates.gains - prices) + BOLDNESS * drawn,
+    )
     leaders: dict[int, int] = {}
     wordings: dict[int, int] = {}
     for rule in sorted(range(len(groups)), key=lambda rule: (rule not in best, -z[rule])):
@@ -119,7 +122,7 @@ def drawn_rules(state: SearchState, tasks: Sequence[int], random: Generator) -> 
             chosen += [rule] * bool(drawn[rule] > 0)
         elif rule in fresh and meant[rule]:
             chosen.append(rule)
-        elif (1 - BOLDNESS) * z[rule] * estimates.deviations[rule] + BOLDNESS * drawn[rule] > 0:
+        elif hopes[rule] > 0 or (rule in fresh and drawn[rule] > 0):
             doubtful.append(rule)
     chosen += sorted(doubtful, key=lambda rule: -z[rule] - (rule in fresh) / 2)[:ON_TRIAL]
     return _admissible(state, {wordings[groups[rule]]: abs(drawn[rule]) for rule in chosen})

@@ -20,10 +20,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, cho_factor, cho_solve
 from scipy.special import expit, ndtr
 
+from puzzletune.optimization.gepa_search.design import Design, Indices
 from puzzletune.optimization.gepa_search.words import Array
 
 
@@ -75,11 +75,13 @@ _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 
 class Evidence(NamedTuple):
-    """Each of the first three has a row for each rollout, and the others one for each rule."""
+    """What the model is fitted to."""
 
     holds: Array
-    """Which rules the rollout's candidate held."""
-    tasks: NDArray[np.intp]
+    """For each candidate, the rules that it holds."""
+    candidates: Indices
+    """This and the next two have an entry for each rollout, and the rest one for each rule."""
+    tasks: Indices
     scores: Array
     scopes: Array
     kinds: Sequence[str]
@@ -211,32 +213,27 @@ def _with_suspects(estimates: Estimates) -> list[str]:
 
 
 def _fit(evidence: Evidence) -> Estimates:
-    order = np.argsort(evidence.tasks, kind="stable")
-    holds, tasks, scores = evidence.holds[order], evidence.tasks[order], evidence.scores[order]
-    seen, starts, task_of = np.unique(tasks, return_index=True, return_inverse=True)
-    design = np.column_stack([np.ones(len(tasks)), holds, holds * evidence.scopes[:, tasks].T])
+    design = Design(evidence.holds, evidence.candidates, evidence.scopes, evidence.tasks)
+    seen, task_of, scores = design.seen, design.task_of, evidence.scores
     prior_mean, precision = _prior(evidence)
 
     shared, own = prior_mean.copy(), np.zeros(len(seen))
-    shared[0] = -(design @ prior_mean).mean()
+    shared[0] = -design.times(prior_mean).mean()
     tau2, phi = _TASK_DEVIATION**2, 1.0
     graded = bool(np.any((scores > 0) & (scores < 1)))
     for round_ in range(_ROUNDS):
         for _ in range(_NEWTON_STEPS):
-            p = expit(design @ shared + own[task_of])
+            p = expit(design.times(shared) + own[task_of])
             weights, residuals = p * (1 - p) / phi, (scores - p) / phi
             # The tasks' block of the Hessian is diagonal, so it is eliminated first.
-            cross = np.add.reduceat(design * weights[:, None], starts)
-            diagonal = cross[:, 0] + 1 / tau2
-            rows, columns = design * np.sqrt(weights)[:, None], cross / np.sqrt(diagonal)[:, None]
-            hessian = rows.T @ rows - columns.T @ columns + precision
-            slope_own = np.add.reduceat(residuals, starts) - own / tau2
-            slope = design.T @ residuals - precision @ (shared - prior_mean)
-            step = np.linalg.solve(hessian, slope - cross.T @ (slope_own / diagonal))
-            step_own = (slope_own - cross @ step) / diagonal
-            damping = _LONGEST_STEP / max(
-                _LONGEST_STEP, np.abs(design @ step + step_own[task_of]).max()
-            )
+            diagonal = np.bincount(task_of, weights).astype(float) + 1 / tau2
+            hessian = cho_factor(design.information(weights, diagonal) + precision)
+            slope_own = np.bincount(task_of, residuals) - own / tau2
+            slope = design.totals(residuals - weights * (slope_own / diagonal)[task_of])
+            step = cho_solve(hessian, slope - precision @ (shared - prior_mean))
+            moved = design.times(step)
+            step_own = (slope_own - np.bincount(task_of, weights * moved)) / diagonal
+            damping = _LONGEST_STEP / max(_LONGEST_STEP, np.abs(moved + step_own[task_of]).max())
             shared, own = shared + damping * step, own + damping * step_own
         if round_ < _ROUNDS - 1:
             tau2 = _blended(_TASK_DEVIATION**2, float((own**2 + 1 / diagonal).sum()), len(seen))
@@ -253,7 +250,7 @@ def _fit(evidence: Evidence) -> Estimates:
         task_effects=task_effects,
         task_variances=task_variances,
         effects=shared[1:],
-        covariance=np.linalg.inv(hessian)[1:, 1:].astype(np.float64),
+        covariance=cho_solve(hessian, np.eye(len(shared)))[1:, 1:],
         scopes=evidence.scopes,
         kinds=evidence.kinds,
     )
