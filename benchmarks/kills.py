@@ -1,7 +1,7 @@
-"""Stops `run`, `optimize` and `bench` at seeded random points. The model is a scripted server.
+"""Stops `run`, `optimize`, `bench` and the search of a program at seeded random points.
 
-Fails if a stored reply is bought again, a rollout is lost, a sandbox is left, or the ledger differs
-from the server's bill by more than the calls in flight at a SIGKILL.
+The model is a scripted server. Fails if a stored reply is bought again, a rollout is lost, a
+sandbox is left, or the ledger differs from the bill by more than the calls in flight at a SIGKILL.
 Run from the checkout: python -m benchmarks.kills --stops 1000
 """
 
@@ -16,7 +16,7 @@ from tests.support.forks import Forks
 from tests.support.kills import KINDS, StoppedJob, job_arguments
 from tests.support.server import ScriptedServer
 
-COMMANDS = ("run", "optimize", "bench")
+COMMANDS = ("run", "optimize", "bench", "program")
 
 
 def main() -> None:

@@ -61,6 +61,10 @@ vision: null
 prompt: prompts/baseline.md
 # The agent.
 agent: mini-swe-agent
+# Your own function or dspy.Module, as the agent. It runs on this machine, unsandboxed.
+program: null
+# The texts that `program` gets, by name. In Python, a Path stands for a file's text.
+texts: {}
 # How the model asks for a command: a tool call, a bash block or a Python block.
 actions: auto
 # The limit for one rollout.

@@ -1,4 +1,4 @@
-"""Evaluate agents on puzzles, evolve their prompt with GEPA, and test the gain on unseen puzzles.
+"""Evolve the prompts of an agent or a program with GEPA, and test the gain on unseen tasks.
 
 `__all__` is the public API. Everything else is internal.
 """
@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from puzzletune.agents.program.proxy import model_env
     from puzzletune.answers.answer import check_answer
     from puzzletune.api import compare, evaluate, grade, load_tasks, optimize
     from puzzletune.core.arm import Agent, AgentRun, Arm
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
         metric,
         partial_credit_metric,
     )
+    from puzzletune.teleprompter.gepa import GEPA
 
 __version__ = "0.1.0"
 __all__ = [
+    "GEPA",
     "Agent",
     "AgentProgram",
     "AgentRun",
@@ -47,12 +50,14 @@ __all__ = [
     "grade",
     "load_tasks",
     "metric",
+    "model_env",
     "optimize",
     "partial_credit_metric",
 ]
 
 # DSPy and LiteLLM take seconds to import, so each name is loaded on first use.
 _HOMES = {
+    "agents.program.proxy": ("model_env",),
     "answers.answer": ("check_answer",),
     "api": ("compare", "evaluate", "grade", "load_tasks", "optimize"),
     "core.arm": ("Agent", "AgentRun", "Arm"),
@@ -62,6 +67,7 @@ _HOMES = {
     "core.sandbox": ("CommandResult", "Sandbox", "SandboxSpec"),
     "core.task": ("Attempt", "GradingContext", "Task"),
     "optimization.program": ("AgentProgram", "examples", "metric", "partial_credit_metric"),
+    "teleprompter.gepa": ("GEPA",),
 }
 
 
@@ -70,3 +76,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(f"puzzletune.{module}"), name)
     raise AttributeError(f"module 'puzzletune' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

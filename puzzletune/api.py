@@ -1,10 +1,12 @@
-"""The commands as functions. `**settings` are the keys of `configs/default.yaml`."""
+"""The commands as functions. Their keywords are the keys of `configs/default.yaml`."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from puzzletune.config.arms import load_arms
+from puzzletune.config.keywords import Keywords
 from puzzletune.config.loops import arms_to_optimize
 from puzzletune.config.settings import load_settings
 from puzzletune.core.task import Task
@@ -18,15 +20,36 @@ if TYPE_CHECKING:
     from puzzletune.report.summary import Summary
 
 Place = Path | str | None
+Config = Path | str | Mapping[str, Any] | None
+Side = Path | str | Mapping[str, str | Path] | Callable[..., Any]
+"""One side of a comparison: a run's folder, a prompt's file, a program's texts, or a program."""
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def load_tasks(puzzles: Place | Iterable[Any] = None, **settings: Any) -> list[Task]:
+def _naming_keywords(function: Function) -> Function:
+    """Lists each keyword in the signature, where `help` and a notebook's completion look."""
+    signature = inspect.signature(function)
+    *own, rest = signature.parameters.values()
+    keywords = [
+        inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for key, kind in Keywords.__annotations__.items()
+        if key not in signature.parameters
+    ]
+    function.__signature__ = signature.replace(parameters=[*own, *keywords, rest])  # type: ignore[attr-defined]
+    return function
+
+
+@_naming_keywords
+def load_tasks(  # type: ignore[misc]  # `puzzles` may come first, without its name.
+    puzzles: Place | Iterable[Any] = None, **settings: Unpack[Keywords]
+) -> list[Task]:
     """The tasks that `run` would take from a folder, a table or rows; else the bundled puzzles."""
-    return select_tasks(load_settings(puzzles=puzzles, **settings).selection)
+    return select_tasks(load_settings(**{"puzzles": puzzles, **settings}).selection)
 
 
+@_naming_keywords
 def evaluate(
-    *, out: Place = None, config: Place = None, verbose: bool = False, **settings: Any
+    *, out: Place = None, config: Config = None, verbose: bool = False, **settings: Unpack[Keywords]
 ) -> "Summary":
     """`puzzletune run`. Returns what `summary.json` holds."""
     chosen = load_settings(config, **settings)
@@ -36,40 +59,53 @@ def evaluate(
     return run_batch(chosen, arms, tasks, Path(out or new_out_folder()), verbose=verbose)
 
 
+@_naming_keywords
 def optimize(
-    *, out: Place = None, config: Place = None, verbose: bool = False, **settings: Any
+    *, out: Place = None, config: Config = None, verbose: bool = False, **settings: Unpack[Keywords]
 ) -> "OptimizeResult":
     """`puzzletune optimize`. Returns what `result.json` holds."""
-    chosen = load_settings(config, **settings)
+    reflection = settings.get("reflection_model")
+    if reflection is None or isinstance(reflection, str):
+        chosen = load_settings(config, **settings)
+    else:
+        from puzzletune.agents.program.dspy_calls import named_lm
+
+        settings["reflection_model"] = name = named_lm(reflection)
+        chosen = load_settings(config, **settings).replace(reflection_model=name)
     arms = arms_to_optimize(chosen)
     from puzzletune.optimization.job import optimize as run_search
 
     return run_search(chosen, arms, Path(out or new_out_folder()), verbose=verbose)
 
 
+@_naming_keywords
 def compare(
-    baseline: Path | str,
-    challenger: Path | str,
+    baseline: Side,
+    challenger: Side,
     *,
     out: Place = None,
+    config: Config = None,
     redact: bool | None = None,
     verbose: bool = False,
-    **settings: Any,
+    **settings: Unpack[Keywords],
 ) -> "Report":
-    """`puzzletune compare`, on two run folders or two prompt files. Returns `report.json`."""
+    """`puzzletune compare`. Returns what `report.json` holds."""
     from puzzletune.commands.compare import compare as compare_two
 
+    first, second = (Path(s) if isinstance(s, str) else s for s in (baseline, challenger))
+    overrides = {**settings, "config": config} if config else settings
     folder = Path(out or new_out_folder())
-    return compare_two(
-        Path(baseline), Path(challenger), folder, settings, redact=redact, verbose=verbose
-    )
+    return compare_two(first, second, folder, overrides, redact=redact, verbose=verbose)
 
 
-def grade(folder: Path | str, **settings: Any) -> "Regrading":
+@_naming_keywords
+def grade(
+    folder: Path | str, *, config: Config = None, **settings: Unpack[Keywords]
+) -> "Regrading":
     """`puzzletune grade`: scores stored rollouts again. No agent runs."""
     from puzzletune.bench.job import refresh_bench
     from puzzletune.commands.regrade import regrade, settings_for
 
-    result = regrade(Path(folder), settings_for(Path(folder), settings))
+    result = regrade(Path(folder), settings_for(Path(folder), {**settings, "config": config}))
     refresh_bench(Path(folder))
     return result

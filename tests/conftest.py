@@ -18,6 +18,8 @@ ROOT = Path(__file__).parents[1]
 for name in list(os.environ):
     if re.search("_KEY|TOKEN|SECRET|PASSWORD|_API_BASE|_BASE_URL|^ANTHROPIC|^CLAUDE", name):
         del os.environ[name]
+# Else DSPy and LiteLLM fetch a price table, when a test calls them itself.
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")

@@ -1,13 +1,27 @@
 """The settings of an arm's agent."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, InstanceOf, PlainSerializer
 
+from puzzletune.core.arm import Agent
 from puzzletune.core.bundled import bundled
 from puzzletune.core.plugins import plugin_name
-from puzzletune.core.settings import Lower, Money, Names, Positive, Strict, setting
+from puzzletune.core.settings import FROM_PYTHON, Lower, Money, Names, Positive, Strict, setting
+
+
+def _stored(value: Any) -> Any:
+    return value if value is None or isinstance(value, str) else FROM_PYTHON
+
+
+def _text_sources(texts: dict[str, str | Path]) -> dict[str, str]:
+    """The texts themselves are stored with their arm, where a report can redact them."""
+    return {name: FROM_PYTHON if isinstance(t, str) else str(t) for name, t in texts.items()}
+
+
+_Named = PlainSerializer(_stored)
 
 
 class AgentSettings(Strict):
@@ -18,10 +32,18 @@ class AgentSettings(Strict):
         "The task prompt. Other kinds of task than puzzles have a default of their own.",
         flag="FILE",
     )
-    agent: Annotated[str, BeforeValidator(plugin_name)] = setting(
+    agent: Annotated[str | InstanceOf[Agent], BeforeValidator(plugin_name), _Named] = setting(
         "mini-swe-agent",
         "The agent.",
         flag="mini-swe-agent|direct|claude-code|command|module:Class",
+    )
+    program: Annotated[str | Callable[..., Any] | None, _Named] = setting(
+        None,
+        "Your own function or dspy.Module, as the agent. It runs on this machine, unsandboxed.",
+        flag="FILE.py:NAME",
+    )
+    texts: Annotated[dict[str, str | Path], PlainSerializer(_text_sources)] = setting(
+        {}, "The texts that `program` gets, by name. In Python, a Path stands for a file's text."
     )
     actions: Annotated[Literal["auto", "tools", "text", "python"], Lower] = setting(
         "auto",

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Any
 
 import typer
 
 from puzzletune.cli import app
-from puzzletune.config.reference import default_config, default_text
+from puzzletune.config import keywords
+from puzzletune.config.reference import default_config, default_text, keywords_module
 from puzzletune.config.schema import GROUPS, FlatSettings
 from puzzletune.core.bundled import bundled
 
@@ -121,3 +123,4 @@ def _row(*cells: str) -> str:
 if __name__ == "__main__":
     bundled("configs/default.yaml").write_text(default_config(), encoding="utf-8")
     bundled("docs/reference.md").write_text(reference_page(), encoding="utf-8")
+    Path(keywords.__file__).write_text(keywords_module(), encoding="utf-8")

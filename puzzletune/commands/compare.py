@@ -1,7 +1,7 @@
 """The whole of `puzzletune compare`: two finished runs, or two prompts to run first."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +15,23 @@ from puzzletune.report.data import tell_apart
 from puzzletune.report.findings import Report
 from puzzletune.tasks.select import select_tasks
 
+Side = Path | Mapping[str, Any] | Callable[..., Any]
+
 
 def compare(
-    baseline: Path,
-    challenger: Path,
+    baseline: Side,
+    challenger: Side,
     out: Path,
     overrides: Mapping[str, Any],
     *,
     redact: bool | None = None,
     verbose: bool = False,
 ) -> Report:
-    settings = settings_to_run(baseline, challenger, overrides)
-    if not settings:
-        return write_comparison(baseline, challenger, out, redact=redact)
+    if isinstance(baseline, Path) and isinstance(challenger, Path):
+        if not (settings := settings_to_run(baseline, challenger, overrides)):
+            return write_comparison(baseline, challenger, out, redact=redact)
+    else:
+        settings = _with_objects({"baseline": baseline, "challenger": challenger}, overrides)
     tasks, arms = select_tasks(settings.selection), load_arms(settings)
     from puzzletune.commands.evaluate import evaluate  # Slow to import, and folders do not need it.
 
@@ -63,3 +67,14 @@ def settings_to_run(
     names = tell_apart(first, second)
     entries = [{"name": name, "prompt": path} for name, path in zip(names, pair, strict=True)]
     return settings.replace(arms=entries)
+
+
+def _with_objects(sides: Mapping[str, Side], overrides: Mapping[str, Any]) -> Settings:
+    """With two sets of texts for one program as the arms, or two programs."""
+    keys = {"texts" if isinstance(side, Mapping) else "program" for side in sides.values()}
+    if len(keys) > 1 or any(isinstance(side, Path) for side in sides.values()):
+        raise InputError("Compare two of a kind: folders, prompt files, texts or programs.")
+    settings, key = load_settings(**overrides), keys.pop()
+    if settings.conditions.arms or overrides.get(key):
+        raise InputError(f"The two sides are the arms. Drop `{key}`, `condition` and `arms`.")
+    return settings.replace(arms=[{"name": name, key: side} for name, side in sides.items()])

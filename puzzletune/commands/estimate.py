@@ -113,7 +113,7 @@ class DryRun:
 
     def _basis(self) -> tuple[Path, list[Rollout]]:
         """The job's own rollouts, or else those of the latest job beside it that is like it."""
-        wanted = {(arm.model.name, arm.agent.describe().get("agent")) for arm in self._arms}
+        wanted = {(each["model"], each.get("agent")) for each in map(Arm.describe, self._arms)}
         beside = []
         with suppress(OSError):
             beside = [folder for folder in self._out.parent.iterdir() if folder.is_dir()]

@@ -18,7 +18,7 @@ from puzzletune.report.result import OptimizeResult, outcome_of, tests_so_far, w
 from puzzletune.report.summary import MOCK, SUMMARY, summarize
 from puzzletune.runner.context import RolloutContext
 from puzzletune.store.batch import Batch, TaskEntry
-from puzzletune.store.rollout import GRADE, Rollout, read_steps
+from puzzletune.store.rollout import GRADE, NO_SUBMISSION, Rollout, read_steps
 from puzzletune.store.search import (
     BASELINE,
     BEST,
@@ -188,6 +188,8 @@ def _with_workspaces(
     for place, name, rollout in rollouts:
         needed = (tasks[name].deliverables if rollout.answer else ()) or [""]
         lost = [path for file in needed if not (path := place / WORKSPACE_COPY / file).exists()]
+        if rollout.agent_details.get(NO_SUBMISSION):
+            continue
         if not lost:
             whole.append((place, name, rollout))
         elif tasks[name].key_digest == batch.manifest.tasks[name].key_digest:

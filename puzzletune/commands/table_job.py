@@ -29,7 +29,10 @@ def fitted_to_table(
     if not rows:
         return arms
     table, texts = rows[0].table, [text for arm in arms for text in arm.prompts.values()]
-    announce_columns(rows, [c for c in table.present if any(f"{{{c}}}" in text for text in texts)])
+    used = [c for c in table.present if any(f"{{{c}}}" in text for text in texts)]
+    if all(arm.agent.gets_whole_row for arm in arms):
+        used = [column for column in table.present if column not in table.key_columns]
+    announce_columns(rows, used)
     if "prompt" in settings.given:
         return arms
     plain = read_prompt(bundled("configs/prompts/table.md"))

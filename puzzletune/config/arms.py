@@ -1,13 +1,13 @@
 """Makes arms from settings, reading the prompts and files that they name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path, PurePosixPath
 
 from puzzletune.agents.direct import DIRECT
 from puzzletune.agents.jarvis import jarvis_files
 from puzzletune.config.instructions import with_instructions, without_credentials
-from puzzletune.config.registry import make_agent
+from puzzletune.config.registry import arguments_of, make_agent
 from puzzletune.config.schema import ArmSettings, Settings
 from puzzletune.core.arm import Arm
 from puzzletune.core.console import warn
@@ -31,15 +31,29 @@ def load_arms(settings: Settings) -> list[Arm]:
             raise InputError(f"Arm {number} needs a `name` of letters, digits, - and _.")
         if name.lower() in (arm.name.lower() for arm in arms):
             raise InputError(f"Two arms are named `{name}`. Rename one.")
-        arms.append(make_arm(name, validated(ArmSettings, shared | own, f"Arm `{name}`")))
+        chosen = validated(ArmSettings, shared | own, f"Arm `{name}`")
+        arms.append(make_arm(name, chosen, settings.given | own.keys()))
     return arms
 
 
-def make_arm(name: str, settings: ArmSettings) -> Arm:
+def make_arm(name: str, settings: ArmSettings, given: Set[str] = frozenset()) -> Arm:
+    """`given` are the keys that the user set."""
+    prompts = {PROMPT: read_prompt(settings.prompt)}
+    if settings.program is not None:
+        from puzzletune.config.programs import program_parts  # Slow to import.
+
+        parts = program_parts(settings, prompts, given)
+    elif settings.texts:
+        raise InputError("`texts` are for a `program`. Pass one, or drop them.")
+    else:
+        parts = {
+            "model": model_of(settings),
+            "prompts": prompts,
+            "agent": make_agent(settings),
+            "agent_arguments": arguments_of(settings.agent),
+        }
     arm = Arm(
         name=name,
-        model=model_of(settings),
-        prompts={PROMPT: read_prompt(settings.prompt)},
         actions=settings.actions,
         timeout=settings.timeout,
         command_timeout=settings.command_timeout,
@@ -48,8 +62,8 @@ def make_arm(name: str, settings: ArmSettings) -> Arm:
         env=settings.env,
         files=(jarvis_files(settings.jarvis_checkout) if settings.jarvis else {})
         | _seeded_files(settings.files),
-        agent=make_agent(settings),
         journal=settings.journal and str(_inside("journal", settings.journal)),
+        **parts,
     )
     if settings.agent == DIRECT and (mistyped := mistyped_examples(arm.prompts[PROMPT])):
         warn(
@@ -57,6 +71,17 @@ def make_arm(name: str, settings: ArmSettings) -> Arm:
             f"chat. To send it so, write JSON on one line: {example_line('...', '...')}"
         )
     return with_instructions(arm, settings.instructions, settings.files)
+
+
+def check_program_search(settings: Settings) -> None:
+    """Refuses a search that has no model to reflect with, or no text that the program gets."""
+    own = dict(settings.arm) | next(iter(settings.conditions.arms), {})
+    if own["program"] is None:
+        return
+    if not (settings.reflection.reflection_model or own["model"]):
+        raise InputError("A search needs a model that proposes edits. Pass --reflection-model.")
+    if own["instructions"] and not (settings.search.evolve or own["texts"]):
+        raise InputError("--instructions stay as they are. Name the files to tune with --evolve.")
 
 
 def model_of(settings: ArmSettings) -> ModelSpec:

@@ -21,7 +21,7 @@ from puzzletune.agents.loop.loopfile import (
 from puzzletune.agents.loop.prompts import role_prompts
 from puzzletune.agents.mini.agent import MiniAgent
 from puzzletune.agents.settings import AgentSettings
-from puzzletune.config.arms import load_arms
+from puzzletune.config.arms import check_program_search, load_arms
 from puzzletune.config.schema import Settings
 from puzzletune.config.settings import load_settings
 from puzzletune.core.arm import Arm
@@ -38,7 +38,9 @@ _MODEL_KEYS = {"model", "api_base", "api_key_env", "prices", "temperature", "max
 
 def arms_to_optimize(settings: Settings) -> list[Arm]:
     loop = settings.search.loop
-    return [load_loop_arm(loop, settings)] if loop else load_arms(settings)
+    arms = [load_loop_arm(loop, settings)] if loop else load_arms(settings)
+    check_program_search(settings)
+    return arms
 
 
 def load_loop_arm(

@@ -1,5 +1,7 @@
 """Finds an agent by the name that the user gave: bundled, or a plug-in."""
 
+import inspect
+import json
 from collections.abc import Callable
 
 from puzzletune.agents.command.agent import CommandAgent
@@ -8,7 +10,10 @@ from puzzletune.agents.direct import DIRECT, DirectAgent
 from puzzletune.agents.mini.agent import MiniAgent
 from puzzletune.agents.settings import AgentSettings
 from puzzletune.core.arm import Agent
+from puzzletune.core.digest import digest
+from puzzletune.core.model import is_login_option
 from puzzletune.core.plugins import load_plugin
+from puzzletune.core.user_code import version_of
 
 _AGENTS: dict[str, Callable[[AgentSettings], Agent]] = {
     "mini-swe-agent": lambda settings: MiniAgent(),
@@ -19,6 +24,18 @@ _AGENTS: dict[str, Callable[[AgentSettings], Agent]] = {
 
 
 def make_agent(settings: AgentSettings) -> Agent:
+    if isinstance(settings.agent, Agent):
+        return settings.agent
     if settings.agent in _AGENTS:
         return _AGENTS[settings.agent](settings)
     return load_plugin("agents", settings.agent, Agent, "--agent", _AGENTS)()  # type: ignore[type-abstract]
+
+
+def arguments_of(agent: str | Agent) -> str | None:
+    """A digest of what an object was made with, as far as it keeps that under the same names."""
+    if isinstance(agent, str):
+        return None
+    names = inspect.signature(type(agent)).parameters
+    kept = {name: getattr(agent, name, getattr(agent, f"_{name}", None)) for name in names}
+    plain = {name: value for name, value in kept.items() if not is_login_option(name)}
+    return digest(json.dumps(plain, default=version_of, skipkeys=True)) if plain else None

@@ -30,11 +30,15 @@ _YAML = (".yaml", ".yml")
 
 
 def load_settings(
-    config: Path | str | None = None, earlier: Mapping[str, Any] | None = None, **overrides: Any
+    config: Path | str | Mapping[str, Any] | None = None,
+    earlier: Mapping[str, Any] | None = None,
+    **overrides: Any,
 ) -> Settings:
     """`earlier` takes the place of defaults. An override of None is one that was not given."""
     defaults, own = _defaults() | dict(earlier or {}), {}
-    if config:
+    if isinstance(config, Mapping):
+        own = dict(config)
+    elif config:
         path = find_config(Path(config))
         if not path.exists():
             shipped = sorted(file.stem for file in bundled("configs").glob("*.yaml"))

@@ -124,6 +124,8 @@ class Agent(ABC):
 
     needs_sandbox: ClassVar[bool] = True
     """If not, `run` gets an empty sandbox that only holds files, and no machine is started."""
+    gets_whole_row: ClassVar[bool] = False
+    """Whether it reads a task's `inputs`, and so every column of a table but the key's."""
     metered: ClassVar[bool | None] = None
     """Whether all that it pays for goes through `session`. None: its runs are watched to find out.
 

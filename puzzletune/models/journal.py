@@ -1,7 +1,6 @@
 """The replies that were paid for, kept so that work which is begun again gets them for nothing."""
 
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -41,7 +40,7 @@ class Journal:
         return replies.pop(0) if replies else None
 
     def add(self, request: str, reply: Reply, seconds: float) -> None:
-        entry = {"request": request, "seconds": seconds, "reply": asdict(reply)}
+        entry = {"request": request, "seconds": seconds, "reply": vars(reply)}
         self._ledger.store_paid(self.path, entry)
         if seconds >= _WORTH_A_SYNC:
             self._ledger.sync(self.path)

@@ -1,10 +1,8 @@
 """One request to a model through LiteLLM: its route, its key, its price."""
 
 import json
-import logging
 import os
 import re
-import warnings
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
@@ -18,41 +16,22 @@ from puzzletune.core.model import LOCAL, CacheTokens, Message, ModelSpec, Prices
 from puzzletune.core.unicode import well_formed
 from puzzletune.models import chat, local, login
 from puzzletune.models.catalog import Listing, listing_of
-from puzzletune.models.connections import ConnectionPerCall
 from puzzletune.models.exchange import Exchange
 from puzzletune.models.failures import Failure, failure_in, failure_of
+from puzzletune.models.litellm_setup import litellm, our_settings, transport
 from puzzletune.models.steering import Steering, as_continued, prefill_of
-from puzzletune.models.transport import Features, StreamingTransport, Wire, sending
+from puzzletune.models.transport import Features, Wire, sending
 from puzzletune.models.usage import estimate_tokens, reported_in, with_cache_prices
 
-# Else LiteLLM fetches tables from the web, and loads the first .env file above its folder.
-os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
-os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-
-import litellm
+# isort: split
+# These follow `litellm_setup`, which must be the first to import LiteLLM.
 from litellm import cost_calculator
 from litellm import utils as litellm_utils
 from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
-from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
 from litellm.types.utils import ModelResponse, Usage
 
 from puzzletune.models import template
 from puzzletune.models.call_log import has_listeners, without_unread_log
-
-litellm.suppress_debug_info = True  # It prints notices on stdout, where results go.
-logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-warnings.filterwarnings("ignore", "Items? .* on TypedDict class .*ReadOnly")  # Its own types.
-
-# LiteLLM has one hook for the providers that it calls with OpenAI's SDK, and one for the others.
-_transport = StreamingTransport(
-    ConnectionPerCall(lambda: httpx.Client(verify=get_ssl_configuration()))
-)
-litellm.client_session = litellm.client_session or httpx.Client(
-    transport=_transport, follow_redirects=True
-)
-vars(litellm).setdefault("sync_transport", _transport)
-
 
 # Claude and Alibaba's Qwen cache a prompt only when asked. Other models do it by themselves.
 _CACHES_ON_REQUEST = re.compile(r"claude|^openrouter/~?(anthropic|qwen)/|^dashscope/qwen")
@@ -106,6 +85,7 @@ class Provider:
             | login.options_with_secrets(spec)
         )
 
+    @our_settings()
     def _key(self) -> str | None:
         """None leaves it to LiteLLM to read the provider's usual variables."""
         spec = self.spec
@@ -209,7 +189,7 @@ class Provider:
             shape = template.shape_of(messages, arguments | {"timeout": exchange.timeout})
         response, failure = None, None
         try:
-            with sending(wire), without_unread_log(arguments):
+            with our_settings(), sending(wire), without_unread_log(arguments):
                 response = self._from_template(shape, messages, wire) or litellm.completion(
                     messages=messages, timeout=exchange.limits, logger_fn=overhear, **arguments
                 )
@@ -233,7 +213,7 @@ class Provider:
     def _from_template(self, shape: Hashable, messages: list[Message], wire: Wire) -> Any:
         """None leaves it to LiteLLM to send the request, or to read what came of it."""
         if request := self._templates.get(shape):
-            _transport.send_ahead(template.filled(request, messages), wire)
+            transport.send_ahead(template.filled(request, messages), wire)
         return template.plain_response(wire.exchange)
 
     def _keep_template(
@@ -296,7 +276,8 @@ class Provider:
             return None
         try:
             response = response or ModelResponse(model=self.model, usage=_as_usage(bill))
-            cost = cost_calculator.completion_cost(response, model=self.route)
+            with our_settings():
+                cost = cost_calculator.completion_cost(response, model=self.route)
         except Exception:  # LiteLLM raises plain Exceptions for some models that it does not know,
             return None
         return cost or None  # and answers 0 for the others.
@@ -317,6 +298,7 @@ def _as_usage(bill: Reply) -> Usage:
     )
 
 
+@our_settings()
 def in_anthropics_words(model: str, options: dict[str, Any]) -> dict[str, Any]:
     """LiteLLM's options as the fields of a request to Anthropic's Messages API."""
     fields: dict[str, Any] = litellm_utils.get_optional_params(
@@ -331,6 +313,7 @@ def is_for_litellm(option: str) -> bool:
     return option in ours or option in litellm.types.utils.all_litellm_params
 
 
+@our_settings()
 def _route(spec: ModelSpec) -> str:
     """The model's name as LiteLLM wants it: with its provider in front."""
     if spec.is_local:

@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from puzzletune.agents.direct import DirectAgent, opening_messages
@@ -23,6 +24,17 @@ def write_winner(out: Path, baseline: Arm, best: Arm) -> None:
         write_atomically(out / BEST_PROMPT, f"{whole(best.texts)}\n")
         _write_messages(out / BEST_MESSAGES, best)
         _write_messages(out / BASELINE_MESSAGES, baseline)
+        if files := baseline.text_files:
+            changed = [name for name in files if best.prompts[name] != baseline.prompts[name]]
+            diffs = (_diff(*files[n], _saved_like(files[n][1], best.prompts[n])) for n in changed)
+            write_atomically(out / BEST_PATCH, "".join(chain.from_iterable(diffs)))
+
+
+def _saved_like(old: str, text: str) -> str:
+    """With the byte order mark and the line ends of the file that it replaces."""
+    text += "\n" * (old.endswith("\n") and not text.endswith("\n"))
+    text = text.replace("\n", "\r\n") if "\r\n" in old else text
+    return "\ufeff" * old.startswith("\ufeff") + text
 
 
 def write_best_files(out: Path, baseline: Arm, best: Arm) -> None:

@@ -105,6 +105,6 @@ def headline_diffs(report: Report) -> dict[str, list[str]]:
         leader = "best" if search.stop_reason else "the leader"
         leader = "the rejected winner" if report.kept_baseline else leader
         pairs = {f"Prompt: {leader} against baseline": (old, new)}
-        if search.evolved:
+        if search.evolved or len(old) > 1:
             pairs = {f"{p}: {leader} against baseline": ({p: old[p]}, {p: new[p]}) for p in old}
     return {title: diff for title, pair in pairs.items() if (diff := prompt_diff(*pair))}

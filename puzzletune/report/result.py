@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from puzzletune.core.files import write_json
 from puzzletune.core.records import FORMAT_VERSION, Stored
+from puzzletune.report.notebook import as_html
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.store.handover import keep_baseline, restore_winner, whole
 from puzzletune.store.rollout import Rollout
@@ -34,6 +35,7 @@ class Outcome(Stored):
     comparison: Comparison | None
     """None when there is no test split, or the search's winner is the baseline."""
     baseline_prompt: str
+    baseline_texts: dict[str, str] = {}
     best_prompt: str
     """The one to use: the search's winner, or the baseline if the winner failed its test."""
     best_texts: dict[str, str] = {}
@@ -63,6 +65,10 @@ class OptimizeResult(Outcome):
     reflection_calls: int
     cost_usd: float | None
     settings: dict[str, Any]
+
+    def _repr_html_(self) -> str:
+        scores = {"baseline": self.baseline_rate, "the search's winner": self.best_rate}
+        return as_html(self.sentence, scores, self.cost_usd, self.baseline_texts, self.best_texts)
 
 
 def outcome_of(
@@ -100,6 +106,7 @@ def outcome_of(
         best_rate=rates[1],
         comparison=comparison,
         baseline_prompt=whole(baseline),
+        baseline_texts=dict(baseline),
         best_prompt=whole(baseline if failed else winner),
         best_texts=dict(baseline if failed else winner),
         best_settings={} if failed else dict(settings),

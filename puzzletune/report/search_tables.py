@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from puzzletune.core.prompts import PROMPT
 from puzzletune.core.text import count, shorten
 from puzzletune.report.tables import Table
 from puzzletune.report.wording import percent
@@ -119,10 +120,10 @@ def candidates_table(search: SearchRecord) -> Table:
 
 def rules_table(rules: Sequence[RuleRecord], *, kept: bool) -> Table:
     """The largest effect comes first."""
-    several_prompts = len({rule.prompt for rule in rules}) > 1
+    named = any(rule.prompt != PROMPT for rule in rules)
     rows = [
         (
-            f"{rule.prompt}: " * several_prompts + (rule.text or _REDACTED),
+            f"{rule.prompt}: " * named + (rule.text or _REDACTED),
             rule.cause,
             str(rule.rollouts),
             _effect(rule),

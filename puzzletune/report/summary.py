@@ -12,6 +12,7 @@ from puzzletune.report.figures import (
     grouped,
     per_task,
 )
+from puzzletune.report.notebook import as_html
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.stats.copies import rollouts_needed
 from puzzletune.store.batch import Batch
@@ -41,6 +42,11 @@ class Summary(Figures):
     """Each arm against the baseline."""
     set_aside: dict[str, str] = {}
     """Tasks on which every rollout was refused, with the reasons. They are in no figure."""
+
+    def _repr_html_(self) -> str:
+        said = " ".join(each.sentence for each in self.comparisons)
+        scores = {name: arm.mean_score for name, arm in self.arms.items()}
+        return as_html(said or f"{self.passed} of {self.rollouts} passed.", scores, self.cost_usd)
 
 
 def summarize(batch: Batch, settings: dict[str, Any], spent: float | None) -> Summary:

@@ -34,6 +34,7 @@ from puzzletune.core.task import Task
 from puzzletune.models.client import Models
 from puzzletune.models.provider import Provider
 from puzzletune.runner.batch_refusals import BatchRefusals
+from puzzletune.runner.broken_programs import BrokenPrograms
 from puzzletune.runner.context import RolloutContext
 from puzzletune.runner.preflight import (
     check_machine,
@@ -101,6 +102,7 @@ class Job:
         self.refusals = Refusals(out)
         self._watch: Refusals | BatchRefusals = self.refusals
         """What is told of each refusal. A batch puts its own here while it runs."""
+        self._broken = BrokenPrograms(out, settings.parallel)
         self._faults_in_a_row = 0
         self.unusable = UnusableTasks(out, self.context)
 
@@ -232,6 +234,7 @@ class Job:
             self._unless_skipped(slot, future.result())
             for slot, future in zip([*first, *later], futures, strict=True)
         ]
+        self._broken.check()
         self._watch = self.refusals
         return watch.settle(rollouts)
 
@@ -265,6 +268,7 @@ class Job:
             keep_statement(slot)
             earlier = slot.stored()
             rollout = self._with_retries(slot)
+            self._broken.note(slot.folder, rollout)
             self._note(rollout, earlier)
         except CostCapReached:
             raise

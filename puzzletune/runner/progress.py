@@ -1,7 +1,10 @@
-"""Live progress on stderr: a bar on a terminal, and a line per rollout anywhere else."""
+"""Live progress: a bar on a terminal or in a notebook, and a line per rollout anywhere else."""
 
+import html
 import threading
 import time
+from importlib import import_module
+from typing import Any
 
 from rich.progress import BarColumn, SpinnerColumn, TextColumn
 from rich.progress import Progress as Bar
@@ -10,6 +13,28 @@ from puzzletune.core.console import say, stderr
 from puzzletune.core.text import dollars, duration
 from puzzletune.store.ledger import Ledger
 from puzzletune.store.rollout import Rollout
+
+_REDRAW_SECONDS = 0.2
+
+
+class _NotebookBar:
+    """Plain HTML that is redrawn in place, so it needs no widgets."""
+
+    def __init__(self) -> None:
+        self._display = import_module("IPython.display").display
+        self._place: Any = None
+        self._due = 0.0
+
+    def show(self, line: str, done: int, total: int, *, last: bool = False) -> None:
+        if time.monotonic() < self._due and 0 < done < total and not last:
+            return
+        self._due = time.monotonic() + _REDRAW_SECONDS
+        bar = f'<progress value="{done}" max="{total}"></progress> {html.escape(line)}'
+        shown = {"text/html": bar, "text/plain": line}
+        if self._place:
+            self._place.update(shown, raw=True)
+        else:
+            self._place = self._display(shown, raw=True, display_id=True)
 
 
 class Progress:
@@ -24,8 +49,9 @@ class Progress:
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
-            disable=not stderr.is_terminal,
+            disable=stderr.is_jupyter or not stderr.is_terminal,
         )
+        self._notebook = _NotebookBar() if stderr.is_jupyter else None
         self._row = self._bar.add_task("")
         self.running = 0
         self.begin("Rollouts", 0)
@@ -62,7 +88,8 @@ class Progress:
             self._passed += rollout.correct is True
             self._draw()
             unscored = rollout.correct is None
-            if not stored and (self._verbose or unscored or self._bar.disable):
+            no_bar = self._bar.disable and not self._notebook
+            if not stored and (self._verbose or unscored or no_bar):
                 why = f" ({rollout.feedback})" if self._verbose or unscored else ""
                 name = f"{rollout.arm} {rollout.task} run {rollout.run}"
                 say(f"{self._line()} | {name}: {rollout.status}{why}")
@@ -70,11 +97,15 @@ class Progress:
     def close(self) -> None:
         if not self._bar.disable:
             self._bar.stop()
+        elif self._notebook and self._total:
+            self._notebook.show(self._line(), self._done, self._total, last=True)
 
     def _draw(self) -> None:
-        self._bar.update(
-            self._row, description=self._line(), completed=self._done, total=self._total
-        )
+        if not self._bar.disable:
+            line = self._line()
+            self._bar.update(self._row, description=line, completed=self._done, total=self._total)
+        elif self._notebook and self._total:
+            self._notebook.show(self._line(), self._done, self._total)
 
     def _line(self) -> str:
         parts = [

@@ -26,6 +26,7 @@ from puzzletune.core.stop import DelayedStop
 from puzzletune.core.task import WORKSPACE_COPY, Attempt, Task
 from puzzletune.core.trace import steps_of
 from puzzletune.models.client import MeteredSession
+from puzzletune.runner.broken_programs import where_it_broke
 from puzzletune.runner.context import RolloutContext
 from puzzletune.runner.resume import ContinuedSandbox, ReplayedSandbox, ResumedSandbox
 from puzzletune.runner.stages import StagedRun
@@ -74,7 +75,7 @@ def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
             if slot.arm.agent.needs_sandbox:
                 facts, live_grade = _run_agent(slot, setup, context, session)
             else:
-                facts = _run_without_sandbox(slot, session)
+                facts, live_grade = _run_without_sandbox(slot, session)
             if not live_grade:
                 keep_work(slot.folder, setup, facts)
         attempt = Attempt(slot.folder, read_steps(slot.folder), facts["ended"], facts["not_kept"])
@@ -93,7 +94,7 @@ def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
         finished_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
     )
     write_json(slot.folder / GRADE, rollout)
-    if rollout.correct is not None:
+    if rollout.correct is not None and not where_it_broke(rollout):  # That may be taken back.
         for name in CHECKPOINT:
             (slot.folder / name).unlink(missing_ok=True)
     return rollout
@@ -163,13 +164,16 @@ def _run_agent(
     return usage | facts, grade
 
 
-def _run_without_sandbox(slot: Slot, session: MeteredSession) -> dict[str, Any]:
+def _run_without_sandbox(
+    slot: Slot, session: MeteredSession
+) -> tuple[dict[str, Any], Grade | None]:
     files = FilesOnly()
     run = _run_to_its_end(slot.task, slot.arm, files, session)
-    files.collect(slot.folder / WORKSPACE_COPY, slot.task.deliverables)
+    if not run.grade:
+        files.collect(slot.folder / WORKSPACE_COPY, slot.task.deliverables)
     write_json(slot.folder / TRAJECTORY, run.trajectory)
     facts = {"ended": run.ended, "steps": run.steps, "agent_details": run.details, "not_kept": {}}
-    return _usage(session) | facts
+    return _usage(session) | facts, run.grade
 
 
 def _resumed(real: Sandbox, slot: Slot, setup: str, session: MeteredSession) -> ResumedSandbox:

@@ -26,6 +26,7 @@ def keep_baseline(out: Path, baseline: Mapping[str, str], winner: Mapping[str, s
             _copy(out / name, out / challenger_name(name))
     if (out / BEST_PATCH).exists():
         write_atomically(out / BEST_PATCH, "")
+    if (out / BEST).is_dir():
         for path in winner.keys() - baseline.keys():
             _evolved_file(out, path).unlink(missing_ok=True)
         for path, text in baseline.items():

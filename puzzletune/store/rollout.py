@@ -16,6 +16,8 @@ from puzzletune.store.workspace import listing_digest
 
 GRADE = "grade.json"
 TRAJECTORY = "trajectory.json"
+NO_SUBMISSION = "no_submission"
+"""Among the `agent_details` of a program that failed before it returned. No key can change that."""
 WORK = "work.json"
 _WORK_OF_EARLIER_RELEASES = "ungraded.json"
 

@@ -1,8 +1,15 @@
 """A setting is declared once, and its default, flag and reference follow."""
 
-from puzzletune.config.reference import default_config
+from pathlib import Path
+
+from puzzletune.config import keywords
+from puzzletune.config.reference import default_config, keywords_module
 from puzzletune.config.schema import GROUPS, FlatSettings
 from puzzletune.core.bundled import bundled
+
+
+def test_the_keywords_of_the_python_api_are_current():
+    assert Path(keywords.__file__).read_text() == keywords_module(), "Run `make reference`."
 
 
 def test_the_default_config_is_current():

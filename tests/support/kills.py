@@ -13,6 +13,7 @@ from itertools import count
 from puzzletune.core.files import read_lines
 from puzzletune.store.ledger import Ledger
 from puzzletune.store.rollout import read_steps
+from tests.support import programs
 from tests.support.forks import processes_named, wait_until
 from tests.support.loops import PASS, write_bench, write_loop
 from tests.support.server import Run, Say, error
@@ -31,6 +32,26 @@ PARALLEL = 2
 _PANEL = 2
 _OUTCOME = ("verdict", "best_prompt", "baseline_rate", "best_rate", "pass_rate", "rollouts")
 _COUNTS = ("search_rollouts", "test_rollouts", "reflection_calls", "stop_reason")
+_PROGRAM = """
+import os
+
+import dspy
+import litellm
+import openai
+
+url = os.environ["OPENAI_BASE_URL"]
+lm = dspy.LM("openai/adder", model_type="chat", api_base=url)
+client = openai.OpenAI()
+
+
+async def app(texts, row):
+    [first] = await lm.acall(row["question"])
+    messages = [{"role": "user", "content": f"{row['question']} {first}"}]
+    second = client.chat.completions.create(model="adder", messages=messages)
+    messages[0]["content"] += f" {second.choices[0].message.content} {texts['prompt']}"
+    third = await litellm.acompletion("openai/adder", messages, api_base=url)
+    return third.choices[0].message.content.split()[0]
+"""
 
 
 def two_step_learner(request):
@@ -52,7 +73,9 @@ def outcome(out):
 
 
 def job_arguments(command, folder):
-    """A small job for `run`, `optimize` or `bench`, whose input is written to `folder`."""
+    """A small job for `run`, `optimize`, `bench` or `program`, with its input in `folder`."""
+    if command == "program":
+        return _program_arguments(folder)
     puzzles = write_puzzles(folder / "puzzles", 6 if command == "optimize" else 3)
     if command == "run":
         return ["run", "--puzzles", puzzles, "--runs", "2"]
@@ -69,6 +92,16 @@ def job_arguments(command, folder):
     write_loop(folder / "loop.yaml", graph, {"worker": real, "checker": real})
     configs = {"baseline": {}, "loop": {"loopfile": "loop.yaml"}}
     return ["bench", write_bench(folder, configs, tasks="puzzles")]
+
+
+def _program_arguments(folder):
+    """An optimization of a program that calls its model through DSPy, OpenAI's SDK and LiteLLM."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "app.py").write_text(_PROGRAM)
+    (folder / "rows.json").write_text(json.dumps(programs.ROWS[:8]))
+    search = ["--reflection-model", REFLECTION_MODEL, "--max-rollouts", "12", "--test-runs", "1"]
+    given = ["--program", f"{folder / 'app.py'}:app", "--puzzles", folder / "rows.json"]
+    return ["optimize", *given, *search]
 
 
 class NoisyModel:
@@ -93,7 +126,9 @@ class NoisyModel:
         number = next(self._numbers)
         time.sleep(number % 4 / 100)
         if request.model == "reflector":
-            return learner(request)
+            return programs.reflection(request) if " + 95?" in request.text else learner(request)
+        if request.model == "adder":
+            return Say(f"{programs.total(request)} reply-{number}")
         if "tools" not in request.body:
             return Say(f"{PASS} reply-{number}")
         if request.step == 1:
@@ -168,8 +203,9 @@ class StoppedJob:
             if self._one_start(out, kind, chance) == 0:
                 break
             stops.append(kind)
-        self._check_workspaces(out)
         assert Ledger(out).total.calls >= self._billed.pop(out), f"seed {seed} hid a bill"
+        if "--program" not in self._arguments:
+            self._check_workspaces(out)
         # A search ends early when its money runs low, so a cap may change what it finds. It also
         # goes past the first faults of an outage, and may then choose other rollouts.
         met = {*stops, kind} if "optimize" in self._arguments else set()
@@ -228,7 +264,9 @@ class StoppedJob:
     def _start(self, out, *flags, fault=(None, 0), **how):
         key = f"dummy-{uuid.uuid4().hex}"
         self._model.faults[key] = fault
-        self._forks.start([*self._arguments, *flags, "--out", out], {"OPENAI_API_KEY": key}, **how)
+        env = {"OPENAI_API_KEY": key, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+        env |= {"OPENAI_BASE_URL": self._server.url} if "--program" in self._arguments else {}
+        self._forks.start([*self._arguments, *flags, "--out", out], env, **how)
         return key
 
     def _check_workspaces(self, out):

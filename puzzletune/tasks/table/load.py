@@ -18,7 +18,14 @@ from puzzletune.tasks.table.assets import assets_in
 from puzzletune.tasks.table.cells import as_text, name_of, plain, structure_in
 from puzzletune.tasks.table.chats import asked_in, chat_in, ends_in_keys
 from puzzletune.tasks.table.choices import choices_in, letter_the_answers, without_letters
-from puzzletune.tasks.table.columns import find_columns, is_usual, listed, parse_columns, usual_role
+from puzzletune.tasks.table.columns import (
+    Columns,
+    find_columns,
+    is_usual,
+    listed,
+    parse_columns,
+    usual_role,
+)
 from puzzletune.tasks.table.formats import Record, read_records, records_of
 from puzzletune.tasks.table.json_scorer import grade_by_fields
 from puzzletune.tasks.table.keys import (
@@ -138,7 +145,7 @@ def _table(
         columns=columns,
         statement_was_named="statement" in asked,
         by_key=key_scorer(settings),
-        key_columns=[*columns.get("answer", ()), *columns.get("explanation", ())],
+        key_columns=_key_columns(present, columns),
     )
     cells = [fields.get(columns["statement"][-1]) for fields in rows]
     table.drops_last_turn = any(chat and chat.by_assistant for chat in map(chat_in, cells[:100]))
@@ -154,6 +161,13 @@ def _table(
             "Name one with --columns answer=COLUMN, or grade with --scorer."
         )
     return table
+
+
+def _key_columns(present: Sequence[str], columns: Columns) -> list[str]:
+    """With any that is named like one and has no other role, since it may repeat the key."""
+    roles, taken = ("answer", "explanation"), {c for named in columns.values() for c in named}
+    alike = [column for column in present if column not in taken and usual_role(column) in roles]
+    return [*(column for role in roles for column in columns.get(role, ())), *alike]
 
 
 def _row(table: Table, record: Record, *, needs_answer: bool) -> Row | None:

@@ -1,0 +1,1 @@
+"""`puzzletune.GEPA`, which takes the place of `dspy.GEPA`."""

@@ -1,0 +1,96 @@
+"""What becomes of a program that raises, hangs or runs away."""
+
+import asyncio
+import json
+import threading
+
+import pytest
+
+import puzzletune
+from tests.conftest import read
+from tests.programs.conftest import chat
+from tests.programs.test_calls import clients
+from tests.support.programs import ROWS
+
+
+@pytest.fixture
+def ask(server, job):
+    return clients(server.url)["openai"]
+
+
+def grade_of(job, task):
+    return read(job["out"] / task / "run-1" / "grade.json")
+
+
+def test_an_exception_on_one_row_is_that_rollouts_failure(job, ask):
+    def program(texts, row):
+        return ask(chat(texts, row)) if row["id"] != "q11" else str(1 / 0)
+
+    summary = puzzletune.evaluate(program=program, **job)
+    assert (summary.rollouts, summary.unscored, summary.cost_usd) == (3, 0, 0.02)
+    failed = grade_of(job, "q11")
+    assert failed["score"] == 0
+    assert failed["feedback"] == "The program raised ZeroDivisionError: division by zero"
+    assert not puzzletune.grade(job["out"], puzzles=job["puzzles"]).changes
+    assert grade_of(job, "q11") == failed
+
+
+def test_replies_that_cannot_be_parsed_are_failures_on_every_row(job, ask):
+    def program(texts, row):
+        return json.loads(f"It is {ask(chat(texts, row))}")
+
+    assert puzzletune.evaluate(program=program, **job | {"puzzles": ROWS[:8]}).pass_rate == 0
+    assert "JSONDecodeError" in grade_of(job, "q18")["feedback"]
+
+
+@pytest.mark.parametrize("rows", [3, 30])
+def test_a_broken_program_stops_early_and_its_mended_self_takes_the_folder(rows, job, ask, server):
+    def broken(texts, row):
+        return ask(chat(texts, row)) + row["typo"]
+
+    job["puzzles"] = ROWS[:rows]
+    with pytest.raises(puzzletune.JobStopped, match="failed on every row") as stopped:
+        puzzletune.evaluate(program=broken, **job)
+    assert 'row["typo"]' in str(stopped.value) and "agents/program" not in str(stopped.value)
+    assert len(server.requests) == min(rows, 5)
+
+    mended = puzzletune.evaluate(program=lambda texts, row: ask(chat(texts, row)), **job)
+    assert (mended.pass_rate, len(server.requests)) == (1, rows)
+
+
+@pytest.mark.parametrize("kind", ["sync", "async"])
+def test_a_hang_stops_the_job_and_shows_where(kind, job):
+    released = threading.Event()
+
+    def stuck(texts, row):
+        released.wait()
+
+    async def stuck_async(texts, row):
+        await asyncio.Event().wait()
+
+    with pytest.raises(puzzletune.JobStopped, match=r"(?s)hung.*in stuck.*\.wait\(\)"):
+        puzzletune.evaluate(program=stuck if kind == "sync" else stuck_async, timeout=0.5, **job)
+    released.set()
+    assert not list(job["out"].rglob("grade.json"))
+
+
+def test_a_service_that_is_down_gives_no_score(job, ask):
+    def program(texts, row):
+        if row["id"] == "q12":
+            raise ConnectionRefusedError("the retriever")
+        return ask(chat(texts, row))
+
+    summary = puzzletune.evaluate(program=program, **job)
+    assert (summary.pass_rate, summary.unscored) == (1, 1)
+
+
+def test_a_loop_that_catches_everything_ends_at_the_step_limit(job, ask, server):
+    def program(texts, row):
+        while True:
+            try:
+                ask(chat(texts, row))
+            except Exception:
+                continue
+
+    assert puzzletune.evaluate(program=program, step_limit=2, **job).pass_rate == 0
+    assert (grade_of(job, "q11")["ended"], len(server.requests)) == ("step_limit", 6)

@@ -1,0 +1,90 @@
+"""A function of texts and a row, in `run`, `compare` and `optimize`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import puzzletune
+from tests.conftest import read
+from tests.programs.conftest import chat
+from tests.programs.test_calls import clients
+from tests.support.programs import ROWS, RULE, app_source
+
+
+@pytest.fixture
+def app(server, job):
+    ask = clients(server.url)["openai"]
+    return lambda texts, row: ask(chat(texts, row))
+
+
+@pytest.fixture
+def project(tmp_path, server, job):
+    (tmp_path / "app.py").write_text(app_source(server.url))
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
+    (tmp_path / "system.md").write_text("Add the numbers.\n")
+    return {"program": "app.py:app", "puzzles": "rows.jsonl", "out": "out"}
+
+
+def test_the_row_lacks_the_key_and_the_explanation(job):
+    seen, more = [], "Row {id} has these words, which no column's name explains."
+    job["puzzles"] = [row | {"gold": row["answer"], "memo": more.format(**row)} for row in ROWS[:3]]
+    puzzletune.evaluate(program=lambda texts, row: seen.append((texts, row)) or "1", **job)
+    [texts, row] = seen[0]
+    assert (texts, list(row)) == ({"system": RULE}, ["id", "question", "memo"])
+
+
+def test_a_dict_is_submitted_as_json(job):
+    job["puzzles"] = [{"question": "Who?", "answer": {"name": "Ada", "age": 36}}]
+    program = lambda texts, row: {"age": 36, "name": "Ada"}  # noqa: E731
+    assert puzzletune.evaluate(program=program, scorer="json", **job).pass_rate == 1
+
+
+def test_the_command_line_tunes_files(cli, project, server, tmp_path):
+    reflection = {"reflection_model": "openai/reflector", "reflection_api_base": server.url}
+    ran = cli("optimize", "--json", evolve="system.md", max_rollouts=40, **project, **reflection)
+    assert (ran.code, ran.json["verdict"]) == (0, "improved"), ran.stderr
+    assert ran.json["cost_usd"] == pytest.approx(sum(server.bills))
+    assert f"+{RULE}" in (tmp_path / "out" / "best.patch").read_text().replace("+- ", "+")
+
+
+def test_run_and_compare_take_a_program(cli, project, tmp_path):
+    (tmp_path / "better.md").write_text(RULE)
+    ran = cli("run", "--json", instructions="better.md", sample=2, **project)
+    assert ran.json["pass_rate"] == 1
+    project["out"] = "compared"
+    ran = cli("compare", "system.md", "better.md", "--json", sample=8, **project)
+    assert ran.json["comparisons"][0]["verdict"] == "improved"
+
+
+def test_compare_takes_two_sets_of_texts(app, tmp_path):
+    sides = {"system": "Add."}, {"system": RULE}
+    report = puzzletune.compare(*sides, program=app, puzzles=ROWS[:8], out=tmp_path / "out")
+    assert report.comparisons[0].verdict == "improved"
+
+
+def test_a_changed_program_is_noticed_and_a_folder_never_runs_it(cli, project, tmp_path):
+    assert cli("run", sample=2, **project).code == 0
+    (tmp_path / "app.py").write_text("open('ran', 'w')\napp = lambda texts, row: '1'")
+    assert cli("grade", "out").code == cli("report", "out").code == 0
+    assert not (tmp_path / "ran").exists()
+    ran = cli("run", sample=2, **project)
+    assert ran.code == 2 and "program_code was" in ran.stderr
+    assert read(tmp_path / "out" / "summary.json")["rollouts"] == 2
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"program": lambda row: ""}, r"must take \(texts, row\)"),
+        ({"program": dict}, "is a class"),
+        ({"program": None, "model": "openai/x"}, "are for a `program`"),
+        ({"agent": "direct"}, "`agent` does not apply"),
+        ({"reflection_model": None}, "--reflection-model"),
+        ({"texts": {"system": Path("absent.md")}}, "Cannot read absent.md"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_spent(changes, message, searching, app, server):
+    with pytest.raises(puzzletune.InputError, match=message):
+        puzzletune.optimize(**searching | {"program": app} | changes)
+    assert not server.requests
