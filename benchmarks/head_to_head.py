@@ -91,11 +91,12 @@ class PlainAdapter(dspy.Adapter):
 
     def __init__(self, task):
         super().__init__()
-        self.task, self.calls = task, []
+        self.task, self.calls = task, set()
+        """The different requests. DSPy answers a repeated one from its cache, for nothing."""
 
     def __call__(self, lm, lm_kwargs, signature, demos, inputs):
-        self.calls.append(None)
         program = Program(signature.instructions, [(d["question"], d["answer"]) for d in demos])
+        self.calls.add((program.instructions, *program.demos, inputs["question"]))
         return [{"answer": reply_to(self.task, program, inputs["question"])}]
 
 

@@ -3,7 +3,15 @@
 from contextlib import nullcontext
 from unittest.mock import patch
 
-LEVERS = {}
+LEVERS = {
+    "drafting from keys": ("Banking77, reads keys", ("schedule.draft_size", lambda state: 0)),
+    "preferring new tasks that may fail": ("Banking77", ("task_choice._PROMISE_EXPONENT", 0)),
+    "retrying failed tasks": ("40 hidden facts", ("task_choice._MOST_RETRIES", 0)),
+    "support from failures": ("60 tasks", ("evidence._support", lambda *evidence: 0)),
+    "seeing through phrasings": ("60 tasks", ("rules.topics", list)),
+    "easier tasks": ("silent", ("schedule.wants_easier_tasks", lambda state: False)),
+}
+"""For each, a world where it has something to act on, and the name to replace and its stand-in."""
 
 
 def without(lever: str):
