@@ -8,7 +8,7 @@ import io
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from puzzletune.core.errors import SandboxFault
@@ -76,8 +76,11 @@ class Services:
         """Whether the command succeeds in time in that service."""
         with suppress(*ENGINE_ERRORS):  # The service has ended.
             started = self._api.exec_create(self._containers[name], list(command), user=user or "")
-            self._api.exec_start(started["Id"], detach=True)
             deadline = time.monotonic() + seconds
+            # Podman does not notice the end of a command that nobody is attached to.
+            stream: Any = self._api.exec_start(started["Id"], socket=True)
+            with closing(stream._response):
+                self._drain(getattr(stream, "_sock", stream), deadline)
             while time.monotonic() < deadline:
                 state = self._api.exec_inspect(started["Id"])
                 if not state["Running"] and state["ExitCode"] is not None:
@@ -107,6 +110,14 @@ class Services:
         for volume in self._volumes.values():
             with suppress(*ENGINE_ERRORS):  # The janitor removes one that is still in use.
                 self._api.remove_volume(volume, force=True)
+
+    def _drain(self, output: Any, deadline: float) -> None:
+        output.settimeout(_POLL_SECONDS)
+        while time.monotonic() < deadline:
+            self._stop.check()
+            with suppress(TimeoutError):
+                if not output.recv(1 << 16):
+                    return
 
     def _await(self, service: Service) -> None:
         name = service.name
