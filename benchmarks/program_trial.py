@@ -66,8 +66,8 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--budget", type=int, default=60)
-    parser.add_argument("--test", type=int, default=60)
+    parser.add_argument("--budget", type=int, default=40)
+    parser.add_argument("--test", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     rows, server = read_rows(options.data, "trec"), serve(options.model)
@@ -95,7 +95,7 @@ def main():
 
     # DSPy advises a small validation set, since each candidate that it keeps is run on all of it.
     began, theirs = time.process_time(), dspy.GEPA(metric, track_stats=True, **shared)
-    tuned = theirs.compile(Classifier(), trainset=train[12:], valset=train[:12])
+    tuned = theirs.compile(Classifier(), trainset=train[8:], valset=train[:8])
     score = ours.result.baseline_rate
     if tuned.detailed_results.best_idx:
         score = dspy.Evaluate(devset=test, metric=metric, num_threads=1)(tuned).score / 100

@@ -8,7 +8,7 @@ from puzzletune.core.records import Step
 from puzzletune.core.task import Task
 from puzzletune.core.text import shorten
 from puzzletune.optimization.candidate import Trial
-from puzzletune.store.rollout import Rollout
+from puzzletune.store.rollout import NO_SUBMISSION, Rollout
 from puzzletune.tasks.credit import FAILURES
 
 _SHOWN_ERRORS = 2
@@ -65,6 +65,10 @@ def outcome_of(task: Task, trial: Trial, room: int = 1200) -> str:
 
 def lesson(task: Task, rollout: Rollout, steps: Sequence[Step]) -> str:
     """What went wrong, in one sentence that holds nothing particular to the task."""
+    if rollout.agent_details.get(NO_SUBMISSION):
+        return excerpt(rollout.feedback.partition("\n")[0], 200)
+    if any(step.component for step in steps) and rollout.failure == "format":
+        return "The program did not return one clear answer."
     only_replied = len(steps) == 1 and steps[0].command is None and rollout.ended != "format_errors"
     if only_replied and task.kind == "row":
         if rollout.ended == "context_limit" and rollout.status != "wrong":

@@ -61,8 +61,9 @@ def rule_request(
     if not (search.direct and failure):
         return _RULE.format(lessons=f"- {lesson}" if lesson else "")
     graded = failure.feedback.partition("\nGrader: ")[2].partition("\nThe agent took")[0]
+    several = search.baseline.prompts.values() if prompt == search.baseline.text else [prompt]
     return _DIRECT_RULE.format(
-        prompt=excerpt(prompt.partition("\n")[0], 400),
+        prompt=excerpt("\n".join(text.partition("\n")[0] for text in several), 400),
         statement=excerpt(failure.statement, 400),
         outcome=excerpt(graded, 600),
     )

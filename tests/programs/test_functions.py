@@ -1,6 +1,7 @@
 """A function of texts and a row, in `run`, `compare` and `optimize`."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import puzzletune
 from tests.conftest import read
 from tests.programs.conftest import chat
 from tests.programs.test_calls import clients
-from tests.support.programs import ROWS, RULE, app_source
+from tests.support.programs import ROWS, RULE, adder, app_source
 
 
 @pytest.fixture
@@ -38,6 +39,22 @@ def test_a_dict_is_submitted_as_json(job):
     job["puzzles"] = [{"question": "Who?", "answer": {"name": "Ada", "age": 36}}]
     program = lambda texts, row: {"age": 36, "name": "Ada"}  # noqa: E731
     assert puzzletune.evaluate(program=program, scorer="json", **job).pass_rate == 1
+
+
+def test_only_the_blamed_text_is_edited_and_its_file_gets_a_patch(
+    searching, app, server, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    server.script = adder("system")
+    (file := Path("system.md")).write_bytes(b"\xef\xbb\xbfAdd the numbers.\r\nBe brief.\r\n")
+    searching["texts"] = {"other": "  Unused {text}.\n", "system": file}
+    result = puzzletune.optimize(program=app, **searching)
+    assert result.verdict == "improved"
+    assert result.best_texts["other"] == "  Unused {text}.\n"
+    subprocess.run(["git", "apply", "out/best.patch"], check=True)
+    assert file.read_bytes().startswith(b"\xef\xbb\xbfAdd the numbers.\r\nBe brief.\r\n")
+    assert file.read_text("utf-8-sig").strip() == result.best_texts["system"].strip()
+    assert not any("SOLUTION.md" in request.text for request in server.requests)
 
 
 def test_the_command_line_tunes_files(cli, project, server, tmp_path):

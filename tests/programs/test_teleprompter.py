@@ -55,6 +55,24 @@ def instructions(program):
     return {name: each.signature.instructions for name, each in program.named_predictors()}
 
 
+def test_compile_tunes_the_blamed_predictor_of_a_copy(gepa, server, tmp_path):
+    optimizer, program = gepa(track_stats=True, track_best_outputs=True), TwoSteps()
+    tuned = optimizer.compile(program, **SETS)
+
+    assert optimizer.result.verdict == "improved"
+    assert optimizer.result.cost_usd == pytest.approx(sum(server.bills))
+    assert instructions(program) == instructions(TwoSteps())
+    assert instructions(tuned)["restate"] == instructions(program)["restate"]
+    assert RULE in instructions(tuned)["solve.predict"]
+    told = "\n".join(request.text for request in server.requests if request.model == "reflector")
+    assert "[restate] restate gave ['plan']." in told and 'restate(question="What is' in told
+    assert not any(example.question in told for example in SETS["valset"])
+    assert tuned.detailed_results.val_aggregate_scores == [0, 1]
+    assert tuned.detailed_results.best_outputs_valset[0][0][1].answer == EXAMPLES[20].answer
+    stored = b"".join(p.read_bytes() for p in (tmp_path / "out").rglob("*") if p.is_file())
+    assert b"dummy-in-code" not in stored
+
+
 def test_the_tuned_program_loads_with_dspy_alone(gepa, server, tmp_path):
     server.script = adder()
     tuned = gepa(track_stats=True).compile(dspy.Predict("question -> answer: int"), **SETS)
