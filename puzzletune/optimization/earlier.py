@@ -19,15 +19,22 @@ from puzzletune.core.text import shorten
 from puzzletune.optimization.candidate import Candidate, Trial
 from puzzletune.optimization.plan import PLAN, Plan
 from puzzletune.optimization.search import EarlierTrial
-from puzzletune.optimization.split import Split
+from puzzletune.optimization.split import Split, listed_split
 from puzzletune.report.result import OptimizeResult
-from puzzletune.store.batch import Batch, TaskEntry, differences, no_results
+from puzzletune.store.batch import MANIFEST, Batch, TaskEntry, differences, no_results
 from puzzletune.store.decisions import Diagnosis, Run, stored_diagnoses
 from puzzletune.store.rollout import Rollout, read_steps
-from puzzletune.store.search import BEST, RESULT, SEARCH, SEARCH_BATCH, TEST_BATCH, SearchRecord
+from puzzletune.store.search import (
+    BEST,
+    EARLIER,
+    RESULT,
+    SEARCH,
+    SEARCH_BATCH,
+    TEST_BATCH,
+    SearchRecord,
+)
 from puzzletune.tasks.select import select_tasks
 
-EARLIER = "earlier.json"
 _MOST_TRACES = 40
 """Reflection reads only the latest failures, and traces are large."""
 
@@ -52,8 +59,11 @@ class Earlier(Stored):
     puzzles: Path | None
     train: dict[str, TaskEntry]
     test: list[str]
+    """Both are this job's: the earlier tasks, and any new ones."""
+    fresh: list[str] = []
+    """The test tasks that no earlier search has used."""
     tests: int
-    """How many prompts have been tested against a baseline on these test tasks."""
+    """How many prompts have been tested against a baseline on the other test tasks."""
     rollouts: tuple[EarlierRollout, ...]
 
     def winner(self, baseline: Arm) -> Arm:
@@ -70,7 +80,8 @@ class Earlier(Stored):
         return Candidate(self.prompts, self.settings).as_arm(baseline, baseline.name)
 
     def split(self, settings: Settings, usable: Callable[[Sequence[Task]], list[Task]]) -> Split:
-        if settings.split.train or settings.split.test:
+        asked = listed_split(settings.split, settings.selection)
+        if asked and asked.names()["test"] != self.test:
             raise InputError("--from keeps the earlier split. Drop --train and --test.")
         listed = Split(
             *(
@@ -82,7 +93,7 @@ class Earlier(Stored):
 
     def trials(self, baseline: Arm, tasks: Sequence[Task]) -> list[EarlierTrial]:
         """Those that are still rollouts of the same thing."""
-        if changes := list(differences(self.arm, _without_prompts(baseline.describe()))):
+        if changes := list(differences(self.arm, without_prompts(baseline.describe()))):
             warn(f"The rollouts of --from are not used, because {changes[0]}.")
             return []
         same = {
@@ -108,7 +119,8 @@ def read_earlier(source: Path, out: Path) -> Earlier:
         )
     if (out / EARLIER).exists():
         kept = read_record(out / EARLIER, Earlier)
-        if (source / SEARCH).exists() and kept.source != source.resolve().name:
+        is_job = (source / SEARCH).exists() or (source / MANIFEST).exists()
+        if is_job and kept.source != source.resolve().name:
             raise InputError(
                 f"{out} goes on from {kept.source}. Name that with --from, or choose a new --out."
             )
@@ -116,7 +128,7 @@ def read_earlier(source: Path, out: Path) -> Earlier:
     if not source.is_dir():
         raise no_results(source)
     unfinished = InputError(
-        f"{source} holds no finished optimization. Finish it, or name another --from."
+        f"{source} holds no run and no finished optimization. Finish it, or name another --from."
     )
     if not all((source / name).exists() for name in (SEARCH, RESULT, PLAN)):
         raise unfinished
@@ -130,7 +142,7 @@ def read_earlier(source: Path, out: Path) -> Earlier:
         raise unfinished
     batch, fixed = Batch.read(source / SEARCH_BATCH), read_record(source / PLAN, Plan).fixed
     ran = [entry.settings for entry in batch.manifest.arms.values()]
-    arm = _without_prompts(ran[0]) | result.best_settings if ran else {}
+    arm = without_prompts(ran[0]) | result.best_settings if ran else {}
     before = read_record(source / EARLIER, Earlier) if (source / EARLIER).exists() else None
     puzzles = result.settings.get("puzzles")
     older = before.rollouts if before and before.arm == arm else ()
@@ -144,13 +156,13 @@ def read_earlier(source: Path, out: Path) -> Earlier:
         train={name: batch.manifest.tasks[name] for name in fixed["train"]},
         test=fixed["test"],
         tests=record.earlier_tests + tests,
-        rollouts=(*older, *_rollouts(batch, arm)),
+        rollouts=(*older, *earlier_rollouts(batch, arm)),
     )
 
 
-def _rollouts(batch: Batch, arm: Mapping[str, Any]) -> Iterator[EarlierRollout]:
+def earlier_rollouts(batch: Batch, arm: Mapping[str, Any]) -> Iterator[EarlierRollout]:
     arms = batch.manifest.arms
-    rollouts = [each for each in batch.scored() if _without_prompts(arms[each.arm].settings) == arm]
+    rollouts = [each for each in batch.scored() if without_prompts(arms[each.arm].settings) == arm]
     rollouts.sort(key=lambda rollout: rollout.finished_at)
     diagnoses, unsaid = stored_diagnoses(batch.folder), dict(arms)
     for age, rollout in zip(range(len(rollouts), 0, -1), rollouts, strict=True):
@@ -162,7 +174,7 @@ def _rollouts(batch: Batch, arm: Mapping[str, Any]) -> Iterator[EarlierRollout]:
         )
 
 
-def _without_prompts(described: Mapping[str, Any]) -> dict[str, Any]:
+def without_prompts(described: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in described.items() if key != "prompts"}
 
 

@@ -15,7 +15,6 @@ from puzzletune.core.files import read_if_intact, read_record, write_json
 from puzzletune.core.text import count
 from puzzletune.optimization.best_files import write_winner
 from puzzletune.optimization.candidate import Candidate
-from puzzletune.optimization.earlier import EARLIER
 from puzzletune.optimization.plan import (
     Plan,
     check_replayable,
@@ -36,6 +35,7 @@ from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import (
     BASELINE,
     BEST,
+    EARLIER,
     RESULT,
     SEARCH,
     SEARCH_BATCH,

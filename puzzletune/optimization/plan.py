@@ -14,7 +14,7 @@ from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.optimization.budget import Stage
 from puzzletune.optimization.replay import SEEN
 from puzzletune.optimization.source import REFLECTIONS
-from puzzletune.optimization.split import Split
+from puzzletune.optimization.split import Split, StoredSplit
 from puzzletune.store.batch import MANIFEST, Batch, changed, differences
 from puzzletune.store.decisions import DECISIONS
 from puzzletune.store.search import BEST_PROMPT, RESULT, SEARCH, SEARCH_BATCH, SPLIT, SearchRecord
@@ -32,6 +32,8 @@ class Plan(Stored):
     """Of the release that began it. `stock` resumes by replay, so it goes on as it was begun."""
     fixed: dict[str, Any]
     stages: tuple[Stage, ...]
+    drawn_from: str | None = None
+    """A digest of the tasks and settings that the split in `fixed` was made from."""
 
     def with_stages(self, stages: Sequence[Stage]) -> "Plan":
         return self.model_copy(update={"stages": tuple(stages)})
@@ -48,12 +50,20 @@ def _stored_plan(out: Path, wanted: Mapping[str, Any]) -> Plan:
     return plan.model_copy(update={"fixed": fixed})
 
 
+def stored_split(out: Path) -> StoredSplit | None:
+    """None until a rollout rests on it."""
+    if not ((out / PLAN).exists() and Batch.preview(out / SEARCH_BATCH, [], [], 0).scored()):
+        return None
+    plan = read_record(out / PLAN, Plan)
+    return StoredSplit(plan.fixed["train"], plan.fixed["test"], plan.drawn_from)
+
+
 def write_plan(out: Path, plan: Plan, split: Split) -> None:
     if (out / PLAN).exists() and _steering(_stored_plan(out, plan.fixed)) != _steering(plan):
         # Only a plan with no scored rollout can change so. Its first decisions no longer apply.
         for name in (DECISIONS, SEEN):
             (out / SEARCH_BATCH / name).unlink(missing_ok=True)
-    write_json(out / PLAN, plan)
+    write_json(out / PLAN, plan.model_copy(update={"drawn_from": split.drawn_from}))
     write_json(out / SPLIT, {"format_version": FORMAT_VERSION, **split.names()})
 
 

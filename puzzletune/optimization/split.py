@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import accumulate
-from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 from scipy.cluster.hierarchy import DisjointSet
 
@@ -16,12 +15,9 @@ from puzzletune.config.search import SplitSettings
 from puzzletune.core.console import say
 from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import read_if_intact
-from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.task import Task
 from puzzletune.core.text import count, shorten
-from puzzletune.store.batch import Batch, TaskEntry
-from puzzletune.store.search import SEARCH_BATCH, SPLIT
+from puzzletune.store.batch import TaskEntry
 from puzzletune.tasks.names import read_names
 from puzzletune.tasks.near_copies import near_copies
 from puzzletune.tasks.select import select_tasks
@@ -34,14 +30,13 @@ MOST_TRAINING_ROWS = 5000
 """A search learns from its rollouts, so rows that it will never try only slow it."""
 
 
-class StoredSplit(Stored):
-    """`split.json`."""
+class StoredSplit(NamedTuple):
+    """The split that a job began with."""
 
-    format_version: Literal[1] = FORMAT_VERSION
-    train: list[str]
-    test: list[str]
-    drawn_from: str | None = None
-    """A digest of the tasks and settings that it was made from. None if that is not known."""
+    train: Sequence[str]
+    test: Sequence[str]
+    drawn_from: str | None
+    """A digest of the tasks and settings that it was made from. None if that was not stored."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +47,6 @@ class Split:
 
     def names(self) -> dict[str, list[str]]:
         return {"train": [t.name for t in self.train], "test": [t.name for t in self.test]}
-
-    def stored(self) -> StoredSplit:
-        return StoredSplit.model_validate(self.names() | {"drawn_from": self.drawn_from})
 
     def only(self, usable: Sequence[Task]) -> "Split":
         kept = {task.name for task in usable}
@@ -68,10 +60,10 @@ def choose_split(
     settings: Settings,
     usable: Callable[[Sequence[Task]], list[Task]],
     quoted: Callable[[Sequence[Task]], Collection[str]] = lambda tasks: (),
-    out: Path | None = None,
+    begun: StoredSplit | None = None,
 ) -> Split:
     """`usable` leaves out the tasks that the model cannot try, and `quoted` names those that the
-    baseline gives away. A table's job that has begun in `out` keeps its split.
+    baseline gives away. A table's job that has `begun` keeps its split.
     """
     asked, selection = settings.split, settings.selection
     if listed := listed_split(asked, selection):
@@ -82,7 +74,7 @@ def choose_split(
     size, ways = held_out_rows(settings, len(tasks)), (asked.split_by_family, asked.split_by_date)
     how = listed.names() if listed else [asked.test_fraction, size, *ways, selection.seed]
     drawn_from = digest({"how": how, "tasks": [[task.name, task.group] for task in tasks]})
-    if out and selection.is_table and (kept := _begun_with(out, tasks, drawn_from, listed)):
+    if begun and selection.is_table and (kept := _begun_with(begun, tasks, drawn_from, listed)):
         split = kept
     elif listed:
         split = _without_copies_of_the_test(listed)
@@ -92,23 +84,20 @@ def choose_split(
 
 
 def _begun_with(
-    out: Path, tasks: Sequence[Task], drawn_from: str, listed: Split | None
+    stored: StoredSplit, tasks: Sequence[Task], drawn_from: str, listed: Split | None
 ) -> Split | None:
     """The stored split, unless the user has since asked for another, which the plan refuses."""
-    stored = read_if_intact(out / SPLIT, StoredSplit)
     by_name = {task.name: task for task in tasks}
-    if not (stored and by_name.keys() >= {*stored.train, *stored.test}):
+    if not by_name.keys() >= {*stored.train, *stored.test}:
         return None
     kept = Split(*([by_name[name] for name in side] for side in (stored.train, stored.test)))
     if stored.drawn_from:
         return kept if stored.drawn_from == drawn_from else None
-    if not Batch.preview(out / SEARCH_BATCH, [], [], 0).scored():
-        return None
     if listed:
         return kept if kept == listed else None
     if len(kept.train) < min(MOST_TRAINING_ROWS, len(tasks) - len(kept.test)):
         return None
-    say(f"{out} keeps the split that it began with. For another split, choose a new --out.")
+    say("The job keeps the split that it began with. For another split, choose a new --out.")
     return kept
 
 

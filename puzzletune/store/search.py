@@ -10,6 +10,7 @@ from puzzletune.store.batch import MANIFEST
 SEARCH = "search.json"
 RESULT = "result.json"
 SPLIT = "split.json"
+EARLIER = "earlier.json"
 BEST_PROMPT, BEST_MESSAGES = "best_prompt.md", "best_messages.json"
 BEST_PATCH = "best.patch"
 """With `--evolve`, this and the folder `best` take the place of the best prompt."""

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from puzzletune.config.settings import load_settings
 from puzzletune.core.errors import InputError
-from puzzletune.core.files import write_json
-from puzzletune.optimization.split import choose_split
+from puzzletune.optimization.split import StoredSplit, choose_split
 from puzzletune.tasks.near_copies import near_copies
 
 PREAMBLE = "Read this message, which a customer sent from the app, and name the team for it: "
@@ -27,8 +26,8 @@ def rows_of(pairs):
     return [{"id": f"r{n}", "text": text, "label": key} for n, (text, key) in enumerate(pairs)]
 
 
-def split_of(rows, out=None, **settings):
-    return choose_split(load_settings(puzzles=rows, **settings), list, out=out)
+def split_of(rows, begun=None, **settings):
+    return choose_split(load_settings(puzzles=rows, **settings), list, begun=begun)
 
 
 def numbers(tasks):
@@ -115,12 +114,13 @@ def test_a_listed_test_stays_whole_and_its_copies_leave_the_search(capsys):
     assert "r20" in capsys.readouterr().err
 
 
-def test_a_job_keeps_its_split_until_another_is_asked_for(tmp_path):
+@pytest.mark.parametrize("with_digest", [True, False])
+def test_a_job_keeps_its_split_until_another_is_asked_for(with_digest):
     rows = rows_of(messages(20))
-    stored = split_of(rows).stored()
-    swapped = stored.model_copy(update={"train": stored.test, "test": stored.train})
-    write_json(tmp_path / "split.json", swapped)
+    drawn = split_of(rows)
+    train, test = drawn.names().values()
+    begun = StoredSplit(test, train, drawn.drawn_from if with_digest else None)
 
-    assert split_of(rows, tmp_path).stored() == swapped
-    assert len(split_of(rows, tmp_path, test_fraction=0.2).test) == 4
-    assert len(split_of(rows_of(messages(30)), tmp_path).test) == 12
+    assert split_of(rows, begun).names() == {"train": test, "test": train}
+    assert len(split_of(rows, begun, test_fraction=0.2).test) == (4 if with_digest else 12)
+    assert len(split_of(rows_of(messages(40)), begun).test) == 16
