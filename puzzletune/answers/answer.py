@@ -7,7 +7,7 @@ from typing import Literal
 from puzzletune.answers.arithmetic import TooLarge
 from puzzletune.answers.budget import OverBudget, work_budget
 from puzzletune.answers.cut_off import finished_part
-from puzzletune.answers.final_answer import UNREADABLE, NoFinalAnswer, final_answer
+from puzzletune.answers.final_answer import MOST_SENTENCES, UNREADABLE, NoFinalAnswer, final_answer
 from puzzletune.answers.keys import read_key
 from puzzletune.answers.quantity import Match
 from puzzletune.core.errors import InputError
@@ -15,6 +15,11 @@ from puzzletune.core.errors import InputError
 Status = Literal["correct", "wrong", "no_answer", "ambiguous"]
 
 LONGEST_SUBMISSION = 100_000
+_MOST_BREAKS = MOST_SENTENCES - 1
+_BREAK = re.compile(r"[.?!] [A-Z]|[^\n]\n")
+_END = 10_000
+"""Of a submission with more characters or sentences, so many of the last characters are read."""
+_TOO_LONG = "The submission is too large to read whole, and does not end in a stated answer."
 _INTEGER = re.compile(r"-?[1-9][0-9]*+|0")
 _VERDICTS: dict[Match, tuple[Status, str]] = {
     Match.SAME: ("correct", "The answer matches the key."),
@@ -61,9 +66,9 @@ def check_answer(
     if not significant and _INTEGER.fullmatch(expected) and _INTEGER.fullmatch(submitted):
         match = Match.SAME if submitted == expected else Match.DIFFERENT
         return AnswerCheck(*_VERDICTS[match], submitted)
-    if len(submitted) > LONGEST_SUBMISSION:
-        reason = f"The submission is over {LONGEST_SUBMISSION:,} characters."
-        return AnswerCheck("no_answer", reason)
+    is_long = len(submitted) > LONGEST_SUBMISSION or len(_BREAK.findall(submitted)) > _MOST_BREAKS
+    if is_long:
+        submitted = "...\n" + "\n".join(submitted[-_END:].split("\n")[1:][-_MOST_BREAKS // 4 :])
     try:
         key = read_key(expected, decimals, significant)
     except TooLarge:
@@ -72,11 +77,11 @@ def check_answer(
         return AnswerCheck(*_VERDICTS[Match.SAME], submitted)
     try:
         with work_budget():
-            reading = final_answer(submitted, key, cut_off=cut_off)
+            reading = final_answer(submitted, key, stated_only=cut_off or is_long)
     except OverBudget:
         return AnswerCheck(*_VERDICTS[Match.TOO_LARGE])
     except NoFinalAnswer as refusal:
-        return AnswerCheck(refusal.status, refusal.reason)
+        return AnswerCheck(refusal.status, _TOO_LONG if is_long else refusal.reason)
     return AnswerCheck(*_VERDICTS[reading.match], reading.text)
 
 

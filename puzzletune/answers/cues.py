@@ -62,7 +62,8 @@ QUALIFIED = _any(
     r"|rather|instead|i mean|tied|depend\w*|too(?=\W*$))\b",
     r"(?:[,;]| and) \d[\d.,/]*+ (?:(?:for|with|when|in|under)\b|\()",
     r", and [^,;]{0,60}\b(?:is|are|has) \d|\band \"",
-    r"[?±]|^(?:and|then|through|no(?! such| other| \w+ (?:needed|required|used)))\b",
+    r"[?±]|^(?:and(?! we are done)|then|through"
+    r"|no(?! such| other| \w+ (?:needed|required|used)))\b",
     r"^\W?(?:to )?(?:-?\d[\d.,/]*+|not)\W*$",
 )
 """In a remark on a value: the value is not simply the answer."""

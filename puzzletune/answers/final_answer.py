@@ -25,8 +25,8 @@ class NoFinalAnswer(Exception):
         self.status, self.reason = status, reason
 
 
-def final_answer(submitted: str, key: Key, *, cut_off: bool = False) -> Reading:
-    """Raises NoFinalAnswer."""
+def final_answer(submitted: str, key: Key, *, stated_only: bool = False) -> Reading:
+    """Raises NoFinalAnswer. With `stated_only`, for part of a text, no value in prose counts."""
     sentences = sentences_of(submitted, key)
     if len(sentences) > MOST_SENTENCES:
         raise NoFinalAnswer("no_answer", f"The submission is over {MOST_SENTENCES:,} sentences.")
@@ -37,7 +37,7 @@ def final_answer(submitted: str, key: Key, *, cut_off: bool = False) -> Reading:
         and not _is_provisional(claim, last=index == len(sentences) - 1)
         and not (claim.rank is Rank.STATED and _is_aside(claim, key))
     }
-    if sentences and not cut_off and (closing := _closing(claims, sentences, key)):
+    if sentences and not stated_only and (closing := _closing(claims, sentences, key)):
         claims[len(sentences) - 1] = closing
     if _outranks_listings(claims, sentences):
         claims = {index: claim for index, claim in claims.items() if not sentences[index].listing}
@@ -60,7 +60,7 @@ def final_answer(submitted: str, key: Key, *, cut_off: bool = False) -> Reading:
         raise NoFinalAnswer("ambiguous", _SEVERAL)
     _check_nothing_follows(index, claims, sentences, key)
     if claim.rank < Rank.RESULT and (
-        (cut_off and not (claim.alone and index == 0))
+        (stated_only and not (claim.alone and index == 0))
         or any(cues.GAVE_UP.search(sentence.text) for sentence in sentences[start:])
         or any(cues.STILL_TO_DO.search(sentence.text) for sentence in sentences[index + 1 :])
     ):

@@ -12,6 +12,7 @@ from puzzletune.answers.expression import Number, evaluate, variables_in
 from puzzletune.answers.groups import UNION, Group, group_in_answer, group_in_key
 from puzzletune.answers.markup import marked, unmarked
 from puzzletune.answers.quantity import GUARD_DIGITS, Match, compare, equal, read_quantity
+from puzzletune.answers.relations import as_interval, same_relation
 
 _DIGIT_STRING = re.compile(rf"0\d+|\d+(?:-\d+)+|\d+(?:/\d+){{2,}}|-?\d{{{MOST_DIGITS},}}")
 """A code, a score, a date or a very long integer, which is compared as text."""
@@ -20,6 +21,7 @@ _INFINITY = re.compile(r"(?:[-+] ?)?(?:∞|oo|inf|infinity)")
 _SYMBOLIC = re.compile(r"[\\^<≤≥≠∞∪±]|(?<!-)>|=(?![QRBN])|\d_|(?<![\w)])-[a-z]\b|^\[.*\)$|^\(.*\]$")
 """A key with one of these is mathematics, not words. An arrow or a chess promotion is not."""
 _ALGEBRA = re.compile(r"[+*/^(!√\\]|\d[a-z]$| - |[a-z]-\d|^\d*[a-z]?-\d*[a-z]$")
+_DECIMAL_COMMA = re.compile(r"^([-$€£]?\d+),(?=\d\d?(?![\d,.]))")
 _POINTS = (1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 19, 30)
 _DEEPEST_GROUP = 5
 
@@ -55,13 +57,14 @@ def _key(
         # "3 Blind Mice" is a phrase, and "12 cm" a length.
         phrase = re.search(r"\d [A-Z][A-Za-z]*$|\d [A-Za-z]{3,} (?!m\b|cm|feet|met|unit)\w+", value)
         if not phrase or re.search(r"\d\W{0,3}\\(?:text|mbox)", typed):
-            return Key(
-                "number",
-                text,
-                lambda given: compare(
-                    wanted, read_quantity(given, digits), digits, decimals, significant
-                ),
-            )
+            # Only beside a key with decimals is `2,5` a number, and not a list.
+            comma = _DECIMAL_COMMA if "." in value and not depth else None
+
+            def matches(given: str) -> Match:
+                given = comma.sub(r"\1.", given) if comma else given
+                return compare(wanted, read_quantity(given, digits), digits, decimals, significant)
+
+            return Key("number", text, matches)
     group = group_in_key(value)
     if not group.brackets:  # In `x = 1, 2` the name shows that both are solutions.
         group = group_in_key(text)
@@ -103,7 +106,8 @@ def _text_key(text: str) -> Key:
     def matches(phrase: str) -> Match:
         if len(phrase) > 10 * len(text) + 100:
             return Match.DIFFERENT
-        return _verdict(split(phrase) in (wanted, bare) if wanted else phrase == text)
+        same = split(phrase) in (wanted, bare) if wanted else phrase == text
+        return _verdict(same or same_relation(text, phrase))
 
     return Key("text", text, matches)
 
@@ -142,7 +146,7 @@ def _group_key(text: str, wanted: Group, items: list[Key], *, ordered: bool) -> 
     brackets = _equivalent_brackets(wanted, ordered=ordered)
 
     def matches(phrase: str) -> Match:
-        given = group_in_answer(phrase, len(items), solutions=not ordered)
+        given = group_in_answer(as_interval(phrase), len(items), solutions=not ordered)
         if len(given.items) < 2:
             raise Unreadable
         if not ordered:

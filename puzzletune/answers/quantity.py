@@ -37,6 +37,13 @@ _UNITS = {
     )
     for spelling in spellings.split()
 }  # fmt: skip
+_SIZES = (
+    {"mm": 1, "cm": 10, "m": 1000, "km": 10**6},
+    {"g": 1, "kg": 1000},
+    {"s": 1, "min": 60, "h": 3600},
+    {"inch": 1, "ft": 12},
+)
+"""Units that convert into each other."""
 _POWERS = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9}
 _SCALES = {word: 10**power for word, power in _POWERS.items()}
 _SMALL = (
@@ -103,7 +110,7 @@ def _in_digits(match: re.Match[str]) -> str:
 
 def _is_unit(word: str) -> bool:
     name = word.partition("^")[0]
-    if len(name) == 1 and name not in _UNITS:
+    if len(name) == 1 and name not in _UNITS and name not in "NJVW":
         return False
     return bool(_WORD.fullmatch(word)) and not {*name.lower().split("/")} & {*CONSTANTS, *FUNCTIONS}
 
@@ -128,7 +135,9 @@ def compare(
         if not (1 < wanted.value <= 100 and number.value == wanted.value):
             number = _scaled(number, Fraction(1, 100))
     elif key.unit and given.unit and key.unit != given.unit:
-        return Match.DIFFERENT
+        if not (sizes := next((s for s in _SIZES if {key.unit, given.unit} <= s.keys()), None)):
+            return Match.DIFFERENT
+        number = _scaled(number, Fraction(sizes[given.unit], sizes[key.unit]))
     elif key.unit == "%" and not given.unit and abs(number.value) * 10 < abs(wanted.value):
         number = _scaled(number, Fraction(100))
     if equal(wanted, number, digits):

@@ -28,15 +28,13 @@ KNOWN_MISSES = [
     "Answer: 0.6180339887498949\n",
     "Answer: 3 (f(3) is the first prime)\n",  # The bracket begins like a factor.
     # "And" or "or" beside a box is taken for a second answer.
-    "The sum is $\\boxed{40}$ and we are done.",
     "The count is 3 for squares and 37 for circles, or $\\boxed{40}$ in all.",
     "The maximum is 40 at x = 2.",
     # Notation that is not read.
     *(r"\boxed{\textbf{(B)}\ 17}", r"\boxed{17^\text{th}}", r"\boxed{17^\circ\text{C}}"),
-    *(r"\boxed{17\text{ N}}", r"\boxed{2ba}", r"\boxed{f+a+b+c+d}", r"\boxed{3 : 4}"),
+    *(r"\boxed{2ba}", r"\boxed{f+a+b+c+d}", r"\boxed{3 : 4}"),
     *(r"\boxed{\text{(B)}\ 17}", r"\boxed{\mathbb{R}}"),
     r"The first root is \boxed{1}. The second is \boxed{2}.",
-    r"\boxed{1{,}5}",
     "[[1, 2], [3, 4]]",  # Each row could be an interval, so its brackets count.
 ]
 FRAMES = st.sampled_from(
@@ -159,6 +157,29 @@ def test_a_long_phrase_is_found_however_it_is_punctuated():
 def test_a_long_write_up_is_within_the_budget():
     steps = "".join(f"In step {n} the sum is {n} * 3 + 1 = {3 * n + 1}.\n" for n in range(1900))
     assert check_answer("7/9", steps + "Final answer: 7/9").correct
+
+
+@pytest.mark.parametrize(
+    "step", ["It is 3.\n", "So we go on with the next of the many cases. " * 3]
+)
+def test_of_a_very_long_write_up_the_stated_answer_at_its_end_counts(step):
+    assert check_answer("7/9", step * 3000 + "\nFinal answer: 7/9").correct
+    assert not check_answer("3", step * 3000).correct
+
+
+@pytest.mark.parametrize(
+    ("key", "right", "wrong"),
+    [
+        ("12 cm", "0.12 m", "0.12 kg"),
+        ("1000.99", "1000,99", "1000,9"),
+        ("[2, 7)", "2 \\le x < 7", "2 < x < 7"),
+        ("x^2 - y^2 = 1", "x^2 = 1 + y^2", "y^2 - x^2 = 1"),
+        ("x + y < 3", "3 - y > x", "x + y > 3"),
+    ],
+)
+def test_the_same_answer_in_another_notation(key, right, wrong):
+    assert check_answer(key, f"Answer: {right}").correct
+    assert not check_answer(key, f"Answer: {wrong}").correct
 
 
 def test_a_plain_number_needs_no_mathematics_library():
