@@ -163,7 +163,7 @@ def main() -> None:
         time.process_time(),
     )
     for source, read in SOURCES[options.part].items():
-        counts, misgraded = Counter(), set(corrections.get(source, "").split())
+        counts, misgraded = Counter(), corrections.get(source, ())
         for name, case, grade in graded(read(options.data / source), options.size, options.seed):
             counts.update(["replies"] + ["as the source"] * (grade.correct == case.passed))
             if grade.correct != (case.passed != (name in misgraded)):
