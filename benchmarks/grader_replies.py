@@ -107,11 +107,31 @@ def plan_and_solve(root: Path) -> Tables:
     for path in sorted(root.glob("generated_result/*.json")):
         cases = []
         for each in json.loads(path.read_bytes()):
-            question, *choices = re.split(r" ?\([A-E]\) ?", each["question"])
-            row = {"question": question, "answer": each["answer"]}
-            row |= {"choices": choices} if len(choices) == 5 else {"question": each["question"]}
+            row = _row_with_choices(each["question"], each["answer"])
             cases.append(Case(row, each["chain-of-thought"], each["ans"]))
         yield path.name.partition("-")[0], cases
+
+
+def zero_shot_cot(root: Path) -> Tables:
+    """A reply is the reasoning, and the answer that the model gave when it was then asked."""
+    entry = re.compile(
+        r"\nQ: (.*?)\nA: Let's think step by step\.(.*)\npred_before.*\npred : (.*)\nGT : (.*?)\n",
+        re.DOTALL,
+    )
+    for path in sorted(root.glob("log/*_cot.log")):
+        cases = []
+        for part in path.read_text().split("*" * 25):
+            if found := entry.search(part):
+                question, reply, read, key = found.groups()
+                cases.append(Case(_row_with_choices(question, key), reply, read == key))
+        yield path.stem.removesuffix("_zero_shot_cot"), cases
+
+
+def _row_with_choices(question: str, key: object) -> dict[str, Any]:
+    """The choices may follow the question on its line."""
+    asked, *choices = re.split(r" ?\([A-F]\) ?", question)
+    row = {"question": asked, "choices": choices} if choices else {"question": question}
+    return row | {"answer": key}
 
 
 SOURCES: dict[str, dict[str, Callable[[Path], Tables]]] = {
@@ -122,6 +142,7 @@ SOURCES: dict[str, dict[str, Callable[[Path], Tables]]] = {
         "grade-school-math": grade_school_math,
     },
     "held-out": {"MMMU": mmmu_pro, "Plan-and-Solve-Prompting": plan_and_solve},
+    "reserve": {"zero_shot_cot": zero_shot_cot},
 }
 
 

@@ -74,7 +74,7 @@ def _settled(text: str, options: Options, corrections: int, *, cut_off: bool) ->
         # Nothing before "Answer: unsure" stands in for the answer.
         empty = [each.start for each in _answer_lines(text, options)]
         return chosen_in_prose(text[max(empty, default=0) :], options)
-    with_letter = [each for each in statements if _has_letter(text[each.start : each.end], options)]
+    with_letter = [each for each in statements if _shows_letter(each, text)]
     standing = _standing(with_letter or statements, text)
     rest = text[standing.end :]
     turn = cues.RETRACTION.search(rest) or cues.CORRECTION.search(rest)
@@ -94,8 +94,10 @@ def _settled(text: str, options: Options, corrections: int, *, cut_off: bool) ->
     return sorted(instead) or ([] if taken_back else standing.names)
 
 
-def _has_letter(text: str, options: Options) -> bool:
-    return any(each.by_letter for each in options.mentions(text))
+def _shows_letter(statement: Statement, text: str) -> bool:
+    """A choice's letter is plainer than its text, which may also be a step of the working."""
+    name, said = statement.names[0], text[statement.start : statement.end]
+    return len(name) == 1 and name.isupper() and bool(re.search(rf"\b{name}\b", said))
 
 
 def _standing(statements: list[Statement], text: str) -> Statement:
@@ -105,6 +107,7 @@ def _standing(statements: list[Statement], text: str) -> Statement:
         between = text[standing.end : later.start]
         lead = between[-_STATED_CHARS:].rpartition("\n")[2]
         replaces = cues.CORRECTION.search(between) or cues.CONCLUSION.search(lead)
+        replaces = replaces or cues.ANSWER_LINE.search(lead)
         names = later.names if replaces else list(dict.fromkeys(standing.names + later.names))
         standing = later._replace(names=names)
     return standing
@@ -163,7 +166,7 @@ def _boxes(text: str, options: Options) -> Iterator[Statement]:
     for tag in _TAG.finditer(text):
         if tag[1] == "box":
             names = _named_by(tag[2], options, prose=False)
-            if _has_letter(tag[2], options) or options.whole(tag[2]):
+            if options.whole(tag[2]) or any(each.by_letter for each in options.mentions(tag[2])):
                 yield Statement(names, *tag.span())
 
 

@@ -20,7 +20,7 @@ VERB_BEFORE = _any(
     r"[ *_`\"'${#>-]*\Z"
 )
 """A letter after any other word is a name, as in "vitamin C"."""
-VARIABLE_AFTER = re.compile(r" ?[=<>+^_]|['/-][a-z]|\.\w|\(\w\)")
+VARIABLE_AFTER = re.compile(r" ?[=<>+^_]|['/-][a-z]|\.\w|\([A-Za-z]\)")
 WORD_AFTER = {
     "A": re.compile(r" (?!(?:is|or|and|as|because|since|would|could|[a-z]+[^\Wsui]s)\b)[a-z\d]"),
     "I": re.compile(r" (?!(?:is|or|and)\b)[a-z]"),
@@ -68,7 +68,7 @@ JOINED = _any(
 LEAD_IN = _any(
     r"(?:\W|_|(?:options?|choices?|letter|therefore|thus|probably|clearly|most likely)\b|选项)*+"
 )
-NEXT_QUESTION = re.compile(r"\n\W*(?:Q|Question) ?:")
+NEXT_QUESTION = re.compile(r"\n[#*]* ?(?:Q|Question) ?:")
 """A model that was shown examples may go on to invent one."""
 
 # What weighs on a choice in prose.
@@ -96,6 +96,8 @@ DOUBTED = _any(
     r"|unsure|unclear|let me|let's|consider|check|tempting|at first)\b"
 )
 HAS_VERB = _any(r"\A\W{0,3} ?(?:is|are|was|has|have|can|would|[a-z]+[^\Wsui]s)\b")
+OPERATOR = re.compile(r" ?[+*×/^=]| - \d")
+"""After a number: it is part of the working."""
 PRAISED = _any(r"\b(?:best|right|correct|fits|most|closest|matches|answer|works|one)\b")
 CONCLUSION = _any(
     r"\b(?:so|therefore|thus|hence|finally|overall|in conclusion|in summary|consequently)\b",

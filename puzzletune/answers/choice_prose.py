@@ -41,6 +41,8 @@ def remarks_in(sentence: str, options: Options) -> Iterator[Remark]:
             stance = "doubted"
         elif mention.by_letter and cues.HAS_VERB.match(after) and not cues.PRAISED.search(after):
             stance = "described"  # As in "A is a metal".
+        elif sentence[mention.end - 1].isdigit() and cues.OPERATOR.match(rest.lstrip("*")):
+            stance = "described"
         yield Remark(mention, stance, not any(map(str.isalnum, after)))
 
 

@@ -1,7 +1,7 @@
 """Finds the value that a sentence asserts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import islice
@@ -44,8 +44,17 @@ class Claim:
     """It is the result with which the working ends."""
 
 
-def claim_in(sentence: Sentence, lead_in: Sentence | None, key: Key) -> Claim | None:
-    """`lead_in` is the sentence before, which may be a label for this one."""
+def claim_in(sentence: Sentence, earlier: Sequence[Sentence], key: Key) -> Claim | None:
+    """`earlier` are the sentences just before. The last may be a label for this one."""
+    claim = _claim(sentence, earlier[-1] if earlier else None, key)
+    if claim and claim.reading is None and claim.before.endswith(":"):
+        # As in "Answer: Ann keeps 7 of the pears."
+        said, working = sentence.text.removeprefix(claim.before), [each.text for each in earlier]
+        return replace(claim, reading=result_of(said.strip(), working, key, labelled=True))
+    return claim
+
+
+def _claim(sentence: Sentence, lead_in: Sentence | None, key: Key) -> Claim | None:
     claim = _labelled(sentence, key) or _unlabelled(sentence, key)
     if claim and claim.reading and claim.reading.match is Match.CONTRADICTORY:
         # In "39.96 ≈ \boxed{40}" the working may differ from the box.
@@ -61,7 +70,6 @@ def claim_in(sentence: Sentence, lead_in: Sentence | None, key: Key) -> Claim | 
         if rank < Rank.ANSWER or sentence.heading or _is_label(sentence.text):
             return None
         reading = read_value(sentence.text, key) or read_mathematics(sentence.text)
-        reading = reading or result_of(sentence.text, (), key, concludes=True)
         return Claim(rank, reading, lead_in.text)
     if rank >= Rank.ANSWER or (claim.alone and label and not lead_in.heading):
         claim = replace(claim, rank=max(rank, claim.rank))
@@ -99,8 +107,6 @@ def _labelled(sentence: Sentence, key: Key) -> Claim | None:
         if rank < Rank.ANSWER and not (reading and _is_short(reading.text, key)):
             reading = None if reading else read_mathematics(rest)
             return Claim(rank, reading, before) if reading else None
-    if not reading and before.endswith(":"):  # As in "Answer: Ann keeps 7 of the pears."
-        reading = read_mathematics(rest) or result_of(rest, (), key, concludes=True)
     return Claim(rank, reading or read_mathematics(rest), before)
 
 

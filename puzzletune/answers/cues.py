@@ -156,15 +156,17 @@ ASIDE = _any(r"\b(?:verif|check|confirm|runtime|run time|elapsed|simulation|note
 SUMS_UP = _any(r"^\W*(?:this means|that means|in all|together|in conclusion)\b")
 BOUNDED = _any(
     r"(?:\b(?:than|least|most|or|between|under|over|above|below|exceeds?|minus|plus|negative|times"
-    r"|twice|(?:half|root|multiple|factor) of|up to|almost|nearly|by)|[-+*/^<>≤≥≠±√×\\]) ?$",
+    r"|twice|(?:half|root|multiple|factor) of|up to|almost|nearly|(?:multipl|divid)\w+ .*by)|[-+*/^<>≤≥≠±√×\\]) ?$",
     r"(?:\b(?:not|never|cannot|nor|no|between)|n't)\b[^,]*$",
 )
 """Just before a number in a closing sentence: the answer is not that number."""
-CIRCUMSTANCE = _any(r"\b(?:in|for|after|before|on|at|with|from|per|each|every|all|the|if [^,]*) $")
+CIRCUMSTANCE = _any(
+    r"\b(?:in|for|after|before|on|at|with|from|per|each|every|all|the|step|if [^,]*) $"
+)
 """Just before a number in a closing sentence: it repeats a condition of the question."""
 CHANGES_NUMBER = _any(
     r"^ ?(?:[-+*^×±√!\\]|/ ?\d|x\b|pi\b|π|\d|(?:and|to) (?:\d|a half)|squared|cubed|\w+illion"
-    r"|thousand|hundred|plus|minus)",
+    r"|thousand|hundred|plus|minus|times)",
     r"\b(?:or|but|unless|at (?:least|most)(?! \w)|so far|wrong|incorrect|impossible"
     r"|too \w+|which)\b|\?",
 )

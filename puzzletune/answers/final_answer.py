@@ -15,6 +15,8 @@ from puzzletune.answers.reading import Reading
 from puzzletune.answers.sentences import Sentence, sentences_of
 
 MOST_SENTENCES = 2000
+_WORKING = 20
+"""So many sentences are searched for the result that an answer repeats."""
 UNREADABLE = "What is given as the answer cannot be read as a whole."
 _SEVERAL = "The submission gives more than one answer, or hedges the one that it gives."
 _POINTER = r"(?<!; if )(?<!, if )\b(?:this|that|it|which|the above|(?:the|my) (?:answer|result))"
@@ -33,7 +35,7 @@ def final_answer(submitted: str, key: Key, *, stated_only: bool = False) -> Read
     claims = {
         index: claim
         for index, sentence in enumerate(sentences)
-        if (claim := claim_in(sentence, sentences[index - 1] if index else None, key))
+        if (claim := claim_in(sentence, sentences[max(0, index - _WORKING) : index], key))
         and not _is_provisional(claim, last=index == len(sentences) - 1)
         and not (claim.rank is Rank.STATED and _is_aside(claim, key))
     }
@@ -71,11 +73,10 @@ def final_answer(submitted: str, key: Key, *, stated_only: bool = False) -> Read
 def _closing(claims: dict[int, Claim], sentences: Sequence[Sentence], key: Key) -> Claim | None:
     """The result of the last sentence, unless a value is put forward more plainly."""
     *working, last = sentences
-    concludes = bool(cues.CONCLUSION.match(last.text) or cues.SUMS_UP.match(last.text))
-    plainest = Rank.SET_OFF if concludes else Rank.STATED
+    plainest = Rank.SET_OFF if cues.CONCLUSION.match(last.text) else Rank.STATED
     if last.heading or last.listing or any(c.rank > plainest or c.alone for c in claims.values()):
         return None
-    result = result_of(last.text, [each.text for each in working], key, concludes=concludes)
+    result = result_of(last.text, [each.text for each in working[-_WORKING:]], key)
     own = claims.get(len(working))
     if not result or (own and own.rank):
         return None

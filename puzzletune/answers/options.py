@@ -39,7 +39,7 @@ class _Token(NamedTuple):
 
 def plain_text(text: str) -> str:
     """With plain quotes and dashes, and without LaTeX's commands for layout."""
-    return _COMMAND.sub("", text.translate(_TYPOGRAPHY))
+    return _COMMAND.sub(lambda found: " " * (found[0] == "\\("), text.translate(_TYPOGRAPHY))
 
 
 def is_yes_or_no(label: str) -> bool:

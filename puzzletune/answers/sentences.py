@@ -11,7 +11,8 @@ from puzzletune.answers.quantity import Match
 from puzzletune.answers.reading import read_value
 
 _BREAK = re.compile(
-    rf"(?:(?<=[.?!])|(?<=[.?!]{END}))(?<!\d\.(?= [A-Z][a-h]?x?[a-h]\d)) (?={BOLD}?[A-Z]|{BOX})"
+    rf"(?:(?<=[.?!])|(?<=[.?!]{END}))(?<!\d\.(?= [A-Z][a-h]?x?[a-h]\d))"
+    rf"(?<!\b[MD][rs]\.)(?<!\bMrs\.) (?={BOLD}?[A-Z]|{BOX})"
     r"| (?=Final Answer:)|(?<=[\d)}]) (?=(?:So|Therefore|Thus|Hence|Now),)"
     r"|(?<=[,;]) (?=(?:so|therefore|thus|hence) )"
 )
