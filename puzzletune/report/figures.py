@@ -9,6 +9,7 @@ from typing import Any
 from puzzletune.core.records import Stored, total_cost
 from puzzletune.report.loops import LoopFigures, loop_figures
 from puzzletune.report.wording import BY_CRITICS
+from puzzletune.report.unread import Unread, unread_of
 from puzzletune.stats.inference import Interval, mean_interval, pass_all_k, pass_at_k
 from puzzletune.store.rollout import Rollout
 
@@ -57,6 +58,7 @@ class ArmFigures(Figures):
     """No check graded the work: a pass means that a loop's own critics approved it."""
     loop: LoopFigures | None = None
     failures: dict[str, int] = {}
+    unread: Unread | None = None
     tasks: dict[str, Figures]
 
 
@@ -118,6 +120,7 @@ def arm_figures(rollouts: Sequence[Rollout]) -> ArmFigures:
         critics_only=any(r.details.get("verified_by") == BY_CRITICS for r in scored),
         loop=loop_figures(scored),
         failures=dict(Counter(outcome(r) for r in scored if not r.correct).most_common()),
+        unread=unread_of(scored),
         tasks=tasks,
     )
 

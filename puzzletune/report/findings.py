@@ -18,6 +18,7 @@ from puzzletune.report.summary import (
     summarize_arms,
 )
 from puzzletune.report.wording import BASELINE_STAYS, between, percent
+from puzzletune.report.unread import unread_notes
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.stats.these_tasks import Verdict
 from puzzletune.store.search import SearchRecord
@@ -79,7 +80,7 @@ def assemble(data: ReportData) -> Report:
     if any(arm.settings.get("mode") == MOCK for arm in searched):
         mocks.append("the search")
 
-    notes = []
+    notes = list(unread_notes({name: arm.unread for name, arm in arms.items()}))
     scored = sum(arm.rollouts for arm in arms.values())
     if scored < measured.planned:
         notes.append(

@@ -15,6 +15,7 @@ from puzzletune.report.prompts import headline_diffs
 from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import Summary, mock_arms
 from puzzletune.report.wording import EARLIER_TEST, percent
+from puzzletune.report.unread import unread_notes
 from puzzletune.stats.comparison import Comparison
 from puzzletune.store.handover import CHALLENGER
 from puzzletune.store.search import BEST, CauseRecord, RuleRecord
@@ -28,7 +29,8 @@ def show_summary(summary: Summary) -> None:
     show_table(tables.tasks_table(summary.arms))
     show_table(tables.arms_table(summary.arms))
     show(f"Total cost: {dollars(summary.cost_usd)}")
-    notes = [*set_aside_notes(summary.set_aside), *cautions(summary.arms, summary.comparisons)]
+    notes = list(unread_notes({name: arm.unread for name, arm in summary.arms.items()}))
+    notes += [*set_aside_notes(summary.set_aside), *cautions(summary.arms, summary.comparisons)]
     _show_verdicts(summary.comparisons, notes)
 
 

@@ -49,7 +49,7 @@ def test_a_reply_without_whole_json_is_unreadable(reply):
     grade = grade_first(rows_of([TRIP]), reply)
 
     assert (grade.score, grade.status) == (0, "no_answer")
-    assert grade.details == {"fields": {"city": False, "days": False}}
+    assert grade.details["fields"] == {"city": False, "days": False}
 
 
 @pytest.mark.parametrize(

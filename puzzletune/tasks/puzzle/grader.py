@@ -11,6 +11,7 @@ from puzzletune.tasks.puzzle.diagnosis import LONGEST_ANSWER, diagnose
 from puzzletune.tasks.puzzle.meta import Meta
 
 SOLUTION = "SOLUTION.md"
+_SAMPLE = 100
 _LARGEST_SOLUTION = 1 << 20
 
 
@@ -55,7 +56,14 @@ def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt
         failure="ignored_constraint" if missed else diagnosis.failure,
         credit=diagnosis.credit,
         milestones=diagnosis.milestones,
+        details=unread_reply(submitted) if check.status in ("no_answer", "ambiguous") else {},
     )
+
+
+def unread_reply(submitted: str) -> dict[str, str]:
+    """For a grade's details: the end of a submission in which no answer could be read."""
+    end = " ".join(submitted[-_SAMPLE:].split())
+    return {"reply": "…" * (len(submitted) > _SAMPLE) + end} if end else {}
 
 
 def _missed(meta: Meta, submitted: str) -> str | None:

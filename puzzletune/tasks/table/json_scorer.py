@@ -9,7 +9,7 @@ from puzzletune.answers.fields import DEEPEST, compare_fields, field_paths, json
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt, GradingContext
 from puzzletune.core.text import first_problems
-from puzzletune.tasks.puzzle.grader import read_submission, was_cut_off
+from puzzletune.tasks.puzzle.grader import read_submission, unread_reply, was_cut_off
 from puzzletune.tasks.table.cells import structure_in
 from puzzletune.tasks.table.own_scorer import graded
 from puzzletune.tasks.table.task import ROWS_PER_LABEL, Row, Table
@@ -27,8 +27,9 @@ class JsonScorer:
         given = json_in(submitted, key)
         wanted, found = _as_object(key, row), _as_object(given, row)
         fields = compare_fields(wanted, found, row.table.fields)
-        details = {"fields": {each.name: given is not None and not each.mistake for each in fields}}
+        details: dict[str, Any] = {"fields": {each.name: given is not None and not each.mistake for each in fields}}
         if given is None:
+            details |= unread_reply(submitted)
             form = f"JSON object with the fields {', '.join(wanted)}" if key is wanted else "list"
             reason = "was cut off before a whole" if was_cut_off(attempt) else "holds no valid"
             feedback = missing.reason if missing else f"The reply {reason} {form}."

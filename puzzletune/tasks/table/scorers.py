@@ -86,7 +86,7 @@ class KeyScorer:
         if not options:
             return grade
         read = options.whole(check.answer or "")
-        return grade.model_copy(update={"details": {"label": read}})
+        return grade.model_copy(update={"details": grade.details | {"label": read}})
 
     def _options(self, row: Row) -> Options | None:
         """What the row's answer is one of; None if it could be anything."""
