@@ -23,6 +23,8 @@ import puzzletune
 from puzzletune.core.records import Step
 from puzzletune.core.task import Attempt
 
+SIZE = 1200
+"""About so many replies are drawn for each part. The corrections are for seed 0."""
 CORRECTIONS = Path(__file__).with_suffix(".json")
 
 
@@ -174,7 +176,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--part", choices=SOURCES, default="development")
-    parser.add_argument("--size", type=int, default=600, help="replies from each source")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--show", action="store_true")
     options = parser.parse_args()
@@ -185,7 +186,8 @@ def main() -> None:
     )
     for source, read in SOURCES[options.part].items():
         counts, misgraded = Counter(), corrections.get(source, ())
-        for name, case, grade in graded(read(options.data / source), options.size, options.seed):
+        size = SIZE // len(SOURCES[options.part])
+        for name, case, grade in graded(read(options.data / source), size, options.seed):
             counts.update(["replies"] + ["as the source"] * (grade.correct == case.passed))
             if grade.correct != (case.passed != (name in misgraded)):
                 counts[miss := "false accept" if grade.correct else "false reject"] += 1

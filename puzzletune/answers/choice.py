@@ -72,7 +72,7 @@ def _settled(text: str, options: Options, corrections: int, *, cut_off: bool) ->
         if cut_off:
             return []
         # Nothing before "Answer: unsure" stands in for the answer.
-        empty = [each.start for each in _answer_lines(text, options)]
+        empty = [each.end for each in _answer_lines(text, options)]
         return chosen_in_prose(text[max(empty, default=0) :], options)
     with_letter = [each for each in statements if _shows_letter(each, text)]
     standing = _standing(with_letter or statements, text)
