@@ -112,5 +112,6 @@ RETRACTION = _any(
     r"\b(?:scratch that|never mind|i take (?:that|it) back|i was wrong|i made a mistake)\b",
     r"\A\W*(?:(?:but|no|wait|actually|however)\W+)*(?:that|this)(?: answer)?(?: is|'s| was) "
     r"(?:wrong|incorrect|not (?:right|correct))\b",
+    r"\banswer(?: \([^()]{0,40}\))? (?:is (?:impossible|unknown|unclear)|cannot be determined)\b",
 )
 """The answer before no longer stands, even if no other follows."""

@@ -309,6 +309,7 @@ def test_any_text_gets_a_grade(text):
         ("She sells 16 - 7 = 9 eggs.\nShe makes 9 * 2 = $18 a day.", True),
         ("Therefore, Ann keeps 18 pears after 3 days.", True),
         ("She makes 9 * 2 = 18.\nAnswer: Ann makes $18 every day.", True),
+        ("36 / 2 = 18\nAnswer:\n18 pears are left in the 2 boxes that Mrs. Lee has.", True),
         ("She sells 9 eggs at $2.\nA: 18", True),
         ("Therefore, Ann keeps 3 pears after 18 days.", False),
         ("She sells 25 - 7 = 18 eggs.\nShe makes 18 * 2 = $36 a day.", False),

@@ -129,6 +129,8 @@ def test_a_stated_label_counts_and_prose_only_if_it_asserts_one(reply, chosen):
         ("Answer: A. Wait, that is a metal. The answer is B.", "B"),
         ("\\boxed{A}\nActually, it's B.", "B"),
         ("Answer: B. No, that is wrong.", ""),
+        ("If it is hard, the answer is B. So the answer cannot be determined.", ""),
+        ("The answer is 12 times less, or rubber. The answer is (B).", "B"),
         ("If the answer is B, then it is a rock.", ""),
         ("Vitamin C dissolves.", ""),
         ("The answer is A (or maybe B).", "AB"),
