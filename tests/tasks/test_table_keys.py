@@ -24,6 +24,7 @@ TRIVIA = {"value": "Mark Twain", "aliases": ["Samuel Clemens"], "type": "Wikiped
         (["no", "12"], "False", "I have no idea"),
         (["> ) ]"], "The answer is > ) ]", "The answer is ) ]"),
         ([") ]"], ") ]", "> ) ]"),
+        (["72 (pins)"], "There are 72 pins.", "27 pins"),
         (["Liver"], "The organ that makes bile is the liver.", "The answer is the spleen."),
         (["The Beatles"], "Answer: Beatles", "The"),
         (["So it is $\\boxed 5$."], "5", "6"),

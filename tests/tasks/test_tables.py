@@ -297,6 +297,7 @@ def test_a_key_names_its_choice_by_letter_text_or_place(answers):
         {"choices": {"text": ["aa", "Aa"], "label": ["0", "1"]}, "answer": "1"},
         {"choices": ["(A)aa", "(B) Aa"], "answer": "B"},
         {"choices": ["A. aa", "B. Aa"], "answer": "B. Aa"},
+        {"choices": "A) aa B) Aa", "answer": "B"},
         {"answer_a": "aa", "answer_b": "Aa", "correct_answer": "B"},
         {"opa": "aa", "opb": "Aa", "cop": "B"},
         {"Option 1": "aa", "Option 2": "Aa", "Option 3": "", "answer": "2"},

@@ -21,6 +21,9 @@ _DOUBTS = {
 def choices_in(fields: Mapping[str, Any], columns: Sequence[str]) -> Sequence[str]:
     cells = [fields.get(column) for column in columns]
     choices = as_list(cells[0] if len(cells) == 1 else cells) if cells else ()
+    if len(choices) == 1 and choices[0].startswith(("A)", "(A)", "A.")):  # All on one line.
+        parts = re.split(r"\s+(?=\(?[A-Z][).])", choices[0])
+        choices = parts if without_letters(parts) != parts else choices
     if len(choices) > len(ascii_uppercase):
         raise InputError("it has over 26 choices. Write them in the statement.")
     if len(choices) == 1:
