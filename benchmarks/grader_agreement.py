@@ -1,8 +1,8 @@
 """Scores the grader on labelled cases: python benchmarks/grader_agreement.py PATH...
 
 A path is a JSONL file or the `tests` folder of Math-Verify. A line of JSONL has `answer`,
-`submitted` and `correct`, and may have `decimals` and `significant`. docs/grading.md says which of
-Math-Verify's cases are in scope.
+`submitted` and `correct`, and may have `decimals` and `significant`. docs/benchmarks.md says which
+of Math-Verify's cases are in scope.
 """
 
 import argparse

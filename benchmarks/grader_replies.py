@@ -117,7 +117,8 @@ def plan_and_solve(root: Path) -> Tables:
 def zero_shot_cot(root: Path) -> Tables:
     """A reply is the reasoning, and the answer that the model gave when it was then asked."""
     entry = re.compile(
-        r"\nQ: (.*?)\nA: Let's think step by step\.(.*)\npred_before.*\npred_mode : (.*)\nGT : (.*?)\n",
+        r"\nQ: (.*?)\nA: Let's think step by step\.(.*)"
+        r"\npred_before.*\npred_mode : (.*)\nGT : (.*?)\n",
         re.DOTALL,
     )
     for path in sorted(root.glob("log/*_cot.log")):

@@ -156,7 +156,8 @@ ASIDE = _any(r"\b(?:verif|check|confirm|runtime|run time|elapsed|simulation|note
 SUMS_UP = _any(r"^\W*(?:this means|that means|in all|together|in conclusion)\b")
 BOUNDED = _any(
     r"(?:\b(?:than|least|most|or|between|under|over|above|below|exceeds?|minus|plus|negative|times"
-    r"|twice|(?:half|root|multiple|factor) of|up to|almost|nearly|(?:multipl|divid)\w+ .*by)|[-+*/^<>≤≥≠±√×\\]) ?$",
+    r"|twice|(?:half|root|multiple|factor) of|up to|almost|nearly"
+    r"|(?:multipl|divid)\w+ .*by)|[-+*/^<>≤≥≠±√×\\]) ?$",
     r"(?:\b(?:not|never|cannot|nor|no|between)|n't)\b[^,]*$",
 )
 """Just before a number in a closing sentence: the answer is not that number."""

@@ -284,7 +284,9 @@ def _is_stale(test: Phase, search: SearchRecord | None) -> bool:
 
 
 def _redacted(rollout: Rollout) -> Rollout:
-    return rollout.model_copy(update={"answer": None, "expected": None, "feedback": ""})
+    details = rollout.details | ({"reply": ""} if "reply" in rollout.details else {})
+    hidden = {"answer": None, "expected": None, "feedback": "", "details": details}
+    return rollout.model_copy(update=hidden)
 
 
 def _brief(rollout: Rollout, arm: str) -> Rollout:
@@ -304,6 +306,7 @@ def _brief(rollout: Rollout, arm: str) -> Rollout:
             "details": {
                 "quality": marks_of(rollout),
                 "verified_by": rollout.details.get("verified_by"),
+                **({"reply": rollout.details["reply"]} if "reply" in rollout.details else {}),
             },
             "agent_details": {
                 "kept_journal": rollout.agent_details.get("kept_journal"),

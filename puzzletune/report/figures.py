@@ -8,8 +8,8 @@ from typing import Any
 
 from puzzletune.core.records import Stored, total_cost
 from puzzletune.report.loops import LoopFigures, loop_figures
-from puzzletune.report.wording import BY_CRITICS
 from puzzletune.report.unread import Unread, unread_of
+from puzzletune.report.wording import BY_CRITICS
 from puzzletune.stats.inference import Interval, mean_interval, pass_all_k, pass_at_k
 from puzzletune.store.rollout import Rollout
 

@@ -17,8 +17,8 @@ from puzzletune.report.summary import (
     model_name,
     summarize_arms,
 )
-from puzzletune.report.wording import BASELINE_STAYS, between, percent
 from puzzletune.report.unread import unread_notes
+from puzzletune.report.wording import BASELINE_STAYS, between, percent
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.stats.these_tasks import Verdict
 from puzzletune.store.search import SearchRecord

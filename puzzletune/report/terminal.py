@@ -14,8 +14,8 @@ from puzzletune.report.findings import Report
 from puzzletune.report.prompts import headline_diffs
 from puzzletune.report.result import OptimizeResult
 from puzzletune.report.summary import Summary, mock_arms
-from puzzletune.report.wording import EARLIER_TEST, percent
 from puzzletune.report.unread import unread_notes
+from puzzletune.report.wording import EARLIER_TEST, percent
 from puzzletune.stats.comparison import Comparison
 from puzzletune.store.handover import CHALLENGER
 from puzzletune.store.search import BEST, CauseRecord, RuleRecord

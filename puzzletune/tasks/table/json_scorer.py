@@ -27,7 +27,9 @@ class JsonScorer:
         given = json_in(submitted, key)
         wanted, found = _as_object(key, row), _as_object(given, row)
         fields = compare_fields(wanted, found, row.table.fields)
-        details: dict[str, Any] = {"fields": {each.name: given is not None and not each.mistake for each in fields}}
+        details: dict[str, Any] = {
+            "fields": {each.name: given is not None and not each.mistake for each in fields}
+        }
         if given is None:
             details |= unread_reply(submitted)
             form = f"JSON object with the fields {', '.join(wanted)}" if key is wanted else "list"
