@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import dspy
@@ -11,6 +12,7 @@ from puzzletune.agents.program.dspy_module import ModuleProgram, module_version
 from puzzletune.agents.program.execution import Execution
 from puzzletune.agents.program.program import submission_of
 from puzzletune.agents.program.steps import as_json
+from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
 from puzzletune.core.prompts import Prompts
 from puzzletune.core.records import Grade
@@ -23,6 +25,8 @@ from puzzletune.teleprompter.examples import ExampleTask
 _LONGEST_FEEDBACK = 20_000
 _LONGEST_ANSWER = 2000
 _ROUNDING = 1e-9
+
+_warn_once = cache(warn)
 
 
 class Metric:
@@ -56,13 +60,20 @@ class Metric:
             execution.calls.reuse_judgments()
             for name, predictor in module.named_predictors():
                 if own := [step for step in trace if step[0] is predictor][-1:]:
-                    result = execution.awaited(
-                        self._function(example, prediction, trace, name, own)
-                    )
-                    feedback = _parts(result)[1]
+                    feedback = self._feedback(execution, example, prediction, trace, name, own)
                     lines.append(f"[{name}] {feedback}" if feedback not in ("", overall) else "")
         feedback = "\n".join(shorten(line, _LONGEST_FEEDBACK) for line in lines if line)
         return Grade.of(scaled, well_formed(feedback or f"The metric gave it {float(score):g}."))
+
+    def _feedback(self, execution: Execution, *arguments: Any) -> str:
+        """For one predictor. The rollout has its score already, which an error must not take."""
+        try:
+            return _parts(execution.awaited(self._function(*arguments)))[1]
+        except Exception as error:
+            _warn_once(
+                f"Asked for feedback on {arguments[3]}, the metric raised {type(error).__name__}."
+            )
+            return ""
 
     def _scaled(self, score: Any) -> float:
         try:

@@ -1,5 +1,6 @@
 """`puzzletune.GEPA` in the place of `dspy.GEPA`, on a scripted model."""
 
+import inspect
 import json
 import subprocess
 import sys
@@ -129,6 +130,15 @@ def test_a_judge_in_the_metric_is_paid_once_for_each_rollout(gepa, server):
     assert result.cost_usd == pytest.approx(sum(server.bills))
 
 
+def test_an_error_in_a_predictors_feedback_takes_no_score(gepa):
+    def half(gold, pred, trace=None, pred_name=None, pred_trace=None):
+        return {None: 0.5}[pred_name]
+
+    optimizer = gepa(half, max_metric_calls=2)
+    optimizer.compile(TwoSteps(), trainset=EXAMPLES[:2], valset=EXAMPLES[2:4])
+    assert optimizer.result.baseline_rate == 0.5
+
+
 def test_a_score_out_of_range_names_the_remedy(gepa):
     with pytest.raises(puzzletune.InputError, match="`perfect_score`"):
         gepa(lambda gold, pred, trace: 7).compile(TwoSteps(), **SETS)
@@ -183,8 +193,6 @@ def test_an_argument_that_cannot_be_honoured_is_refused_by_name(argument, gepa):
 
 
 def test_every_argument_of_dspys_is_taken_at_its_default(gepa):
-    import inspect
-
     parameters = list(inspect.signature(dspy.GEPA).parameters.values())[1:]
     defaults = {each.name: each.default for each in parameters}
     assert puzzletune.GEPA(metric, **defaults | {"auto": "light", "reflection_lm": "openai/x"})

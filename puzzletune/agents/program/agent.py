@@ -51,7 +51,7 @@ class ProgramAgent(Agent):
         """With `texts_are_files`, the program gets only the arm's files, and not its prompts."""
         self.program, self._texts_are_files = program, texts_are_files
         self._context = copy_context()  # It holds the caller's `dspy.context`.
-        self._idle_rollouts = 0
+        self._idle_rollouts, self._made_calls = 0, False
 
     def describe(self) -> dict[str, Any]:
         return {"agent": PROGRAM, "model": self.program.name} | {
@@ -100,6 +100,7 @@ class ProgramAgent(Agent):
             return _failed(calls, calls.ending, _LIMITS[calls.ending], details)
         if error := result.exception():
             return _crashed(calls, error)
+        self._made_calls |= calls.count > 0
         if not (session.spend.calls or calls.unseen):
             self._book_idle(calls)
         if isinstance(output := result.result(), Grade):
@@ -111,7 +112,7 @@ class ProgramAgent(Agent):
         """It may have called a model in a way that no hook sees, such as by a child process."""
         _book_unseen(calls, _NO_CALL)
         self._idle_rollouts += 1
-        ever_seen = calls.session.models.ledger.by_role["agent"].known_usd > 0
+        ever_seen = self._made_calls or calls.session.models.ledger.by_role["agent"].known_usd
         if calls.cap and self._idle_rollouts >= _IDLE_ROLLOUTS and not ever_seen:
             raise cannot_keep(calls.cap, _NO_CALL)
 
