@@ -139,6 +139,14 @@ def test_an_error_in_a_predictors_feedback_takes_no_score(gepa):
     assert optimizer.result.baseline_rate == 0.5
 
 
+def test_a_predictors_own_lm_is_used_and_not_copied(gepa, server):
+    program = TwoSteps()
+    program.restate.lm = lm_of(server, "small")
+    tuned = gepa(max_metric_calls=2).compile(program, trainset=EXAMPLES[:2], valset=EXAMPLES[2:4])
+    assert tuned.restate is not program.restate and tuned.restate.lm is program.restate.lm
+    assert {"small", "scripted"} <= {request.model for request in server.requests}
+
+
 def test_a_score_out_of_range_names_the_remedy(gepa):
     with pytest.raises(puzzletune.InputError, match="`perfect_score`"):
         gepa(lambda gold, pred, trace: 7).compile(TwoSteps(), **SETS)

@@ -1,7 +1,9 @@
 """A `dspy.Module` as a program. Its texts are the instructions of its predictors."""
 
+import copy
 import inspect
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
@@ -41,6 +43,7 @@ class ModuleProgram(Program):
             "program_settings": digest(as_json(_settings(module))),
         }
         self._copy_with = lru_cache(_KEPT_COPIES)(self._copy_and_names)
+        self._copying = threading.Lock()
 
     @property
     def own_texts(self) -> Prompts:
@@ -58,8 +61,14 @@ class ModuleProgram(Program):
             raise InputError(f"Two texts are for the predictor `{twice}`. Keep one.")
 
     def with_texts(self, texts: Prompts) -> Any:
-        """A copy of the module, which holds nothing of puzzletune."""
-        module = self.module.deepcopy()
+        """A copy of the module, which holds nothing of puzzletune.
+
+        It shares the module's LMs, whose histories may hold thousands of calls.
+        """
+        try:
+            module = copy.deepcopy(self.module, {id(lm): lm for lm in _lms(self.module)})
+        except Exception:  # DSPy's own way shares whatever cannot be copied.
+            module = self.module.deepcopy()
         predictors = dict(module.named_predictors())
         for name, text in texts.items():
             predictor = predictors[self._predictor_for(name, texts)]
@@ -86,7 +95,8 @@ class ModuleProgram(Program):
     @contextmanager
     def recording(self, texts: Prompts, execution: Execution) -> Iterator[Any]:
         """The module with these texts, whose calls are then steps, and in `dspy.settings.trace`."""
-        module, execution.calls.steps.predictors = self._copy_with(tuple(texts.items()))
+        with self._copying:
+            module, execution.calls.steps.predictors = self._copy_with(tuple(texts.items()))
         with dspy.context(trace=[]):
             yield module
 
