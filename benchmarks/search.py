@@ -63,9 +63,10 @@ PARTS = {
     "banking": (BANKING, OURS | {name: RIVALS[name] for name in PEERS} | AT_LENGTH),
     "habits": (SHAPES, OURS | RIVALS),
     "tables": (TABLES, {"ours": {}, "append-all": RIVALS["append-all"]} | AT_LENGTH),
-    "stages": (KINDS, {"ours": {}, "optuna": {"strategy": "optuna"}} | RIVALS),
+    "stages": (KINDS, {"ours": {}} | RIVALS),
 }
 """The rows and the columns of each table."""
+SEEDS = {"facts": 20, "banking": 5, "habits": 30, "tables": 10, "stages": 10, "levers": 10}
 
 
 @cache
@@ -109,19 +110,22 @@ def cases_of(part: str) -> list[Case]:
     return [Case(world, **column) for world in worlds for column in columns.values()]
 
 
-def measure(options: argparse.Namespace, parts: list[str]) -> Results:
+def measure(options: argparse.Namespace, part: str) -> Results:
     files = Files(options.trials, options.proposals, options.edits, options.banking)
-    seeds, cache_file = range(options.first_seed, options.first_seed + options.seeds), options.cache
+    cache_file, first = options.cache, options.first_seed
     known = json.loads(cache_file.read_text()) if cache_file and cache_file.exists() else {}
     results: Results = {}
     with ProcessPoolExecutor(options.processes) as pool:
-        for case in dict.fromkeys(case for part in parts for case in cases_of(part)):
-            if (key := f"{tuple(case)} {seeds}") not in known:
-                known[key] = list(pool.map(partial(simulate, files, case), seeds))
-                if cache_file:
-                    cache_file.write_text(json.dumps(known))
-            results[case] = [Outcome(*outcome) for outcome in known[key]]
-            print(key, with_interval([run.truth for run in results[case]]), file=sys.stderr)
+        for case in cases_of(part):
+            own = known.setdefault(str(tuple(case)), {})
+            seeds = list(map(str, range(first, first + (options.seeds or SEEDS[part]))))
+            missing = [seed for seed in seeds if seed not in own]
+            outcomes = pool.map(partial(simulate, files, case), map(int, missing))
+            own |= dict(zip(missing, outcomes, strict=True))
+            if cache_file:
+                cache_file.write_text(json.dumps(known))
+            results[case] = [Outcome(*own[seed]) for seed in seeds]
+            print(*case, with_interval([run.truth for run in results[case]]), file=sys.stderr)
     return results
 
 
@@ -135,7 +139,7 @@ def with_interval(values: list[float], sign: str = "") -> str:
 def table(*rows: list[str]) -> None:
     for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]):
         print(f"| {' | '.join(row)} |")
-    print()
+    print(flush=True)
 
 
 def print_part(part: str, results: Results) -> None:
@@ -167,7 +171,7 @@ if __name__ == "__main__":
     for name in ("trials", "proposals", "edits", "--banking"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--only", action="append", choices=[*PARTS, "levers"])
-    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--seeds", type=int, help="how many; each table has its own default")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument(
@@ -175,6 +179,6 @@ if __name__ == "__main__":
     )
     options = parser.parse_args()
     parts = options.only or [p for p in (*PARTS, "levers") if options.banking or p != "banking"]
-    results = measure(options, parts)
     for part in parts:
+        results = measure(options, part)
         print_levers(results) if part == "levers" else print_part(part, results)
