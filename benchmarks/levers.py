@@ -5,7 +5,10 @@ from unittest.mock import patch
 
 LEVERS = {
     "drafting from keys": ("Banking77, reads keys", ("schedule.draft_size", lambda state: 0)),
-    "preferring new tasks that may fail": ("Banking77", ("task_choice._PROMISE_EXPONENT", 0)),
+    "preferring new tasks that may fail": (
+        "100 facts, some wrong",
+        ("task_choice._promise", lambda state, rules: 1.0),
+    ),
     "retrying failed tasks": ("40 hidden facts", ("task_choice._MOST_RETRIES", 0)),
     "support from failures": ("60 tasks", ("evidence._support", lambda *evidence: 0)),
     "seeing through phrasings": ("60 tasks", ("rules.topics", list)),

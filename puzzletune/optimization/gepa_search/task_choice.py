@@ -28,13 +28,14 @@ _UNTRIED = 6
 """All untried tasks together weigh as much as this many of them would."""
 _UNTRIED_SHARE = 0.1
 """Or as this share of all tasks, so that rules are not fitted to a few rows of a large table."""
-_RECENT_TASKS = 24
+_RECENT_TASKS = 32
 _FULL_YIELD = 0.15
 """If this share of the recent new tasks led to a fact, all rollouts go to new tasks."""
-_PROMISE_EXPONENT = 3
 _FIRST_RETRIES, _FOLLOW_UP = 8, 4
 _HOPEFUL = 0.5
 """In log-odds. Habits that mend their own tasks so well may be facts, which more retries show."""
+_WORTH = 2
+"""A failure on a new task is worth this many on old ones, which may be beyond mending."""
 _MOST_RETRIES = 0.4
 _SUSPICIOUS_STREAK = 8
 
@@ -87,16 +88,19 @@ def _to_retry(state: SearchState, rules: RuleSet) -> list[int]:
 
 def _retry_share(state: SearchState, found: float) -> float:
     """High at first. Then it grows as facts fail to mend their tasks, or fewer are `found`."""
-    retried_tasks = sum(len(own) > 1 for own in state.by_task.values())
-    hopeful = any(effect > _HOPEFUL for effect, _ in state.estimates.mending.values())
-    if retried_tasks < _FIRST_RETRIES * (_FOLLOW_UP if hopeful else 1):
+    estimates, retried = state.estimates, sum(len(own) > 1 for own in state.by_task.values())
+    hopeful = any(
+        effect > _HOPEFUL and estimates.kinds.count(kind) > len(estimates.facts)
+        for kind, (effect, _) in estimates.mending.items()
+    )
+    if retried < _FIRST_RETRIES * (_FOLLOW_UP if hopeful else 1):
         return _MOST_RETRIES
     mended = []
-    for rule in state.estimates.facts:
-        for name in state.book.rules[rule].sources:
-            retried = (seen for seen in state.by_task.get(name, ()) if rule in seen.rules)
-            mended += [seen.passed for seen in itertools.islice(retried, 1)]
-    return min(_MOST_RETRIES, max(0.0, mended.count(False) / (len(mended) + 1) - found))
+    for rule in estimates.facts:
+        own = (state.by_task.get(name, ()) for name in state.book.rules[rule].sources)
+        mended += [seen.passed for each in own for seen in each if rule in seen.rules][:1]
+    missed = mended.count(False) / (len(mended) + 1)
+    return min(_MOST_RETRIES, max(0.0, missed - _WORTH * found))
 
 
 def _facts_by_new_task(state: SearchState) -> float:
@@ -117,7 +121,7 @@ def _promise(state: SearchState, rules: RuleSet) -> Array:
     rates = {kind: (sum(each) + usual) / (len(each) + 1) for kind, each in misses.items()}
     failing: Array = np.array([rates.get(task.label or task.family, usual) for task in state.tasks])
     untouched: Array = 1 - estimates.scopes[list(rules & estimates.facts)].max(0, initial=0)
-    return (failing * untouched + 0.01) ** _PROMISE_EXPONENT
+    return failing * untouched + 0.001
 
 
 def passing_streak(state: SearchState) -> int:
