@@ -1,36 +1,28 @@
-"""Model calls that are metered, retried, abandoned on time, and never paid for twice."""
+"""The models of a job, and sessions whose calls are metered and never paid for twice."""
 
 import copy
 import math
-import random
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from puzzletune.core.console import say, warn
 from puzzletune.core.digest import digest
-from puzzletune.core.errors import InputError, OutOfMoney, OutOfTime, ProviderError, ProviderFault
+from puzzletune.core.errors import InputError, OutOfMoney, OutOfTime, ProviderFault
 from puzzletune.core.model import Message, ModelSpec, ModelTraits, Reply, Spend
-from puzzletune.core.stop import POLL_SECONDS, Stop
-from puzzletune.models.calls import Call, Try
-from puzzletune.models.exchange import Exchange
+from puzzletune.core.stop import Stop
+from puzzletune.models.calls import Call
 from puzzletune.models.failures import Failure, raise_unless_passing
+from puzzletune.models.in_flight import InFlight
 from puzzletune.models.journal import Journal
-from puzzletune.models.provider import CallFailed, Provider
+from puzzletune.models.provider import Provider
+from puzzletune.models.retries import Retrying
 from puzzletune.models.usage import estimate_tokens
 from puzzletune.store.checkpoint import Usage
 from puzzletune.store.ledger import Ledger
 
-_LONGEST_BACKOFF = 60.0
-_LONGEST_RETRY_AFTER = 900.0
-_TRIES_TO_FIND_THE_SERVER = 3
-_SHORTEST_HANG = 60.0
 _TOLERATED_STALL = 0.1
 """A rollout that times out after losing more of its time to the provider gets no score."""
 
@@ -42,7 +34,7 @@ class Models:
         self.ledger, self.stop = ledger, stop
         self.request_timeout, self.retries = request_timeout, retries
         self._providers: dict[object, Provider] = {}
-        self._in_flight: dict[Future[None], Exchange] = {}
+        self._in_flight = InFlight()
 
     def provider(self, spec: ModelSpec) -> Provider:
         key, make = (spec.model_dump_json(), spec.client), spec.client or Provider
@@ -69,47 +61,16 @@ class Models:
     ) -> "MeteredSession":
         return MeteredSession(self, journal, time_limit, cost_limit)
 
-    def in_background(self, call: Callable[[], None], exchange: Exchange) -> None:
-        """On a thread of its own, which books the cost even if nobody waits any more."""
-        over: Future[None] = Future()
-
-        def work() -> None:
-            try:
-                call()
-            finally:
-                over.set_result(None)
-                del self._in_flight[over]
-
-        self._in_flight[over] = exchange
-        threading.Thread(target=work, daemon=True).start()
+    @property
+    def retrying(self) -> Retrying:
+        return Retrying(self.stop, self._in_flight, self.request_timeout, self.retries)
 
     @property
     def calls_in_flight(self) -> int:
         return len(self._in_flight)
 
     def settle(self, seconds: float, *, of_silence: bool = False) -> None:
-        """Wait for the calls in flight, so that their replies are kept and their costs booked.
-
-        With `of_silence`, the seconds begin again with each piece of a reply that is streamed.
-        A KeyboardInterrupt ends the wait, and is not raised again.
-        """
-        deadline = time.monotonic() + seconds
-        with suppress(KeyboardInterrupt):
-            if open_calls := wait(self._in_flight.copy(), POLL_SECONDS).not_done:
-                say(
-                    f"Waiting up to {seconds:.0f}s{' of silence' * of_silence} for "
-                    f"{len(open_calls)} model calls in flight, which are paid for. "
-                    "Press Ctrl-C to leave without them."
-                )
-            while self._in_flight and (left := deadline - time.monotonic()) > 0:
-                wait(self._in_flight.copy(), min(left, POLL_SECONDS))
-                for exchange in self._in_flight.copy().values() if of_silence else ():
-                    deadline = max(deadline, exchange.last_event + seconds)
-        if unanswered := sum(not call.done() for call in self._in_flight.copy()):
-            warn(
-                f"{unanswered} model calls were left unanswered. "
-                "The totals here lack them, and the next run in this folder books an estimate."
-            )
+        self._in_flight.settle(seconds, of_silence=of_silence)
 
 
 class MeteredSession:
@@ -187,6 +148,9 @@ class MeteredSession:
     def seconds_left(self) -> float:
         return self._time_limit - self.seconds
 
+    def note_stall(self, seconds: float) -> None:
+        self._stalled += seconds
+
     def check_time(self) -> None:
         if self.seconds_left > 0:
             return
@@ -218,7 +182,7 @@ class MeteredSession:
             store=partial(self.journal.add, request),
         )
         try:
-            reply = self._note(self._with_retries(call))
+            reply = self._note(self.models.retrying.reply_to(call, self))
         finally:
             for attempt in call.tries:
                 call.leave(attempt)
@@ -228,7 +192,7 @@ class MeteredSession:
         """Makes the cost of this work, and of the job, unknown. `sign` is what the agent did."""
         with self._counting:
             self.spend.unpriced_calls += 1
-        self.models.ledger.charge_unseen(agent, sign)
+        self.models.ledger.charge_unseen("agent", agent, sign)
 
     def _priced(self, reply: Reply, spec: ModelSpec) -> Reply:
         """The reply, unless its cost is unknown and there is a cap to keep."""
@@ -293,74 +257,6 @@ class MeteredSession:
             nearly_full=provider.nearly_fill(size),
             remedy_without_tools=provider.remedy_without_tools,
         )
-
-    def _with_retries(self, call: Call) -> Reply:
-        models, provider = self.models, call.provider
-        while not call.reply.done():  # An earlier try may have answered during the pause.
-            models.stop.check()
-            models.ledger.check()
-            attempt = call.new_try(models.request_timeout)
-            models.in_background(partial(call.make, attempt), attempt.exchange)
-            if not (failure := self._await(call, attempt)):
-                break
-            self.raise_unless_passing(failure, call.role, provider, call.messages)
-            try:
-                self._pause_or_give_up(call, failure)
-            finally:
-                self._stalled += time.monotonic() - attempt.began
-        return call.reply.result()
-
-    def _pause_or_give_up(self, call: Call, failure: Failure) -> None:
-        models, provider, name = self.models, call.provider, call.provider.spec.name
-        tries = len(call.tries)
-        backoff = min(2.0 ** (tries - 1), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
-        pause = (
-            max(backoff, failure.least_wait) if failure.retry_after is None else failure.retry_after
-        )
-        last = tries > models.retries or pause >= min(self.seconds_left, _LONGEST_RETRY_AFTER)
-        lost = failure.no_server and not provider.answered
-        if lost and (last or tries >= _TRIES_TO_FIND_THE_SERVER):
-            raise ProviderError(
-                f"No model server answers for {name}: {failure.text}\nCheck your connection "
-                "and --api-base, which most servers want to end in /v1."
-            )
-        if last:
-            raise ProviderFault(f"{name} failed {tries} times: {failure.text}")
-        if tries == 3:
-            warn(f"{name} is failing; still trying. {failure.text}")
-        models.stop.sleep(pause)
-
-    def _await(self, call: Call, attempt: Try) -> Failure | None:
-        """Wait until this try fails or falls silent. None means that some try has the reply."""
-        timeout = self.models.request_timeout
-        awaited: list[Future[Any]] = [call.reply, attempt.over]
-        while not any(future.done() for future in awaited):
-            self.models.stop.check()
-            if self.seconds_left <= 0:
-                return self._at_the_deadline(call, attempt)
-            silence = time.monotonic() - max(each.exchange.last_byte for each in call.tries)
-            # Under a cap that cannot pay for both, waiting on is better than asking again.
-            if silence >= timeout and call.leave(attempt, if_affordable=True):
-                return Failure(f"no reply in {timeout:g}s (`request_timeout`)")
-            wait(awaited, min(self.seconds_left, POLL_SECONDS), FIRST_COMPLETED)
-        if call.reply.done():
-            return None
-        try:
-            attempt.over.result()
-        except CallFailed as failed:
-            return failed.failure
-        return None
-
-    def _at_the_deadline(self, call: Call, attempt: Try) -> Failure | None:
-        """Raises OutOfTime if the model was at work, since the time was then the agent's own."""
-        silence = time.monotonic() - attempt.exchange.last_event
-        hangs = silence > max(_SHORTEST_HANG, 2 * call.provider.slowest_reply)
-        if hangs or not (self.spend.calls or attempt.exchange.events):
-            # This gives no score. Should the reply still come, a resume finds it in the journal.
-            return Failure("no reply before the rollout's time ran out")
-        if call.cancel():
-            self.check_time()
-        return None
 
 
 def _unknown_prices(cap: str, spec: ModelSpec) -> InputError:

@@ -42,7 +42,7 @@ class Ledger:
         self.models: set[str] = set()
         """Those that have ever answered in this folder."""
         self.unseen: dict[str, str] = {}
-        """The agents that may have spent outside a session, each with what it was seen to do."""
+        """The agents and graders that may have spent outside a session, and what each did."""
         self._histories: defaultdict[str, _History] = defaultdict(_History)
         self._held: list[float] = []
         self._path, self._reserve = folder / LEDGER, folder / _RESERVE
@@ -65,9 +65,9 @@ class Ledger:
         cache = {"cache_tokens": cache_tokens} if any(cache_tokens) else {}
         self._enter(entry | cache | ({"estimated": True} if estimated else {}))
 
-    def charge_unseen(self, agent: str, sign: str) -> None:
+    def charge_unseen(self, role: str, spender: str, sign: str) -> None:
         """Books a cost that nobody saw, which makes the total unknown."""
-        self._enter({"role": "agent", "model": agent, "cost_usd": None, "unseen": sign})
+        self._enter({"role": role, "model": spender, "cost_usd": None, "unseen": sign})
 
     @contextmanager
     def in_flight(self, role: str, model: str, input_tokens: int) -> Iterator[None]:

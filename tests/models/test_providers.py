@@ -158,7 +158,7 @@ def test_a_hanging_call_is_given_up_and_its_late_bill_counts(caller, server):
 def test_at_the_deadline_a_hang_is_told_from_a_model_at_work(
     server, tmp_path, monkeypatch, shortest_hang, ending
 ):
-    monkeypatch.setattr("puzzletune.models.client._SHORTEST_HANG", shortest_hang)
+    monkeypatch.setattr("puzzletune.models.retries._SHORTEST_HANG", shortest_hang)
     caller, release = Caller("openai/scripted", server, tmp_path), threading.Event()
     session = caller.session()
     caller.ask(Say("quick"), session=session)

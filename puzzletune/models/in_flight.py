@@ -1,0 +1,57 @@
+"""The model calls that are under way. They are paid for, whether or not anyone still waits."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+
+from puzzletune.core.console import say, warn
+from puzzletune.core.stop import POLL_SECONDS
+from puzzletune.models.exchange import Exchange
+
+
+class InFlight:
+    def __init__(self) -> None:
+        self._calls: dict[Future[None], Exchange] = {}
+
+    def start(self, call: Callable[[], None], exchange: Exchange) -> None:
+        """On a thread of its own, which books the cost even if nobody waits any more."""
+        over: Future[None] = Future()
+
+        def work() -> None:
+            try:
+                call()
+            finally:
+                over.set_result(None)
+                del self._calls[over]
+
+        self._calls[over] = exchange
+        threading.Thread(target=work, daemon=True).start()
+
+    def __len__(self) -> int:
+        return len(self._calls)
+
+    def settle(self, seconds: float, *, of_silence: bool = False) -> None:
+        """Wait for the calls in flight, so that their replies are kept and their costs booked.
+
+        With `of_silence`, the seconds begin again with each piece of a reply that is streamed.
+        A KeyboardInterrupt ends the wait, and is not raised again.
+        """
+        deadline = time.monotonic() + seconds
+        with suppress(KeyboardInterrupt):
+            if open_calls := wait(self._calls.copy(), POLL_SECONDS).not_done:
+                say(
+                    f"Waiting up to {seconds:.0f}s{' of silence' * of_silence} for "
+                    f"{len(open_calls)} model calls in flight, which are paid for. "
+                    "Press Ctrl-C to leave without them."
+                )
+            while self._calls and (left := deadline - time.monotonic()) > 0:
+                wait(self._calls.copy(), min(left, POLL_SECONDS))
+                for exchange in self._calls.copy().values() if of_silence else ():
+                    deadline = max(deadline, exchange.last_event + seconds)
+        if unanswered := sum(not call.done() for call in self._calls.copy()):
+            warn(
+                f"{unanswered} model calls were left unanswered. "
+                "The totals here lack them, and the next run in this folder books an estimate."
+            )
