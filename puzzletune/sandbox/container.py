@@ -19,6 +19,7 @@ from puzzletune.core.errors import SandboxError, SandboxFault
 from puzzletune.core.sandbox import LENT_PYTHON, SMALLEST, WORKSPACE, Sandbox, SandboxSpec
 from puzzletune.core.stop import Stop
 from puzzletune.sandbox.engine import ENGINE_ERRORS, Engine, explain, own_image
+from puzzletune.sandbox.hosts import HOST_NAME, LOOPBACK, host_names, hosts_bind, rewrite_hosts
 from puzzletune.sandbox.image import ImageConfig, ImageSandbox
 from puzzletune.sandbox.link import ChannelLink
 from puzzletune.sandbox.pipe import INIT_ARGUMENTS, NOBODY, PipeSandbox
@@ -33,7 +34,6 @@ _ROOT_RIGHTS = [
 ]
 """What tasks are written for: Docker's default, less raw sockets, devices and file capabilities."""
 _NETWORKS = {True: "bridge", False: "none"}
-_HOST_NAME = "sandbox"
 _FRAME_HEADER = struct.Struct(">BxxxI")
 _CGROUP_REMEDY = "A rootless engine needs cgroup v2 with that controller delegated to your user."
 
@@ -107,6 +107,8 @@ class DockerBackend:
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 stream = api.attach_socket(container, params=streams)
                 api.start(container)
+                if spec.image and self._engine.copies_hosts:
+                    rewrite_hosts(api, container, spec)
                 if task_image:
                     services.start(task_image.services, partial(self._beside, container, spec))
             except ENGINE_ERRORS as error:
@@ -154,14 +156,14 @@ class DockerBackend:
     def _create(self, spec: SandboxSpec, services: Services) -> str:
         api = self._client.api
         binds = [f"{path}:{inside}:ro" for inside, path in spec.mounts.items()]
-        names = []
+        if not spec.image and self._engine.copies_hosts and self._engine.is_local:
+            binds.append(hosts_bind())
         if spec.task_image:
             binds.append(f"{self._python_volume}:{LENT_PYTHON}:ro")
             binds += services.binds(spec.task_image.storage)
-            names = [_HOST_NAME, *spec.task_image.host_names]
         host_config = api.create_host_config(
             network_mode=_NETWORKS[spec.network],
-            extra_hosts=dict.fromkeys(names, "127.0.0.1") or None,
+            extra_hosts=dict.fromkeys(host_names(spec), LOOPBACK) if spec.task_image else None,
             **self._limits(spec),
             cap_drop=["ALL"],
             cap_add=_ROOT_RIGHTS if spec.task_image else _FILE_RIGHTS if spec.image else [],
@@ -180,7 +182,7 @@ class DockerBackend:
             command=INIT_ARGUMENTS,
             user="0:0" if spec.image else f"{NOBODY}:{NOBODY}",
             working_dir=spec.workdir,
-            hostname=_HOST_NAME,
+            hostname=HOST_NAME,
             labels=self._labels,
             stdin_open=True,  # Closes with our connection, even if we are killed.
             host_config=host_config,

@@ -61,6 +61,9 @@ class Engine:
             ) from None
         self.cpus: int = info["NCPU"]
         self.is_podman = any("Podman" in part["Name"] for part in version.get("Components", []))
+        self.copies_hosts = self.is_podman and version["Version"].startswith(("3.", "4."))
+        """Whether it puts this machine's /etc/hosts into a container."""
+        self.is_local = self.client.api.base_url == "http+docker://localhost"
         self.unenforced = [name for key, name in _LIMITS.items() if not info.get(key, True)]
         """The settings that the engine says it cannot enforce."""
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from puzzletune.core.sandbox import TaskImage
 from puzzletune.core.stop import Stop
 from puzzletune.sandbox.choose import choose_backend
 from puzzletune.sandbox.conformance import SPEC, SandboxConformance, output
@@ -42,6 +43,17 @@ def test_the_limits_hold_and_the_sandbox_survives_them(podman):
         assert (filled.count("No space left"), filled.count("Read-only")) == (3, 1)
         assert int(output(box, "grep CapBnd /proc/self/status").split()[1], 16) == 0
         assert output(box, "cat /sys/fs/cgroup/{,pids/}pids.max 2>/dev/null") == "64"
+
+
+@pytest.mark.skipif(not IMAGE, reason="PUZZLETUNE_TEST_PODMAN_IMAGE names no image")
+@pytest.mark.parametrize(
+    "own", [{}, {"image": IMAGE}, {"image": IMAGE, "task_image": TaskImage(host_names=("db",))}]
+)
+def test_the_sandbox_sees_none_of_the_hosts_names(podman, own):
+    with podman.open(replace(SPEC, **own), Stop()) as box:
+        names = output(box, "cat /etc/hosts").split()
+    services = ["db"] * ("task_image" in own)
+    assert names == ["127.0.0.1", "localhost", "sandbox", *services, "::1", "localhost"]
 
 
 def test_a_killed_harness_leaves_no_container(podman):
