@@ -39,10 +39,19 @@ def is_secret_name(name: str) -> bool:
 
 def holds_own_key(text: str) -> bool:
     """Whether it holds the value of one of the user's variables that is named like a key."""
-    values = (value.strip() for name, value in os.environ.items() if is_secret_name(name))
+    return any(key in text for key in _own_keys())
+
+
+def without_own_keys(text: str) -> str:
+    for key in _own_keys():
+        text = text.replace(key, "[hidden]")
+    return text
+
+
+def _own_keys() -> Iterator[str]:
+    values = (os.environ[name].strip() for name in os.environ if is_secret_name(name))
     # Short values, words and paths are settings or stand-ins, and may occur in any text.
-    keys = (v for v in values if len(v) >= 16 and re.search(r"\d", v) and not v.startswith("/"))
-    return any(key in text for key in keys)
+    return (v for v in values if len(v) >= 16 and re.search(r"\d", v) and not v.startswith("/"))
 
 
 def holds_key(text: str) -> bool:

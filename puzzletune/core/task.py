@@ -62,6 +62,9 @@ class GradingContext(Protocol):
     def session(self, journal: Path) -> Session:
         """For calls of the judge. Their replies are kept in the file `journal`."""
 
+    def watching(self, name: str, version: str) -> AbstractContextManager[None]:
+        """Goes around grading code that may pay for something outside a session."""
+
 
 class Stage(Protocol):
     """One of several parts of a task, which are done in turn in one sandbox and graded there."""
@@ -100,6 +103,11 @@ class Task(ABC):
     """
     environment: Mapping[str, Any] = MappingProxyType({})
     """Changes to the SandboxSpec of its sandboxes, such as `image` or `memory_mb`."""
+    metered: ClassVar[bool] = False
+    """True if a `grade` of your own pays for nothing outside `context.session`.
+
+    Else a connection or process of its own makes the job's cost unknown.
+    """
     kind: ClassVar[str] = "plugin"
     """A label for listings."""
     source: Path | None = None

@@ -74,6 +74,11 @@ def counting_notes(
                 f"The provider refused {count(refused, 'rollout')} of {name}, on tasks that it "
                 "answered in other rollouts. Each counts as a failure."
             )
+    if comparisons and (repeated := comparisons[0].repeated_tasks):
+        yield (
+            f"Repeated questions: {repeated:,}. A verdict counts each as another run of the same "
+            "task. Each arm's own figures count it as a task."
+        )
     for result in comparisons:
         if result.copies:
             yield (

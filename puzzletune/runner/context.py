@@ -13,6 +13,7 @@ from puzzletune.core.sandbox import Sandbox, SandboxSpec
 from puzzletune.core.stop import Stop
 from puzzletune.core.task import Attempt, Task
 from puzzletune.models.client import Models
+from puzzletune.runner.unseen_calls import watched_grader
 from puzzletune.sandbox.backend import Backend, open_sandbox
 from puzzletune.store.workspace import unchanged_put_back, workspace_files
 
@@ -48,6 +49,16 @@ class RolloutContext:
     def session(self, journal: Path) -> Session:
         return self.models.session(journal)
 
+    def watching(self, name: str, version: str) -> AbstractContextManager[None]:
+        return watched_grader(name, version, self.models.ledger)
+
+    def grade_as_it_is(self, task: Task, attempt: Attempt) -> Grade:
+        """In the attempt's own sandbox, if it has one. A `grade` that a user wrote is watched."""
+        if task.metered or task.grade.__module__.startswith("puzzletune."):
+            return task.grade(attempt, self)
+        with self.watching(type(task).__name__, task.grade.__module__):
+            return task.grade(attempt, self)
+
     def grade(self, task: Task, attempt: Attempt, unchanged: Sequence[str] = ()) -> Grade:
         """From the attempt's stored files, in a fresh sandbox if the task asks for one.
 
@@ -55,8 +66,8 @@ class RolloutContext:
         """
         with unchanged_put_back(attempt.folder, task, unchanged):
             if task.verification == "files":
-                return task.grade(attempt, self)
+                return self.grade_as_it_is(task, attempt)
             with self.sandbox(**task.environment) as sandbox:
                 for path, file in workspace_files(attempt.folder).items():
                     sandbox.put({path: file.read_bytes()})
-                return task.grade(replace(attempt, sandbox=sandbox), self)
+                return self.grade_as_it_is(task, replace(attempt, sandbox=sandbox))

@@ -41,6 +41,7 @@ from puzzletune.store.rollout import (
     Rollout,
     finished_work,
     keep_work,
+    question_digest,
     read_steps,
     replies_digest,
 )
@@ -91,6 +92,7 @@ def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
         task=slot.task.name,
         arm=slot.arm.name,
         run=slot.run,
+        question_digest=question_digest(slot.task),
         finished_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
     )
     write_json(slot.folder / GRADE, rollout)
@@ -139,7 +141,7 @@ def _run_agent(
         sandbox.catch_up()
         if task.verification == "live_sandbox" and not grade:  # Collecting ends every process.
             attempt = Attempt(folder, steps_of(run.trajectory), run.ended, sandbox=real)
-            grade = task.grade(attempt, context)
+            grade = context.grade_as_it_is(task, attempt)
         stop.delay = math.inf
         try:
             not_kept = real.collect(folder / WORKSPACE_COPY, task.deliverables)

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from puzzletune.core.records import Stored
 from puzzletune.core.text import count
-from puzzletune.stats.copies import SharedTasks, repeat_themselves
+from puzzletune.stats.copies import SharedTasks, repeat_themselves, repeated_tasks
 from puzzletune.stats.inference import (
     ALPHA,
     TIE,
@@ -75,6 +75,8 @@ class Comparison(Stored):
     """Most rollouts of one arm were over before most of the other's began."""
     copies: bool = False
     """The arms repeat themselves, so a task's runs count as one, also on these tasks."""
+    repeated_tasks: int = 0
+    """Tasks that ask the same as another. They count as its further runs, and not in `tasks`."""
     one_answer: bool = False
     """The challenger gives one answer to nearly every task, so no gain of its is `improved`."""
     unscored: int = 0
@@ -108,11 +110,14 @@ def compare_all(
     """Each arm against the first. `tests` is how many prompts have met these tasks in turn."""
     scored: defaultdict[str, dict[str, list[Rollout]]] = defaultdict(dict)
     unscored: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for rollout in sorted(rollouts, key=lambda rollout: rollout.run):
+    rollouts = sorted(rollouts, key=lambda rollout: (rollout.run, rollout.task))
+    repeated = repeated_tasks(rollouts)
+    for rollout in rollouts:
+        task = repeated.get(rollout.task, rollout.task)
         if rollout.score is None:
-            unscored[rollout.arm][rollout.task] += 1
+            unscored[rollout.arm][task] += 1
         else:
-            scored[rollout.arm].setdefault(rollout.task, []).append(rollout)
+            scored[rollout.arm].setdefault(task, []).append(rollout)
     comparisons = tests * max(1, sum(arm not in mocks for arm in arms[1:]))
     results = []
     for arm in arms[1:]:
@@ -132,7 +137,8 @@ def compare_all(
         )
         costs = [] if mock else _costs(shared)
         cost = cost_verdict(_counted_once(costs) if copies else costs, comparisons)
-        results.append(result.model_copy(update={"cost": cost, "ran_apart": _ran_apart(shared)}))
+        update = {"cost": cost, "ran_apart": _ran_apart(shared), "repeated_tasks": len(repeated)}
+        results.append(result.model_copy(update=update))
     return results
 
 

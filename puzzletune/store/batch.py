@@ -41,6 +41,11 @@ class TaskEntry(Stored):
     key_digest: str
     read_with: dict[str, str] = Field({}, exclude_if=lambda settings: not settings)
 
+    @property
+    def question_digest(self) -> str | None:
+        """Stands in for that of a row's rollouts, which earlier releases did not store."""
+        return f"{self.files_digest}-{self.key_digest}" if self.kind == "row" else None
+
     @classmethod
     def of(cls, task: Task) -> "TaskEntry":
         files = dict(seed_digests(task))
@@ -237,13 +242,15 @@ class Batch:
         """Every stored rollout, scored or not. Safe while a job is writing to the folder."""
         for arm, entry in self.manifest.arms.items():
             begun = {path.name for path in (self.folder / entry.folder).glob("*")}
-            for task in self.manifest.tasks:
+            for task, known in self.manifest.tasks.items():
                 if task not in begun:  # A search tries each arm on a few of many tasks.
                     continue
                 paths = self.task_folder(arm, task).glob(f"run-*/{GRADE}")
                 for path in sorted(paths, key=lambda path: (len(str(path)), path)):
                     if rollout := read_if_intact(path, Rollout):
-                        yield rollout.model_copy(update={"arm": arm, "task": task})
+                        question = rollout.question_digest or known.question_digest
+                        update = {"arm": arm, "task": task, "question_digest": question}
+                        yield rollout.model_copy(update=update)
 
     def scored(self) -> list[Rollout]:
         return [rollout for rollout in self.rollouts() if rollout.correct is not None]

@@ -10,7 +10,7 @@ from pydantic import field_validator
 from puzzletune.core.digest import digest
 from puzzletune.core.files import read_if_intact, write_json
 from puzzletune.core.records import FORMAT_VERSION, Ending, Grade, Step, Stored
-from puzzletune.core.task import WORKSPACE_COPY
+from puzzletune.core.task import WORKSPACE_COPY, Task
 from puzzletune.core.trace import steps_of
 from puzzletune.store.workspace import listing_digest
 
@@ -50,6 +50,8 @@ class Rollout(Grade):
     output_tokens: int = 0
     replies_digest: str | None = None
     """Equal for two runs in which the model said the same. None if nothing is known of that."""
+    question_digest: str | None = None
+    """Equal for tasks that ask the same and have one key, as a table's repeated rows do."""
     finished_at: str = ""
     agent_details: dict[str, Any] = {}
     """Figures particular to a kind of agent."""
@@ -95,6 +97,13 @@ def finished_work(rollout_folder: Path, setup: str) -> dict[str, Any]:
         return {}
     listing = listing_digest(rollout_folder, work.facts.get("unchanged_files", ()))
     return work.facts if work.listing in (None, listing) else {}
+
+
+def question_digest(task: Task) -> str | None:
+    if not task.duplicate_key:
+        return None
+    _, key = task.question_and_key or ("", "")
+    return digest({"question": task.duplicate_key, "key": key})
 
 
 def replies_digest(steps: Sequence[Step], answer: str | None, output_tokens: int) -> str | None:

@@ -1,9 +1,13 @@
 """Runs that are copies are counted once, and no more of them are bought."""
 
+import json
+
 import pytest
 
 import puzzletune
+from tests.conftest import read
 from tests.support.server import Say
+from tests.support.tables import write_csv
 
 
 @pytest.fixture
@@ -43,3 +47,24 @@ def test_a_model_that_nearly_does_is_run_in_full_and_counted_once(compare, serve
 def test_runs_that_differ_all_count(compare, server):
     report = compare(lambda row: f"Try {len(server.requests)}.\n")
     assert (len(server.requests), report.comparisons[0].direction) == (120, "improved")
+
+
+@pytest.mark.parametrize("earlier_release", [False, True])
+def test_a_row_that_is_repeated_is_no_further_evidence(cli, job, server, tmp_path, earlier_release):
+    """Each prompt answers one of the two questions, and the table repeats the new one's."""
+    rows = [{"id": f"r{n}", "question": f"Item {min(n, 1)}", "answer": "1"} for n in range(9)]
+    server.script = lambda request: Say(
+        str(int(("New" in request.text) == ("m 1" in request.text)))
+    )
+    for name in ("Old", "New"):
+        (tmp_path / f"{name}.md").write_text(f"{name} prompt.")
+    job |= {"puzzles": write_csv(tmp_path / "t.csv", rows), "agent": "direct", "runs": 1}
+    done = cli("compare", "Old.md", "New.md", "--json", **job, fail_if="not-improved")
+    assert done.code == 3
+    if earlier_release:
+        for path in job["out"].rglob("grade.json"):
+            path.write_text(json.dumps(read(path) | {"question_digest": None}))
+        done = cli("report", job["out"], "--json")
+
+    [result] = done.json["comparisons"]
+    assert (result["verdict"], result["tasks"], result["repeated_tasks"]) == ("no_evidence", 2, 7)

@@ -1,4 +1,4 @@
-"""A plug-in agent's cost is known only if all of its calls go through the session."""
+"""The cost of a user's agent or grader is known only if all of its calls go through a session."""
 
 import asyncio
 import json
@@ -43,6 +43,12 @@ def by_litellm(url):
     from puzzletune.models.provider import litellm
 
     litellm.completion("openai/own", HELLO, api_base=url, api_key="dummy")
+
+
+def by_dspy(url):
+    import dspy
+
+    dspy.LM("openai/own", api_base=url, api_key="dummy", cache=False)("Hello.")
 
 
 def on_a_thread(url):
@@ -149,3 +155,74 @@ def test_a_loop_whose_cost_rail_cannot_be_kept_stops_at_its_first_reply(server, 
     with pytest.raises(puzzletune.InputError, match="`max_cost_usd` cannot be kept"):
         run_loop(tmp_path, agents={"checker": real})
     assert len(server.requests) == 1
+
+
+@pytest.fixture
+def score(server, tmp_path):
+    """Runs the bundled agent under a scorer that does `own(url)`."""
+    server.script, url = lambda request: Say("1"), server.url
+
+    def run(own, metered=False, **settings):
+        def scorer(submission, row):
+            own(url)
+            return True
+
+        scorer.metered, scorer.__name__ = metered, tmp_path.name
+        model = {"model": "openai/scripted", "api_base": url, "out": tmp_path / "out"}
+        return puzzletune.evaluate(puzzles=ROWS, agent="direct", scorer=scorer, **model | settings)
+
+    return run
+
+
+@pytest.mark.parametrize("own", [by_litellm, by_dspy, by_async_sdk, by_a_program])
+def test_a_scorers_own_call_makes_the_total_unknown(score, tmp_path, own):
+    summary = score(own, parallel=1)
+    assert (summary.pass_rate, summary.cost_usd) == (1, None)
+    assert read(tmp_path / "out/report.json")["cost_by_role"] == {"agent": 0.03, "scorer": None}
+
+
+@pytest.mark.parametrize("own", [by_litellm, by_dspy, catching_everything])
+def test_under_a_cap_a_scorer_is_refused_and_the_work_is_kept(score, server, own):
+    with pytest.raises(puzzletune.InputError, match="--max-cost cannot be kept"):
+        score(own, max_cost=5, parallel=1)
+    assert [request.model for request in server.requests] == ["scripted"]
+    assert score(own).pass_rate == 1
+    assert [request.model for request in server.requests].count("scripted") == 3
+
+
+@pytest.mark.parametrize(
+    ("own", "metered"), [(lambda _: None, False), (lambda _: subprocess.run(["true"]), True)]
+)
+def test_a_scorer_that_pays_for_nothing_keeps_its_cap(score, own, metered):
+    assert score(own, metered, max_cost=5).cost_usd == pytest.approx(0.03)
+
+
+@pytest.mark.parametrize(("own", "cost"), [(by_urllib, None), (lambda _: None, 0.01)])
+def test_the_grade_of_a_plugin_task_is_watched_too(server, tmp_path, own, cost):
+    class Mine(puzzletune.Task):
+        name, statement, deliverables = "one", "Say 1.", ("SOLUTION.md",)
+
+        def grade(self, attempt, context):
+            own(server.url)
+            return puzzletune.Grade.of(1, "Right.")
+
+    server.script, Mine.__name__ = lambda request: Say("1"), tmp_path.name
+    model = {"model": "openai/scripted", "api_base": server.url, "out": tmp_path / "out"}
+    assert puzzletune.evaluate(puzzles=[Mine()], agent="direct", **model).cost_usd == cost
+
+
+@pytest.mark.parametrize("caught", [False, True])
+def test_a_key_in_a_scorers_error_is_not_stored(server, tmp_path, monkeypatch, caught):
+    monkeypatch.setenv("JUDGE_API_KEY", key := "dummy-0123456789abcdef")
+
+    def scorer(submission, row):
+        if caught:
+            return 0, f"The judge refused {key}"
+        raise OSError(f"The judge refused {key}")
+
+    server.script = lambda request: Say("1")
+    model = {"model": "openai/scripted", "api_base": server.url, "out": tmp_path / "out"}
+    puzzletune.evaluate(puzzles=ROWS[:1], agent="direct", scorer=scorer, **model)
+    stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert b"refused [hidden]" in stored
+    assert key.encode() not in stored

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,8 +14,9 @@ from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError, ScorerFault
 from puzzletune.core.files import write_atomically
 from puzzletune.core.records import Grade
+from puzzletune.core.secrets import without_own_keys
 from puzzletune.core.task import Attempt, GradingContext
-from puzzletune.core.text import shorten
+from puzzletune.core.text import shorten, without_url_secrets
 from puzzletune.core.time_limit import call_within
 from puzzletune.core.unicode import well_formed
 from puzzletune.core.user_code import described, load_named, version_of
@@ -51,14 +52,17 @@ class OwnScorer:
         if missing:
             return graded(row, "", 0, missing.reason, status=missing.status)
         seconds = context.grading.scorer_timeout or math.inf
-        call = call_within(seconds, context.stop, partial(self.function, submitted, row.cells))
+        is_free = getattr(self.function, "metered", False)
+        with nullcontext() if is_free else context.watching(self.name, self.version):
+            call = call_within(seconds, context.stop, partial(self.function, submitted, row.cells))
         if not call:
             raise ScorerFault(
                 f"{self.name} gave no score in {seconds:g} s. Mend it or raise `scorer_timeout`, "
                 "and run `puzzletune grade`, which calls no model."
             )
         if isinstance(error := call.exception(), Exception | SystemExit):
-            raise ScorerFault(f"{self.name} raised {described(error)}. {_REMEDY}")
+            cause = without_url_secrets(without_own_keys(described(error)))
+            raise ScorerFault(f"{self.name} raised {cause}. {_REMEDY}")
         result = call.result()
         score, feedback = _score_and_feedback(result)
         if score is None:
@@ -66,6 +70,7 @@ class OwnScorer:
                 f"{self.name} returned {result!r:.80}, and not a bool, a score from 0 to 1 or "
                 f"(score, feedback). {_REMEDY}"
             )
+        feedback = without_own_keys(feedback)  # It may quote an error that the scorer caught.
         return graded(row, submitted, score, feedback or f"The scorer gave it {score:g}.")
 
 
