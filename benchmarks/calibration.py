@@ -20,8 +20,9 @@ from typing import NamedTuple
 import numpy as np
 
 from puzzletune.stats.comparison import Comparison, compare_all, compare_scores
-from puzzletune.stats.inference import ALPHA, mean_interval
+from puzzletune.stats.inference import ALPHA
 from puzzletune.stats.power import detectable_gain
+from puzzletune.stats.similar_tasks import rate_interval
 from puzzletune.stats.these_tasks import cost_verdict
 from puzzletune.store.rollout import Rollout
 from puzzletune.store.set_aside import count_refusals
@@ -29,6 +30,7 @@ from puzzletune.store.set_aside import count_refusals
 SIZES = (5, 8, 20, 50)
 REAL_SIZES = (5, 8, 21, 50)
 ARMS = ("old", "new")
+_UNSCORED = Rollout(arm="", task="", run=1, correct=None, score=None, status="", feedback="")
 
 
 class Plan(NamedTuple):
@@ -52,6 +54,8 @@ class World:
     """The share of runs that give the arm's usual reply to the task. The others are drawn anew."""
     bare: bool = False
     """A reply is only a label, so two runs with the same score are alike even by chance."""
+    near_copies: int = 1
+    """Each task comes in this many wordings, on which an arm scores alike."""
     failures_end: str | None = None
     """The status that four in five of the challenger's failures get in place of a score."""
 
@@ -79,6 +83,7 @@ NO_EFFECT = (
     World("nearly repeats itself (90% of runs)", 0.5, copied=0.9),
     World("nearly repeats itself, bare labels", 0.5, copied=0.9, bare=True),
     World("repeats itself in 40% of runs", 0.5, copied=0.4),
+    World("each task in 3 wordings, 1 run", 0.5, (1, 1), near_copies=3),
     World("one-sided refusals", 0.5, failures_end="refused"),
     World("one-sided scorer errors", 0.5, failures_end="scorer_error"),
 )
@@ -157,7 +162,9 @@ def _shares(
         )
         wide = _naively(before, after) if plan.naive else _as_a_report_does([*before, *after])
         narrow = wide.on_these_tasks
-        rate_low, rate_high = mean_interval(list(map(fmean, _by_task(before).values())))
+        means = {task: fmean(runs) for task, runs in _by_task(before).items()}
+        groups = {each.task: each.group for each in before if each.group and not plan.naive}
+        rate_low, rate_high = rate_interval(means, groups)
         outcomes.append(
             (
                 *_calls(wide, world.gain),
@@ -178,22 +185,29 @@ def _rollouts(
     scores = np.where(copied, random.binomial(world.tests, rates) / world.tests, drawn)
     lost = (scores == 0) & (random.random(drawn.shape) < 0.8)
     rollouts = []
-    for (task, run), score in np.ndenumerate(scores):
+    for (task, run), drawn_score in np.ndenumerate(scores):
         unscored = world.failures_end and arm == ARMS[1] and lost[task, run]
+        score = float(drawn_score)
         reply = f"{arm} {'usual' if copied[task, run] else run}"
+        fields = {
+            "arm": arm,
+            "task": str(task),
+            "run": run + 1,
+            "replies_digest": str(score) if world.bare else reply,
+        }
+        grade = {"correct": score == 1, "score": score}
         rollouts.append(
-            Rollout(
-                arm=arm,
-                task=str(task),
-                run=run + 1,
-                correct=None if unscored else bool(score == 1),
-                score=None if unscored else score,
-                status=world.failures_end if unscored else "",
-                feedback="",
-                replies_digest=str(score) if world.bare else reply,
+            _UNSCORED.model_copy(
+                update=fields | ({"status": world.failures_end} if unscored else grade)
             )
         )
-    return rollouts
+    if world.near_copies == 1:
+        return rollouts
+    return [
+        each.model_copy(update={"task": each.task + "+" * wording, "group": each.task})
+        for each in rollouts
+        for wording in range(world.near_copies)
+    ]
 
 
 def _as_a_report_does(rollouts: list[Rollout]) -> Comparison:

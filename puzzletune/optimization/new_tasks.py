@@ -14,13 +14,13 @@ from puzzletune.optimization.split import (
     MOST_TRAINING_ROWS,
     Split,
     drawn_groups,
-    groups_of,
     held_out_rows,
     sample,
 )
 from puzzletune.report.result import OptimizeResult
 from puzzletune.store.batch import TaskEntry
 from puzzletune.store.search import RESULT
+from puzzletune.tasks.groups import groups_of
 from puzzletune.tasks.settings import SelectionSettings
 
 _FILTERS = ("family", "difficulty", "images", "include_unsuitable", "sample", "task")

@@ -1,14 +1,11 @@
 """Which tasks the search may see, and which are kept for the final test."""
 
 import random
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import accumulate
 from typing import NamedTuple
-
-from scipy.cluster.hierarchy import DisjointSet
 
 from puzzletune.config.schema import Settings
 from puzzletune.config.search import SplitSettings
@@ -17,9 +14,8 @@ from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError
 from puzzletune.core.task import Task
 from puzzletune.core.text import count, shorten
-from puzzletune.store.batch import TaskEntry
+from puzzletune.tasks.groups import groups_of, marks_of
 from puzzletune.tasks.names import read_names
-from puzzletune.tasks.near_copies import near_copies
 from puzzletune.tasks.select import select_tasks
 from puzzletune.tasks.settings import SelectionSettings
 
@@ -115,8 +111,8 @@ def listed_split(settings: SplitSettings, selection: SelectionSettings) -> Split
         train, test = train or rest, test or rest
     if not train:
         raise InputError(f"{settings.test} leaves no task to train on. Take some out of it.")
-    seen = {mark for task in train for mark in _marks(task, settings.split_by_family)}
-    if shared := [t.name for t in test if seen.intersection(_marks(t, settings.split_by_family))]:
+    seen = {mark for task in train for mark in marks_of(task, settings.split_by_family)}
+    if shared := [t.name for t in test if seen.intersection(marks_of(t, settings.split_by_family))]:
         what = "share a family with" if settings.split_by_family else "overlap with"
         what += ", or share a group with," * any(task.group for task in test)
         raise InputError(
@@ -213,29 +209,3 @@ def _dates(tasks: Sequence[Task]) -> dict[str, datetime]:
             'In task.toml, write it under [metadata], such as date = "2025-03-14".'
         )
     return {task.name: task.date for task in tasks if task.date}
-
-
-def groups_of(tasks: Sequence[Task], by_family: bool) -> list[list[str]]:
-    """The names that must stay on one side, in the order of the tasks."""
-    marks = {task.name: _marks(task, by_family) for task in tasks}
-    rows = {task.name: task.question_and_key for task in tasks if task.question_and_key}
-    for name, number in zip(rows, near_copies(list(rows.values())), strict=True):
-        marks[name].append(number)
-    linked = DisjointSet(mark for own in marks.values() for mark in own)
-    for first, *others in marks.values():
-        for mark in others:
-            linked.merge(first, mark)
-    groups = defaultdict(list)
-    for name, own in marks.items():
-        groups[linked[own[0]]].append(name)
-    return list(groups.values())
-
-
-def _marks(task: Task, by_family: bool) -> list[Hashable]:
-    """Tasks that share one belong together, as do copies of one puzzle under two names."""
-    marks: list[Hashable] = [task.duplicate_key or TaskEntry.of(task).files_digest]
-    if by_family and task.family:
-        marks.append(("family", task.family))
-    if task.group:
-        marks.append(("group", task.group.casefold()))
-    return marks

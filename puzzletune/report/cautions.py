@@ -74,12 +74,12 @@ def counting_notes(
                 f"The provider refused {count(refused, 'rollout')} of {name}, on tasks that it "
                 "answered in other rollouts. Each counts as a failure."
             )
-    if comparisons and (repeated := comparisons[0].repeated_tasks):
-        yield (
-            f"Repeated questions: {repeated:,}. A verdict counts each as another run of the same "
-            "task. Each arm's own figures count it as a task."
-        )
     for result in comparisons:
+        if result.groups:
+            yield (
+                f"Some tasks are near copies or share a group, so the {result.tasks:,} tasks "
+                f"count as {count(result.groups, 'group')} in the verdict."
+            )
         if result.copies:
             yield (
                 f"{result.baseline} and {result.challenger} mostly give the same replies in each "

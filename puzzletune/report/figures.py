@@ -10,7 +10,8 @@ from puzzletune.core.records import Stored, total_cost
 from puzzletune.report.loops import LoopFigures, loop_figures
 from puzzletune.report.unread import Unread, unread_of
 from puzzletune.report.wording import BY_CRITICS
-from puzzletune.stats.inference import Interval, mean_interval, pass_all_k, pass_at_k
+from puzzletune.stats.inference import Interval, pass_all_k, pass_at_k
+from puzzletune.stats.similar_tasks import rate_interval
 from puzzletune.store.rollout import Rollout
 
 MARKS = ("overall", "architectural_coherence", "code_quality", "completeness")
@@ -102,14 +103,17 @@ def arm_figures(rollouts: Sequence[Rollout]) -> ArmFigures:
     total, tasks = figures_of(rollouts), per_task(rollouts)
     scored = [rollout for rollout in rollouts if rollout.correct is not None]
     tried = [task for task in tasks.values() if task.rollouts]
+    passes = {name: task.pass_rate or 0 for name, task in tasks.items() if task.rollouts}
+    scores = {name: task.mean_score or 0 for name, task in tasks.items() if task.rollouts}
+    groups = {rollout.task: rollout.group for rollout in scored if rollout.group}
     fewest = min((task.rollouts for task in tried), default=0)
     sizes = sorted(k for k in {*_USUAL_K, fewest} if 0 < k <= fewest)
     journals = [rollout.agent_details.get("kept_journal") for rollout in scored]
     cost = total.cost_usd
     return ArmFigures(
         **dict(total),
-        pass_interval=mean_interval([task.pass_rate or 0 for task in tried]) if tried else None,
-        score_interval=mean_interval([task.mean_score or 0 for task in tried]) if tried else None,
+        pass_interval=rate_interval(passes, groups) if tried else None,
+        score_interval=rate_interval(scores, groups) if tried else None,
         pass_at_k={k: fmean(pass_at_k(t.rollouts, t.passed, k) for t in tried) for k in sizes},
         pass_all_k={k: fmean(pass_all_k(t.rollouts, t.passed, k) for t in tried) for k in sizes},
         cost_per_solve_usd=cost / total.passed if total.passed and cost is not None else None,

@@ -52,6 +52,7 @@ from puzzletune.sandbox.settings import BUILT_IN, SandboxSettings
 from puzzletune.store.batch import Batch, Slot, keep_statement
 from puzzletune.store.ledger import Ledger
 from puzzletune.store.rollout import Rollout
+from puzzletune.tasks.groups import groups_of
 
 _TRIES = 3
 _MAY_PASS = {fault.status for fault in (ProviderFault, ProviderRefusal, SandboxFault)}
@@ -219,6 +220,8 @@ class Job:
         if len(usable := self.unusable.others(tasks)) < len(tasks):
             return self.run_batch(batch, arms, usable, runs, title)
         self.progress.begin(title, len(arms) * len(tasks) * runs)
+        rows = [task for task in tasks if task.duplicate_key or task.question_and_key or task.group]
+        batch.save_groups(groups_of(rows, by_family=False))
         names = [task.name for task in tasks]
         waiting = {s.folder for s in after_the_probe(slots, arms, names) if not stored[s.folder]}
         first = [slot for slot in slots if slot.folder not in waiting]
@@ -236,7 +239,8 @@ class Job:
         ]
         self._broken.check()
         self._watch = self.refusals
-        return watch.settle(rollouts)
+        groups = batch.groups()
+        return [r.model_copy(update={"group": groups.get(r.task)}) for r in watch.settle(rollouts)]
 
     def _unless_skipped(self, slot: Slot, rollout: Rollout) -> Rollout:
         """Runs a slot that was passed over as set aside, if its task was answered after all."""

@@ -41,7 +41,6 @@ from puzzletune.store.rollout import (
     Rollout,
     finished_work,
     keep_work,
-    question_digest,
     read_steps,
     replies_digest,
 )
@@ -92,7 +91,6 @@ def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
         task=slot.task.name,
         arm=slot.arm.name,
         run=slot.run,
-        question_digest=question_digest(slot.task),
         finished_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
     )
     write_json(slot.folder / GRADE, rollout)

@@ -9,18 +9,16 @@ from statistics import fmean
 
 from puzzletune.core.records import Stored
 from puzzletune.core.text import count
-from puzzletune.stats.copies import SharedTasks, repeat_themselves, repeated_tasks
+from puzzletune.stats.copies import SharedTasks, repeat_themselves
 from puzzletune.stats.inference import (
     ALPHA,
     TIE,
-    difference_interval,
     fewest_tasks,
-    sign_flip_p,
-    with_margin,
 )
 from puzzletune.stats.one_answer import gives_one_answer
 from puzzletune.stats.permutation import Pairs
 from puzzletune.stats.power import GAIN_WORTH_FINDING, more_tasks, runs_per_task
+from puzzletune.stats.similar_tasks import Runs, gain_of, similar_tasks_verdict
 from puzzletune.stats.these_tasks import (
     CostVerdict,
     ScoreVerdict,
@@ -28,8 +26,6 @@ from puzzletune.stats.these_tasks import (
     cost_verdict,
     equal_runs,
     score_verdict,
-    values_in,
-    verdict_of,
 )
 from puzzletune.stats.wording import p_text, points
 from puzzletune.store.rollout import Rollout
@@ -75,8 +71,8 @@ class Comparison(Stored):
     """Most rollouts of one arm were over before most of the other's began."""
     copies: bool = False
     """The arms repeat themselves, so a task's runs count as one, also on these tasks."""
-    repeated_tasks: int = 0
-    """Tasks that ask the same as another. They count as its further runs, and not in `tasks`."""
+    groups: int | None = None
+    """How many independent groups the tasks form, if some are near copies or share a `group`."""
     one_answer: bool = False
     """The challenger gives one answer to nearly every task, so no gain of its is `improved`."""
     unscored: int = 0
@@ -110,14 +106,11 @@ def compare_all(
     """Each arm against the first. `tests` is how many prompts have met these tasks in turn."""
     scored: defaultdict[str, dict[str, list[Rollout]]] = defaultdict(dict)
     unscored: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    rollouts = sorted(rollouts, key=lambda rollout: (rollout.run, rollout.task))
-    repeated = repeated_tasks(rollouts)
-    for rollout in rollouts:
-        task = repeated.get(rollout.task, rollout.task)
+    for rollout in sorted(rollouts, key=lambda rollout: rollout.run):
         if rollout.score is None:
-            unscored[rollout.arm][task] += 1
+            unscored[rollout.arm][rollout.task] += 1
         else:
-            scored[rollout.arm].setdefault(task, []).append(rollout)
+            scored[rollout.arm].setdefault(rollout.task, []).append(rollout)
     comparisons = tests * max(1, sum(arm not in mocks for arm in arms[1:]))
     results = []
     for arm in arms[1:]:
@@ -134,11 +127,13 @@ def compare_all(
             copies=copies,
             one_answer=gives_one_answer([run for _, new in shared for run in new]),
             unscored=(unscored[arms[0]], unscored[arm]),
+            groups={
+                run.task: run.group for old, new in shared for run in (*new, *old) if run.group
+            },
         )
         costs = [] if mock else _costs(shared)
         cost = cost_verdict(_counted_once(costs) if copies else costs, comparisons)
-        update = {"cost": cost, "ran_apart": _ran_apart(shared), "repeated_tasks": len(repeated)}
-        results.append(result.model_copy(update=update))
+        results.append(result.model_copy(update={"cost": cost, "ran_apart": _ran_apart(shared)}))
     return results
 
 
@@ -152,29 +147,27 @@ def compare_scores(
     copies: bool = False,
     one_answer: bool = False,
     unscored: _Unscored = ({}, {}),
+    groups: Mapping[str, str] | None = None,
 ) -> Comparison:
     pairs = {task: (before[task], after[task]) for task in sorted(before.keys() & after.keys())}
     changes = [
         TaskChange(
-            task=task, baseline=fmean(old), challenger=fmean(new), difference=_gain(old, new)
+            task=task, baseline=fmean(old), challenger=fmean(new), difference=gain_of(old, new)
         )
         for task, (old, new) in pairs.items()
     ]
     gains = [change.difference for change in changes]
     alpha = ALPHA / comparisons
     lacking = sum(side.get(task, 0) for side in unscored for task in before.keys() | after.keys())
-    at_worst = _at_worst(before, after, unscored, rising=sum(gains) > 0) if lacking else []
-    p_value = _paired_p(pairs.values(), sum(gains))
-    if at_worst:
-        p_value = max(p_value, _paired_p(at_worst, sum(gains)))
-    wide = ScoreVerdict(
-        verdict=verdict_of(sum(gains), p_value, alpha),
-        interval=difference_interval(gains, p_value, alpha),
-        p_value=min(1.0, p_value * comparisons),
-    )
-    narrow = (
-        wide if copies else score_verdict([] if mock else pairs.values(), comparisons, at_worst)
-    )
+    at_worst = _at_worst(before, after, unscored, rising=sum(gains) > 0) if lacking else {}
+    groups = groups or {}
+    units = len({groups.get(task, task) for task in pairs})
+    wide = similar_tasks_verdict(pairs, comparisons, at_worst, groups)
+    # Near copies of a task may be copies of one run, and single runs cannot show that they are not.
+    one_test = copies or (units < len(pairs) and all(min(map(len, p)) < 2 for p in pairs.values()))
+    narrow = wide
+    if not one_test:
+        narrow = score_verdict([] if mock else pairs.values(), comparisons, at_worst.values())
     no_claim = mock or (one_answer and sum(gains) > 0)
     if no_claim:
         wide, narrow = (v.model_copy(update={"verdict": "no_evidence"}) for v in (wide, narrow))
@@ -198,7 +191,8 @@ def compare_scores(
         copies=copies,
         one_answer=one_answer,
         unscored=lacking,
-        too_small=_too_small(pairs.values(), alpha, copies),
+        groups=units if units < len(pairs) else None,
+        too_small=units < fewest_tasks(alpha) if one_test else _too_small(pairs.values(), alpha),
         wins=len(won),
         ties=len(pairs) - len(won) - len(lost),
         losses=len(lost),
@@ -212,20 +206,19 @@ def compare_scores(
     return comparison.model_copy(update={"sentence": _sentence(comparison, narrow)})
 
 
-def _at_worst(before: Scores, after: Scores, unscored: _Unscored, *, rising: bool) -> Pairs:
+def _at_worst(before: Scores, after: Scores, unscored: _Unscored, *, rising: bool) -> Runs:
     """The runs, with each unscored one at the score that speaks most against the difference."""
-    pairs = [
-        (
-            [*before.get(task, ()), *[float(rising)] * unscored[0].get(task, 0)],
-            [*after.get(task, ()), *[float(not rising)] * unscored[1].get(task, 0)],
-        )
-        for task in sorted(before.keys() | after.keys())
-    ]
-    return [(old, new) for old, new in pairs if old and new]
+    runs = {}
+    for task in sorted(before.keys() | after.keys()):
+        old = [*before.get(task, ()), *[float(rising)] * unscored[0].get(task, 0)]
+        new = [*after.get(task, ()), *[float(not rising)] * unscored[1].get(task, 0)]
+        if old and new:
+            runs[task] = old, new
+    return runs
 
 
-def _too_small(pairs: Pairs, alpha: float, copies: bool) -> bool:
-    runs = [1 if copies else min(map(len, pair)) for pair in pairs]
+def _too_small(pairs: Pairs, alpha: float) -> bool:
+    runs = (min(map(len, pair)) for pair in pairs)
     return 2 / math.prod(math.comb(2 * n, n) for n in runs) >= alpha
 
 
@@ -254,23 +247,6 @@ def _ran_apart(shared: SharedTasks) -> bool:
         quarter = (len(ends) - 1) // 4
         spans.append((sorted(starts)[quarter], sorted(ends)[-1 - quarter]))
     return max(start for start, _ in spans) > min(end for _, end in spans)
-
-
-def _gain(old: Sequence[float], new: Sequence[float]) -> float:
-    return round(fmean(new) - fmean(old), 12)
-
-
-def _paired_p(pairs: Pairs, total_gain: float) -> float:
-    """The test has to pass on all runs, and on equally many runs of each arm.
-
-    Near a rate of 0, the arm with more runs wins most tasks by a little and loses a few by a
-    lot, even if the arms are the same. With equal runs, a gain is as likely as its opposite.
-    """
-    gains = ([_gain(old, new) for old, new in view] for view in (pairs, equal_runs(pairs)))
-    views = [[gain for gain in view if abs(gain) > TIE] for view in gains]
-    if any(sum(view) * total_gain <= 0 for view in views):
-        return 1.0
-    return with_margin(max(map(sign_flip_p, views)), values_in(pairs))
 
 
 def _sentence(result: Comparison, narrow: ScoreVerdict) -> str:

@@ -30,14 +30,6 @@ def fingerprint(rollout: Rollout) -> Hashable:
     return rollout.arm, rollout.run  # Nothing is known of its replies, so it is like no other.
 
 
-def repeated_tasks(rollouts: Sequence[Rollout]) -> dict[str, str]:
-    """For each task that asks the same as another, the name of the first of them."""
-    questions = {r.task: r.question_digest for r in rollouts if r.question_digest}
-    first: dict[str, str] = {}
-    names = {task: first.setdefault(questions[task], task) for task in sorted(questions)}
-    return {task: name for task, name in names.items() if name != task}
-
-
 def repeat_themselves(shared: SharedTasks) -> bool:
     """Whether so many of the arms' repeats are copies that a task's runs must count as one."""
     alike = pairs = 0

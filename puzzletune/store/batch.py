@@ -2,6 +2,7 @@
 
 import difflib
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,6 +25,7 @@ from puzzletune.store.set_aside import UNUSABLE, read_reasons
 from puzzletune.store.workspace import seed_digests
 
 MANIFEST = "batch.json"
+GROUPS = "groups.json"
 STATEMENT = "statement.md"
 _MANIFEST_REMEDY = "Restore it, or delete it and run the very same command, which writes it again."
 
@@ -40,11 +42,6 @@ class TaskEntry(Stored):
     files_digest: str
     key_digest: str
     read_with: dict[str, str] = Field({}, exclude_if=lambda settings: not settings)
-
-    @property
-    def question_digest(self) -> str | None:
-        """Stands in for that of a row's rollouts, which earlier releases did not store."""
-        return f"{self.files_digest}-{self.key_digest}" if self.kind == "row" else None
 
     @classmethod
     def of(cls, task: Task) -> "TaskEntry":
@@ -75,6 +72,12 @@ class Manifest(Stored):
     runs: int
     quoted: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
     """The tasks that an arm's prompt gives away. They are not in `tasks`, and so in no figure."""
+
+
+class _Groups(Stored):
+    format_version: Literal[1] = FORMAT_VERSION
+    tasks: dict[str, str] = {}
+    """For each task that is in a group with others, the group's first task."""
 
 
 _EMPTY = Manifest(arms={}, tasks={}, runs=0)
@@ -229,6 +232,24 @@ class Batch:
             elif earlier.key_digest != task.key_digest:
                 yield f"the key of {name} changed (`puzzletune grade` applies a corrected key)"
 
+    def groups(self) -> dict[str, str]:
+        """For each task that counts as one with others in a verdict, the first of them."""
+        if stored := read_if_intact(self.folder / GROUPS, _Groups):
+            return dict(stored.tasks)
+        alike = defaultdict(list)  # Earlier releases stored no groups, but repeated rows show.
+        for name, entry in self.manifest.tasks.items():
+            if entry.kind == "row":
+                alike[entry.files_digest].append(name)
+        return {name: names[0] for names in alike.values() if len(names) > 1 for name in names}
+
+    def save_groups(self, groups: Sequence[Sequence[str]]) -> None:
+        """A task that is in none of `groups` keeps the group that it had."""
+        before, named = self.groups(), {task for group in groups for task in group}
+        after = {task: first for task, first in before.items() if task not in named}
+        after |= {task: group[0] for group in groups if len(group) > 1 for task in group}
+        if after != before:
+            write_json(self.folder / GROUPS, _Groups(tasks=after))
+
     def task_folder(self, arm: str, task: str) -> Path:
         return self.folder / self.manifest.arms[arm].folder / task
 
@@ -240,17 +261,17 @@ class Batch:
 
     def rollouts(self) -> Iterator[Rollout]:
         """Every stored rollout, scored or not. Safe while a job is writing to the folder."""
+        groups = self.groups()
         for arm, entry in self.manifest.arms.items():
             begun = {path.name for path in (self.folder / entry.folder).glob("*")}
-            for task, known in self.manifest.tasks.items():
+            for task in self.manifest.tasks:
                 if task not in begun:  # A search tries each arm on a few of many tasks.
                     continue
                 paths = self.task_folder(arm, task).glob(f"run-*/{GRADE}")
                 for path in sorted(paths, key=lambda path: (len(str(path)), path)):
                     if rollout := read_if_intact(path, Rollout):
-                        question = rollout.question_digest or known.question_digest
-                        update = {"arm": arm, "task": task, "question_digest": question}
-                        yield rollout.model_copy(update=update)
+                        names = {"arm": arm, "task": task, "group": groups.get(task)}
+                        yield rollout.model_copy(update=names)
 
     def scored(self) -> list[Rollout]:
         return [rollout for rollout in self.rollouts() if rollout.correct is not None]

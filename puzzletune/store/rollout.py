@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from puzzletune.core.digest import digest
 from puzzletune.core.files import read_if_intact, write_json
 from puzzletune.core.records import FORMAT_VERSION, Ending, Grade, Step, Stored
-from puzzletune.core.task import WORKSPACE_COPY, Task
+from puzzletune.core.task import WORKSPACE_COPY
 from puzzletune.core.trace import steps_of
 from puzzletune.store.workspace import listing_digest
 
@@ -41,6 +41,8 @@ class Rollout(Grade):
     task: str
     arm: str
     run: int
+    group: str | None = Field(default=None, exclude=True)
+    """The first of the tasks that count as one with its own. Its batch fills that in."""
     ended: Ending | None = None
     cost_usd: float | None = None
     """None if unknown."""
@@ -50,8 +52,6 @@ class Rollout(Grade):
     output_tokens: int = 0
     replies_digest: str | None = None
     """Equal for two runs in which the model said the same. None if nothing is known of that."""
-    question_digest: str | None = None
-    """Equal for tasks that ask the same and have one key, as a table's repeated rows do."""
     finished_at: str = ""
     agent_details: dict[str, Any] = {}
     """Figures particular to a kind of agent."""
@@ -97,13 +97,6 @@ def finished_work(rollout_folder: Path, setup: str) -> dict[str, Any]:
         return {}
     listing = listing_digest(rollout_folder, work.facts.get("unchanged_files", ()))
     return work.facts if work.listing in (None, listing) else {}
-
-
-def question_digest(task: Task) -> str | None:
-    if not task.duplicate_key:
-        return None
-    _, key = task.question_and_key or ("", "")
-    return digest({"question": task.duplicate_key, "key": key})
 
 
 def replies_digest(steps: Sequence[Step], answer: str | None, output_tokens: int) -> str | None:

@@ -1,11 +1,8 @@
 """Runs that are copies are counted once, and no more of them are bought."""
 
-import json
-
 import pytest
 
 import puzzletune
-from tests.conftest import read
 from tests.support.server import Say
 from tests.support.tables import write_csv
 
@@ -49,22 +46,50 @@ def test_runs_that_differ_all_count(compare, server):
     assert (len(server.requests), report.comparisons[0].direction) == (120, "improved")
 
 
-@pytest.mark.parametrize("earlier_release", [False, True])
-def test_a_row_that_is_repeated_is_no_further_evidence(cli, job, server, tmp_path, earlier_release):
+def test_near_copies_of_a_row_count_as_one(job, server, tmp_path):
+    """The prompt `new` wins seven of ten questions and loses three, each in four wordings."""
+    words = [
+        "apple",
+        "brook",
+        "cider",
+        "dune",
+        "ember",
+        "fjord",
+        "grove",
+        "heron",
+        "inlet",
+        "juniper",
+    ]
+
+    def script(request):
+        number = words.index(request.messages[-1]["content"].split()[0].strip("?!."))
+        right = (number < 7) == ("new" in request.messages[0]["content"])
+        return Say(str(1000 + number if right else 7))
+
+    server.script = script
+    prompts = [tmp_path / "old.md", tmp_path / "new.md"]
+    for prompt in prompts:
+        prompt.write_text(f"The {prompt.stem} prompt.")
+    rows = [
+        {"question": word + end, "answer": str(1000 + number)}
+        for number, word in enumerate(words)
+        for end in ("", "?", "!", ".")
+    ]
+    [result] = puzzletune.compare(
+        *prompts, **job | {"puzzles": rows, "agent": "direct"}
+    ).comparisons
+    assert (result.tasks, result.groups, result.direction) == (40, 10, "no_evidence")
+
+
+def test_a_row_that_is_repeated_counts_once_in_a_folder_without_groups(cli, job, server, tmp_path):
     """Each prompt answers one of the two questions, and the table repeats the new one's."""
     rows = [{"id": f"r{n}", "question": f"Item {min(n, 1)}", "answer": "1"} for n in range(9)]
-    server.script = lambda request: Say(
-        str(int(("New" in request.text) == ("m 1" in request.text)))
-    )
+    server.script = lambda ask: Say("1" if ("New" in ask.text) == ("m 1" in ask.text) else "0")
     for name in ("Old", "New"):
         (tmp_path / f"{name}.md").write_text(f"{name} prompt.")
     job |= {"puzzles": write_csv(tmp_path / "t.csv", rows), "agent": "direct", "runs": 1}
-    done = cli("compare", "Old.md", "New.md", "--json", **job, fail_if="not-improved")
-    assert done.code == 3
-    if earlier_release:
-        for path in job["out"].rglob("grade.json"):
-            path.write_text(json.dumps(read(path) | {"question_digest": None}))
-        done = cli("report", job["out"], "--json")
+    assert cli("compare", "Old.md", "New.md", **job, fail_if="not-improved").code == 3
+    (job["out"] / "groups.json").unlink(missing_ok=True)
 
-    [result] = done.json["comparisons"]
-    assert (result["verdict"], result["tasks"], result["repeated_tasks"]) == ("no_evidence", 2, 7)
+    [result] = cli("report", job["out"], "--json").json["comparisons"]
+    assert (result["verdict"], result["tasks"], result["groups"]) == ("no_evidence", 9, 2)

@@ -134,3 +134,17 @@ def test_one_label_for_nearly_every_row_is_no_gain(rare, found, one_answer):
     [result] = compare_all(old + new, ARMS)
     assert result.direction == ("no_evidence" if one_answer else "improved")
     assert result.sentence.startswith("One answer for all" if one_answer else "Improved")
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(1, "improved"), (6, "no_evidence")])
+def test_a_group_of_tasks_is_one_piece_of_evidence(size, verdict):
+    """Of sixty tasks, `new` wins the first 42 and loses the others."""
+    rollouts = [
+        rollout(arm, task, 1, (task < 42) == (arm == "new"), group=str(task - task % size))
+        for arm in ARMS
+        for task in range(60)
+    ]
+    [result] = compare_all(rollouts, ARMS)
+    assert (result.direction, result.difference) == (verdict, pytest.approx(0.4))
+    assert (result.interval[0] < 0, result.interval[1] > 0.4) == (size == 6, True)
+    assert size == 1 or (result.groups, result.p_value) == (10, 0.34375)
