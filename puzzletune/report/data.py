@@ -23,6 +23,7 @@ from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import (
     BASELINE,
     BEST,
+    EARLIER,
     RESULT,
     SEARCH,
     SEARCH_BATCH,
@@ -110,6 +111,8 @@ class ReportData:
     """The stored test is not of the search's present leader."""
     tests: int = 1
     """How many winners have met an optimization's test tasks, the present one included."""
+    fresh_tasks: frozenset[str] = frozenset()
+    """The test tasks that `--from` added, which the earlier winners have not met."""
 
     @property
     def set_aside(self) -> dict[str, str]:
@@ -142,6 +145,7 @@ def read_folder(folder: Path, redact: bool = False) -> ReportData:
         if not data.held_out:
             data.measured = Phase(TEST_BATCH, set_aside=set_aside)
         data.tests = tests_so_far(folder, data.search)
+        data.fresh_tasks = (read_if_intact(folder / EARLIER, _Earlier) or _Earlier()).fresh
         data.stale_test = _is_stale(data.measured, data.search)
         data.notes += _test_notes(data)
     else:
@@ -205,6 +209,10 @@ def _phase(name: str, folder: Path, redact: bool, set_aside: Mapping[str, str]) 
 
 class _JobSettings(Stored):
     settings: dict[str, Any]
+
+
+class _Earlier(Stored):
+    fresh: frozenset[str] = frozenset()
 
 
 class _Split(Stored):

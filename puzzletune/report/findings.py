@@ -9,6 +9,7 @@ from puzzletune.core.secrets import with_secrets_hidden
 from puzzletune.core.text import count
 from puzzletune.report.cautions import cautions, mock_banner, set_aside_notes
 from puzzletune.report.data import ReportData
+from puzzletune.report.fresh_tasks import FreshAndUsed, fresh_and_used
 from puzzletune.report.summary import (
     MOCK,
     ArmSummary,
@@ -49,6 +50,8 @@ class Report(Stored):
     cost_usd: float | None
     cost_by_role: dict[str, float | None]
     comparisons: tuple[Comparison, ...]
+    fresh_and_used: FreshAndUsed | None = None
+    """If `--from` took in new test tasks: the comparison on those, and on the earlier ones."""
     arms: dict[str, ArmSummary]
     """Of an optimization: the arms of its held-out test."""
     search: SearchRecord | None
@@ -89,6 +92,8 @@ def assemble(data: ReportData) -> Report:
         )
     set_aside = dict.fromkeys(data.set_aside, "") if data.redacted else data.set_aside
     notes += [*data.notes, *set_aside_notes(set_aside), *cautions(arms, comparisons)]
+    apart = fresh_and_used(data, list(arms), mock_arms(arms))
+    notes += apart.notes if apart else []
     complete = scored >= measured.planned
     if data.searched:
         searching = not (search.stop_reason if search else data.result)
@@ -120,6 +125,7 @@ def assemble(data: ReportData) -> Report:
         cost_usd=data.cost_usd,
         cost_by_role=data.cost_by_role,
         comparisons=tuple(comparisons),
+        fresh_and_used=apart,
         arms=arms,
         search=search,
     )

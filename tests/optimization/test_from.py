@@ -61,6 +61,10 @@ def test_new_rows_are_taken_in_and_reported_apart(optimize, table, server):
         assert earlier == {f"{prefix}{name}" for name in before[side] for prefix in ("", "copy-")}
         assert len(after[side]) - len(earlier) == added
     assert "36 new tasks: 22 to train on, 14 for the test" in done.stderr
+    apart = read("second/report.json")["fresh_and_used"]
+    fresh, used = ([apart[k][key] for key in ("tasks", "wins", "comparisons")] for k in apart)
+    assert (fresh, used) == ([8, 8, 1], [12, 0, 2])
+    assert "On the fresh test tasks" in done.stdout + done.stderr
 
     paid = len(server.requests)
     write_csv(table["puzzles"], [*new, *OLD, *copies, *named(differences(20)[16:], "later")])
