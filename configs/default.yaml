@@ -57,7 +57,7 @@ model_options: {}
 prices: null
 # Whether the model sees images. Unset: ask LiteLLM.
 vision: null
-# The task prompt. Other kinds of task than puzzles have a default of their own.
+# The task prompt: a file, or in Python its text. Each kind of task has its default.
 prompt: prompts/baseline.md
 # The agent.
 agent: mini-swe-agent

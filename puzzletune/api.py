@@ -9,6 +9,7 @@ from puzzletune.config.arms import load_arms
 from puzzletune.config.keywords import Keywords
 from puzzletune.config.loops import arms_to_optimize
 from puzzletune.config.settings import load_settings
+from puzzletune.core.prompts import file_or_text
 from puzzletune.core.task import Task
 from puzzletune.store.batch import new_out_folder
 from puzzletune.tasks.select import select_tasks
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 Place = Path | str | None
 Config = Path | str | Mapping[str, Any] | None
 Side = Path | str | Mapping[str, str | Path] | Callable[..., Any]
-"""One side of a comparison: a run's folder, a prompt's file, a program's texts, or a program."""
+"""One side of a comparison: a run's folder, a prompt or its file, a program or its texts."""
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -92,7 +93,7 @@ def compare(
     """`puzzletune compare`. Returns what `report.json` holds."""
     from puzzletune.commands.compare import compare as compare_two
 
-    first, second = (Path(s) if isinstance(s, str) else s for s in (baseline, challenger))
+    first, second = (file_or_text(s) if isinstance(s, str) else s for s in (baseline, challenger))
     overrides = {**settings, "config": config} if config else settings
     folder = Path(out or new_out_folder())
     return compare_two(first, second, folder, overrides, redact=redact, verbose=verbose)

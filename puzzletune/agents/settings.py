@@ -4,11 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, InstanceOf, PlainSerializer
+from pydantic import BeforeValidator, Field, InstanceOf, PlainSerializer, PlainValidator
 
 from puzzletune.core.arm import Agent
 from puzzletune.core.bundled import bundled
 from puzzletune.core.plugins import plugin_name
+from puzzletune.core.prompts import file_or_text
 from puzzletune.core.settings import FROM_PYTHON, Lower, Money, Names, Positive, Strict, setting
 
 
@@ -16,9 +17,13 @@ def _stored(value: Any) -> Any:
     return value if value is None or isinstance(value, str) else FROM_PYTHON
 
 
+def _file(source: Path | str) -> str:
+    """A text itself is stored with its arm, where a report can redact it."""
+    return FROM_PYTHON if isinstance(source, str) else str(source)
+
+
 def _text_sources(texts: dict[str, str | Path]) -> dict[str, str]:
-    """The texts themselves are stored with their arm, where a report can redact them."""
-    return {name: FROM_PYTHON if isinstance(t, str) else str(t) for name, t in texts.items()}
+    return {name: _file(text) for name, text in texts.items()}
 
 
 _Named = PlainSerializer(_stored)
@@ -27,9 +32,9 @@ _Named = PlainSerializer(_stored)
 class AgentSettings(Strict):
     """The agent, its prompt and its limits. An entry of `arms` may override any of these."""
 
-    prompt: Path = setting(
+    prompt: Annotated[Path | str, PlainValidator(file_or_text), PlainSerializer(_file)] = setting(
         bundled("configs/prompts/baseline.md"),
-        "The task prompt. Other kinds of task than puzzles have a default of their own.",
+        "The task prompt: a file, or in Python its text. Each kind of task has its default.",
         flag="FILE",
     )
     agent: Annotated[str | InstanceOf[Agent], BeforeValidator(plugin_name), _Named] = setting(

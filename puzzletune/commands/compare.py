@@ -8,6 +8,7 @@ from typing import Any
 from puzzletune.config.arms import load_arms
 from puzzletune.config.schema import Settings
 from puzzletune.config.settings import load_settings
+from puzzletune.config.templates import with_template_columns
 from puzzletune.core.bundled import find_config
 from puzzletune.core.errors import InputError
 from puzzletune.report.build import read_report, write_comparison
@@ -15,7 +16,7 @@ from puzzletune.report.data import tell_apart
 from puzzletune.report.findings import Report
 from puzzletune.tasks.select import select_tasks
 
-Side = Path | Mapping[str, Any] | Callable[..., Any]
+Side = Path | str | Mapping[str, Any] | Callable[..., Any]
 
 
 def compare(
@@ -66,15 +67,19 @@ def settings_to_run(
     first, second = (re.sub(r"\W+", "-", path.stem).strip("-")[:60] or "prompt" for path in pair)
     names = tell_apart(first, second)
     entries = [{"name": name, "prompt": path} for name, path in zip(names, pair, strict=True)]
-    return settings.replace(arms=entries)
+    return with_template_columns(settings.replace(arms=entries))
 
 
 def _with_objects(sides: Mapping[str, Side], overrides: Mapping[str, Any]) -> Settings:
-    """With two sets of texts for one program as the arms, or two programs."""
-    keys = {"texts" if isinstance(side, Mapping) else "program" for side in sides.values()}
-    if len(keys) > 1 or any(isinstance(side, Path) for side in sides.values()):
-        raise InputError("Compare two of a kind: folders, prompt files, texts or programs.")
+    """With two prompts as the arms, two sets of texts for one program, or two programs."""
+    keys = {
+        "texts" if isinstance(side, Mapping) else "program" if callable(side) else "prompt"
+        for side in sides.values()
+    }
+    if len(keys) > 1:
+        raise InputError("Compare two of a kind: folders, prompts, texts or programs.")
     settings, key = load_settings(**overrides), keys.pop()
     if settings.conditions.arms or overrides.get(key):
         raise InputError(f"The two sides are the arms. Drop `{key}`, `condition` and `arms`.")
-    return settings.replace(arms=[{"name": name, key: side} for name, side in sides.items()])
+    arms = [{"name": name, key: side} for name, side in sides.items()]
+    return with_template_columns(settings.replace(arms=arms))

@@ -13,6 +13,7 @@ from puzzletune.core.task import Task
 from puzzletune.store.batch import MANIFEST, Batch
 from puzzletune.tasks.table.left_out import announce_columns
 from puzzletune.tasks.table.task import Row
+from puzzletune.tasks.table.templates import template_of
 
 
 def fitted_to_table(
@@ -28,8 +29,9 @@ def fitted_to_table(
     rows = [task for task in tasks if isinstance(task, Row) and task.table.columns]
     if not rows:
         return arms
-    table, texts = rows[0].table, [text for arm in arms for text in arm.prompts.values()]
-    used = [c for c in table.present if any(f"{{{c}}}" in text for text in texts)]
+    table = rows[0].table
+    arms = [with_template(arm, rows[0]) for arm in arms]
+    used = [c for c in table.present if any(c in arm.template.columns.values() for arm in arms)]
     if all(arm.agent.gets_whole_row for arm in arms):
         used = [column for column in table.present if column not in table.key_columns]
     announce_columns(rows, used)
@@ -46,6 +48,13 @@ def fitted_to_table(
         else arm
         for arm in arms
     ]
+
+
+def with_template(arm: Arm, task: Task) -> Arm:
+    """With its placeholders matched to the table's columns. A program fills its own texts."""
+    if arm.agent.gets_whole_row or not isinstance(task, Row):
+        return arm
+    return replace(arm, template=template_of(arm.prompts.values(), task.table))
 
 
 def arms_stored_in(out: Path) -> list[Mapping[str, Any]]:

@@ -67,8 +67,9 @@ def make_arm(name: str, settings: ArmSettings, given: Set[str] = frozenset()) ->
     )
     if settings.agent == DIRECT and (mistyped := mistyped_examples(arm.prompts[PROMPT])):
         warn(
-            f"{settings.prompt}: `{shorten(mistyped[0], 80)}` is sent as text, not as turns of the "
-            f"chat. To send it so, write JSON on one line: {example_line('...', '...')}"
+            f"{shorten(str(settings.prompt), 200)}: `{shorten(mistyped[0], 80)}` is sent as text, "
+            "not as turns of the chat. "
+            f"To send it so, write JSON on one line: {example_line('...', '...')}"
         )
     return with_instructions(arm, settings.instructions, settings.files)
 

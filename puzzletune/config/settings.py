@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from puzzletune.config.schema import ArmSettings, FlatSettings, Settings
+from puzzletune.config.templates import with_template_columns
 from puzzletune.core.bundled import bundled, find_config
 from puzzletune.core.console import warn
 from puzzletune.core.errors import InputError
@@ -72,7 +73,7 @@ def load_settings(
         if not (judge := settings.judging.judge_model or named or settings.arm.model):
             raise InputError("--scorer judge needs a model. Pass --judge-model.")
         implied |= {"scorer": f"{JUDGE}:{judge}", "judge_model": judge}
-    return replace(settings, given=frozenset(own | given)).replace(**implied)
+    return with_template_columns(replace(settings, given=frozenset(own | given)).replace(**implied))
 
 
 @cache

@@ -14,6 +14,7 @@ from puzzletune.core.prompts import Prompts
 from puzzletune.core.records import Ending, Grade
 from puzzletune.core.sandbox import Sandbox
 from puzzletune.core.task import Task
+from puzzletune.core.templates import Template
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Arm:
     """For each of a program's prompts that was read from a file: its path, and its exact text."""
     agent_arguments: str | None = None
     """A digest of what an agent that was given as an object was made with."""
+    template: Template = field(default_factory=Template)
 
     @property
     def texts(self) -> Prompts:
@@ -76,6 +78,7 @@ class Arm:
         seeded = [path for path in self.files if not (self.evolving and path in texts)]
         newer = {
             "instructions": dict(self.instructions),
+            "template_columns": sorted(set(self.template.columns.values())),
             "evolve": list(self.evolving),
             "agent_arguments": self.agent_arguments,
             "fixed_prompts": self.evolving and {n: digest(t) for n, t in self.prompts.items()},
@@ -135,6 +138,11 @@ class Agent(ABC):
     @abstractmethod
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
         """Work in `sandbox`, which holds the task's files, and call models through `session`."""
+
+    def filled(self, arm: Arm, task: Task) -> Arm:
+        """The arm that `run` gets: with the task's cells in place of the prompts' placeholders."""
+        prompts = {name: arm.template.filled(text, task.cell) for name, text in arm.prompts.items()}
+        return replace(arm, prompts=prompts)
 
     def run_stage(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
         """Like `run`, for one of a task's stages, which all share the sandbox and the session."""

@@ -1,6 +1,8 @@
 """Reads prompts, in the form in which they are stored."""
 
 import inspect
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,9 +13,26 @@ from puzzletune.core.files import read_text
 PROMPT = "prompt"
 """The name of the task prompt among an arm's prompts."""
 Prompts = Mapping[str, str]
+_LIKE_A_PATH = re.compile(
+    r"(?ai)[\w.~:/\\-]+|[^\n{]*[/\\][\w.-]+|[^\n{]*\.(md|txt|prompt|j2|ya?ml)"
+)
 
 
-def read_prompt(path: Path) -> str:
+def file_or_text(value: object) -> Path | str:
+    """A string from Python is the prompt itself, unless it is a path or looks like one."""
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError("name a file, or give the prompt as text")
+    if isinstance(value, str) and not (_LIKE_A_PATH.fullmatch(value) or os.path.exists(value)):
+        return value
+    return Path(value)
+
+
+def read_prompt(path: Path | str) -> str:
+    """`path` is the text itself if it is a string."""
+    if isinstance(path, str):
+        if not (prompt := clean_prompt(path.replace("\r\n", "\n"))):
+            raise InputError("The prompt is empty. Write at least a sentence.")
+        return prompt
     prompt = clean_prompt(read_text(find_config(path), 1 << 20))
     if not prompt:
         raise InputError(f"The prompt {path} is empty. Write at least a sentence in it.")

@@ -132,6 +132,8 @@ class Task(ABC):
     """If there are any, they are done and graded in its place, and `total` gives its grade."""
     setup_digest: str = ""
     """Any text that changes when the agent would be given something else, `files` aside."""
+    cells_digest: str = ""
+    """Any text that changes when a `cell` outside the statement would."""
     key_digest: str = ""
     """Any text that changes when the grading would, so that a resumed job notices."""
     explanation: str = ""
@@ -165,6 +167,10 @@ class Task(ABC):
     def inputs(self) -> dict[str, Any]:
         """The `row` that a program gets: a fresh copy, with nothing that gives away the answer."""
         return {"name": self.name, "statement": self.statement, "files": dict(self.files)}
+
+    def cell(self, column: str) -> str:
+        """What a prompt's placeholder for that column is filled with."""
+        return ""
 
     @classmethod
     def load_all(cls) -> Iterable[Self]:

@@ -48,9 +48,9 @@ def write_best_files(out: Path, baseline: Arm, best: Arm) -> None:
 
 
 def _write_messages(path: Path, arm: Arm) -> None:
-    """Only if it has examples. Pasted into a system message, those are not what was tested."""
+    """Only if a system message of its text is not what was tested: with examples, or a template."""
     messages = opening_messages(arm) if isinstance(arm.agent, DirectAgent) else []
-    if len(messages) > 1:
+    if len(messages) > 1 or (messages and arm.template.holds_question(whole(arm.prompts))):
         write_json(path, messages)
     else:
         path.unlink(missing_ok=True)

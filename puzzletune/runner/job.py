@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
@@ -286,6 +287,7 @@ class Job:
 
     def _with_retries(self, slot: Slot) -> Rollout:
         """Each try goes on from the last step of the one before, so it pays for nothing twice."""
+        slot = replace(slot, arm=slot.arm.agent.filled(slot.arm, slot.task))
         for _ in range(_TRIES):
             rollout = run_rollout(slot, self.context)
             if rollout.status not in _MAY_PASS or self._refused(slot):

@@ -41,6 +41,7 @@ class TaskEntry(Stored):
     difficulty: str | None
     files_digest: str
     key_digest: str
+    cells_digest: str = Field(default="", exclude_if=lambda text: not text)
     read_with: dict[str, str] = Field({}, exclude_if=lambda settings: not settings)
 
     @classmethod
@@ -55,6 +56,7 @@ class TaskEntry(Stored):
             difficulty=task.difficulty,
             files_digest=digest(files),
             key_digest=task.key_digest,
+            cells_digest=task.cells_digest,
             read_with=dict(task.read_with),
         )
 
@@ -220,6 +222,7 @@ class Batch:
                     yield f"arm {name}: {change}"
                 if name not in self.manifest.arms:
                     yield f"its arm is not named {name}"
+        filled = any("template_columns" in arm.settings for arm in self.manifest.arms.values())
         for name, task in tasks.items():
             earlier = self.manifest.tasks.get(name, task)
             scorer = earlier.read_with.get("scorer") or task.read_with.get("scorer")
@@ -227,6 +230,8 @@ class Batch:
                 yield f"the statement or files of {name} changed"
             elif earlier.read_with.get("reward") != task.read_with.get("reward"):
                 yield f"its --reward was {earlier.read_with.get('reward', 'unset')}"
+            elif filled and earlier.cells_digest != task.cells_digest:
+                yield f"a cell of {name} changed, and the prompt is filled from its row"
             elif earlier.key_digest != task.key_digest and scorer:
                 yield "the scorer or a row changed (`puzzletune grade` scores the rollouts again)"
             elif earlier.key_digest != task.key_digest:

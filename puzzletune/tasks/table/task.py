@@ -13,7 +13,7 @@ from puzzletune.core.tree import LazyFiles
 from puzzletune.tasks.puzzle.grader import SOLUTION
 from puzzletune.tasks.puzzle.task import IMAGE_SUFFIXES
 from puzzletune.tasks.table.cells import Cells, as_text, as_typed
-from puzzletune.tasks.table.chats import without_reply
+from puzzletune.tasks.table.chats import asked_in, without_reply
 
 ROWS_PER_LABEL = 3
 """Answers count as labels if each is that of so many rows, on average."""
@@ -109,6 +109,13 @@ class Row(Task):
         return digest({"answer": self.answer, "scorer": self.table.scorer.version, **graded_by})
 
     @derived
+    def cells_digest(self) -> str:
+        table = self.table
+        known = (*table.key_columns, *table.columns.get("statement", ()))
+        others = {name: self.cell(name) for name in table.present if name not in known}
+        return digest(others) if others else ""
+
+    @derived
     def duplicate_key(self) -> str | None:
         """Letter case, spacing and the order of the choices make no new question."""
         question = self.statement.rpartition("\n\n")[0] if self.choices else self.statement
@@ -143,6 +150,9 @@ class Row(Task):
         for name in self.table.columns.get("statement", ()):
             cells[name] = without_reply(cells.get(name), ends_in_key=self.table.ends_in_key)
         return Cells({name: cells[name] for name in cells if name not in self.table.key_columns})
+
+    def cell(self, column: str) -> str:
+        return asked_in(self.fields.get(column), ends_in_key=self.table.ends_in_key)
 
     def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
         return self.table.scorer.grade(self, attempt, context)
