@@ -33,6 +33,7 @@ from puzzletune.store.search import (
     holds_search,
 )
 from puzzletune.store.set_aside import count_refusals, read_set_aside
+from puzzletune.tasks.quoted import cleared_of_quoted
 
 _BRIEF_TEXT = 200
 _SANDBOX_KEYS = ("sandbox", "image", "cpus", "memory_mb")
@@ -129,7 +130,7 @@ def read_folder(folder: Path, redact: bool = False) -> ReportData:
     title, set_aside = folder.resolve().name, read_set_aside(job_folder(folder))
     if (folder / MANIFEST).is_file():
         data = ReportData(title, _phase("run", folder, redact, set_aside), redact)
-        if folder.resolve() == job_folder(folder) / SEARCH_BATCH:
+        if _is_search_batch(folder):
             data.notes.append(
                 "These are a search's own rollouts. No task here is held out, so they flatter its "
                 "winner. For the verdict, report on the folder above this one."
@@ -203,6 +204,8 @@ def _phase(name: str, folder: Path, redact: bool, set_aside: Mapping[str, str]) 
     arms = {}
     if (folder / MANIFEST).is_file():
         batch = Batch.read(folder)
+        if not _is_search_batch(folder):  # A search is meant to see the rows that it quotes.
+            batch = cleared_of_quoted(batch)
         arms = {arm: StoredArm(batch, arm, e.settings) for arm, e in batch.manifest.arms.items()}
     return Phase.of(name, arms, redact, set_aside)
 
@@ -226,6 +229,10 @@ def job_folder(folder: Path) -> Path:
         home = home if holds_search(home) else home.parent
     is_phase = home.name in (SEARCH_BATCH, TEST_BATCH) and (home / MANIFEST).is_file()
     return home.parent if is_phase and _is_optimization(home.parent) else home
+
+
+def _is_search_batch(folder: Path) -> bool:
+    return folder.resolve() == job_folder(folder) / SEARCH_BATCH
 
 
 def _is_optimization(folder: Path) -> bool:
@@ -265,7 +272,7 @@ def _one_arm(folder: Path) -> StoredArm:
     if (batch.folder / SUMMARY).exists():
         job = read_record(batch.folder / SUMMARY, _JobSettings).settings
         settings = {key: job.get(key) for key in _SANDBOX_KEYS} | settings
-    return StoredArm(batch, names[0], settings)
+    return StoredArm(cleared_of_quoted(batch), names[0], settings)
 
 
 def _test_notes(data: ReportData) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """Finds the tasks that a prompt quotes with their keys. A score on one shows only copying."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from puzzletune.core.arm import Arm
 from puzzletune.core.console import say
@@ -9,7 +10,8 @@ from puzzletune.core.errors import InputError
 from puzzletune.core.examples import example_in, quoted_note
 from puzzletune.core.task import Task
 from puzzletune.core.words import words_of
-from puzzletune.store.batch import Batch
+from puzzletune.store.batch import STATEMENT, Batch
+from puzzletune.tasks.table.task import Row
 
 _FEW_WORDS = 3
 """So short a question may stand in a prompt by chance, so its key has to stand this close to it."""
@@ -19,9 +21,41 @@ _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 def quoted_tasks(tasks: Sequence[Task], arms: Iterable[Arm]) -> set[str]:
     """The names of those that a prompt or a file of instructions quotes, and of their copies."""
     rows = {task.name: row for task in tasks if (row := task.question_and_key)}
-    if not rows:
-        return set()
-    texts = {text for arm in arms for text in _texts_of(arm)}
+    return _quoted(rows, {text for arm in arms for text in _texts_of(arm)}) if rows else set()
+
+
+def cleared_of_quoted(batch: Batch) -> Batch:
+    """A stored batch without the rows that its prompts quote. Nothing is written.
+
+    Earlier releases scored such rows. Their rollouts are told by having no digest of the replies.
+    """
+    manifest = batch.manifest
+    if not any(entry.kind == Row.kind for entry in manifest.tasks.values()):
+        return batch
+    first = next((rollout for rollout in batch.rollouts() if rollout.answer), None)
+    if not first or first.replies_digest:
+        return batch
+    prompts = (arm.settings.get("prompts", {}) for arm in manifest.arms.values())
+    quoted = _quoted(_stored_rows(batch), {text for each in prompts for text in each.values()})
+    kept = {name: entry for name, entry in manifest.tasks.items() if name not in quoted}
+    update = {"tasks": kept, "quoted": (*manifest.quoted, *sorted(quoted))}
+    return Batch(batch.folder, manifest.model_copy(update=update))
+
+
+def _stored_rows(batch: Batch) -> dict[str, tuple[str, str]]:
+    """Each row's question and key, unless files tell it from another row of the same words."""
+    rows: dict[str, tuple[str, str]] = {}
+    files: defaultdict[str, set[str]] = defaultdict(set)
+    for rollout in batch.rollouts():
+        path = batch.task_folder(rollout.arm, rollout.task) / STATEMENT
+        if rollout.task not in rows and rollout.expected and path.is_file():
+            question = path.read_text(encoding="utf-8", errors="replace")
+            rows[rollout.task] = question, rollout.expected
+            files[question].add(batch.manifest.tasks[rollout.task].files_digest)
+    return {name: row for name, row in rows.items() if len(files[row[0]]) == 1}
+
+
+def _quoted(rows: Mapping[str, tuple[str, str]], texts: Collection[str]) -> set[str]:
     examples = (example_in(line) for text in texts for line in text.split("\n"))
     shown = {(example.user, example.assistant) for example in examples if example}
     passages = [*texts, *(_ESCAPED_SPACE.sub(" ", text) for text in texts), *map(" ".join, shown)]
@@ -33,7 +67,7 @@ def quoted_tasks(tasks: Sequence[Task], arms: Iterable[Arm]) -> set[str]:
         if vocabulary.issuperset(words := words_of(question))
         and any(reading.quotes(words, words_of(key)) for reading in readings)
     }
-    if not (quoted or shown):
+    if not (rows and (quoted or shown)):
         return quoted
     from puzzletune.tasks.near_copies import near_copies  # SciPy is slow to import.
 

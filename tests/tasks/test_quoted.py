@@ -81,6 +81,20 @@ def test_two_runs_are_compared_on_the_rows_that_neither_quotes(cli, tickets):
     assert any("8 rows that a prompt quotes" in note for note in report["notes"])
 
 
+def test_a_folder_of_an_earlier_release_is_reported_without_them(cli, tickets, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("puzzletune.commands.evaluate.quoted_tasks", lambda *_: set())
+        earlier.setattr("puzzletune.runner.rollout.replies_digest", lambda *_: None)
+        assert cli("compare", "old.md", "new.md", **tickets).code == 0
+    out = tickets["out"]
+    assert read(out / "summary.json")["comparisons"][0]["verdict"] == "improved"
+
+    for command in (["report", out], ["compare", out / "old", out / "new", "--out", "both"]):
+        report = cli(*command, "--json").json
+        assert (report["verdict"], report["comparisons"][0]["tasks"]) == ("no_evidence", 12)
+        assert any("8 rows that a prompt quotes" in note for note in report["notes"])
+
+
 def test_a_run_of_quoted_rows_alone_is_refused(cli, tickets, server):
     done = cli("run", **tickets, prompt="new.md", task="t0")
 
