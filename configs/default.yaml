@@ -150,13 +150,15 @@ strategy: gepa
 max_rollouts: 200
 # Go on from this earlier result: its winner, its split and its rollouts.
 from_result: null
+# Learn from the past trajectories in this file or folder; repeat for more.
+traces: []
 # Evolve this file or folder, such as AGENTS.md, in place of `prompt`; repeat for more.
 evolve: []
 # Evolve the role prompts of this loopfile, in place of `prompt`.
 loop: null
 # rewrite: reflection sees traces. rule: it adds one rule; auto's choice for local/.
 reflection_style: auto
-# The longest that the winner may be; with `evolve`, the most that a search may add. Unset, it may add 40,000 characters, or 8,000 for a local/ model.
+# The longest that the winner may be; a longer baseline is shortened. With `evolve`, the most that a search may add. Unset, it may add 40,000 characters, or 8,000 for a local/ model.
 max_prompt_chars: null
 # The most training rows that a search may quote as examples.
 examples: 20

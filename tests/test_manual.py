@@ -92,6 +92,12 @@ def test_the_guides_to_tables_and_to_ci(follow, server, tmp_path):
     follow("docs/guides/ci.md")
     assert read(tmp_path / "runs/ci/report.json")["verdict"] == "improved"
 
+    (tmp_path / "held-out.txt").write_text(
+        "\n".join(read(tmp_path / "runs/tickets/split.json")["test"])
+    )
+    follow("docs/guides/cheaper.md")
+    assert read(tmp_path / "runs/move/report.json")["comparisons"][0]["cost"]
+
 
 def test_the_recorded_run_is_labelled_in_every_report(cli, tmp_path):
     assert "Recorded:" in cli("demo", "--recorded").stdout

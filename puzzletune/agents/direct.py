@@ -9,6 +9,7 @@ from puzzletune.agents.trajectory import trajectory_of
 from puzzletune.core.arm import Agent, AgentRun, Arm
 from puzzletune.core.errors import InputError
 from puzzletune.core.examples import split_examples
+from puzzletune.core.keep import without_markers
 from puzzletune.core.model import Message, Session
 from puzzletune.core.prompts import PROMPT
 from puzzletune.core.records import Ending
@@ -68,7 +69,7 @@ def opening_messages(arm: Arm, cell: Callable[[str], str] | None = None) -> list
 
     `cell` gives the text of a row's column. Without it, the placeholders stay.
     """
-    instructions, turns = split_examples(arm.prompts[PROMPT])
+    instructions, turns = split_examples(without_markers(arm.prompts[PROMPT]))
     system = _system(arm.template.filled(instructions, cell) if cell else instructions, arm)
     if arm.template.holds_question(instructions):
         return [*turns, system | {"role": "user"}]

@@ -12,7 +12,7 @@ from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
 from puzzletune.core.console import say, show, warn
 from puzzletune.core.errors import InputError, ProviderError
-from puzzletune.core.model import Connection, ModelSpec
+from puzzletune.core.model import Connection, ModelSpec, Prices
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.stop import Stop
 from puzzletune.core.task import Task
@@ -29,6 +29,17 @@ from puzzletune.store.set_aside import read_set_aside
 from puzzletune.tasks.quoted import check_some_are_left, quoted_tasks
 
 _NEIGHBOURS = 20
+
+
+class TraceReading(Stored):
+    """What reflection takes for `--traces`. The tokens and the cost are rough."""
+
+    traces: int
+    requests: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    """None if the reflection model's prices are not known."""
 
 
 class Estimate(Stored):
@@ -49,6 +60,7 @@ class Estimate(Stored):
     parallel: int
     detectable_gain: DetectableGain | None = None
     """None if the job compares nothing."""
+    trace_reading: TraceReading | None = None
 
 
 class DryRun:
@@ -97,6 +109,10 @@ class DryRun:
             parallel=settings.job.parallel,
             detectable_gain=detectable_gain(*test_size, challengers) if test_size else None,
         )
+
+    def prices_of(self, role: Connection) -> Prices | None:
+        spec = self._arms[0].model.for_role(role)
+        return None if spec.is_local else self._models.provider(spec).expected_prices
 
     def _check(self, specs: Sequence[ModelSpec]) -> None:
         """A missing key is only a warning, since people size a job before they get one."""
@@ -184,6 +200,12 @@ def show_estimate(estimate: Estimate) -> None:
     show(f"Rollouts to come: at most {estimate.most_rollouts}" + f" ({parts})" * (len(phases) > 1))
     if estimate.detectable_gain:
         show(estimate.detectable_gain.sentence)
+    if reading := estimate.trace_reading:
+        show(
+            f"Reflection on {count(reading.traces, 'past trace')}: "
+            f"{count(reading.requests, 'request')}, about {reading.input_tokens:,} tokens in and "
+            f"{reading.output_tokens:,} out; cost: {_about(dollars(reading.cost_usd))}"
+        )
     if not estimate.most_rollouts:
         return
     if not estimate.basis:

@@ -123,13 +123,15 @@ def _refresh_result(folder: Path, test: Batch, spent: float | None) -> None:
         return
     arms = test.manifest.arms
     baseline, winner = (arms.get(name, arms[BASELINE]).settings for name in (BASELINE, BEST))
+    search = read_if_intact(folder / SEARCH, SearchRecord)
     outcome = outcome_of(
         baseline["prompts"],
         winner["prompts"],
         result.challenger_settings or result.best_settings,
         count_refusals(list(test.rollouts()), read_set_aside(folder))[0],
         mock=baseline.get("mode") == MOCK,
-        tests=tests_so_far(folder, read_if_intact(folder / SEARCH, SearchRecord)),
+        tests=tests_so_far(folder, search),
+        search=search,
     )
     write_result(folder, result.model_copy(update=dict(outcome, cost_usd=spent)))
 

@@ -1,6 +1,6 @@
 """What a job does first if its tasks are the rows of a table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from puzzletune.config.schema import Settings
 from puzzletune.core.arm import Arm
 from puzzletune.core.bundled import bundled
-from puzzletune.core.prompts import PROMPT, read_prompt
+from puzzletune.core.prompts import PROMPT, as_begun, read_prompt
 from puzzletune.core.task import Task
 from puzzletune.store.batch import MANIFEST, Batch
 from puzzletune.tasks.table.left_out import announce_columns
@@ -20,12 +20,13 @@ def fitted_to_table(
     settings: Settings,
     arms: Sequence[Arm],
     tasks: Sequence[Task],
-    begun: Iterable[Mapping[str, Any]],
+    begun: Sequence[Mapping[str, Any]],
 ) -> Sequence[Arm]:
     """Says what becomes of the columns, and adds the form of the answers to the default prompt.
 
-    `begun` describes the arms that the job's folder was begun with. It keeps their default prompt.
+    `begun` describes the arms that the job's folder was begun with. It keeps their prompts' form.
     """
+    arms = [replace(arm, prompts=as_begun(arm.prompts, begun)) for arm in arms]
     rows = [task for task in tasks if isinstance(task, Row) and task.table.columns]
     if not rows:
         return arms

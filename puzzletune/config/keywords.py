@@ -75,6 +75,7 @@ class Keywords(TypedDict, total=False):
     strategy: Literal["gepa", "optuna", "stock"] | None
     max_rollouts: int | None
     from_result: Path | str | None
+    traces: str | Iterable[str] | None
     evolve: str | Iterable[str] | None
     loop: Path | str | None
     reflection_style: Literal["auto", "rewrite", "rule"] | None

@@ -21,6 +21,9 @@ class SearchSettings(Strict):
     from_result: Path | None = setting(
         None, "Go on from this earlier result: its winner, its split and its rollouts.", flag="DIR"
     )
+    traces: Names = setting(
+        [], "Learn from the past trajectories in this file or folder; repeat for more.", flag="PATH"
+    )
     evolve: Names = setting(
         [],
         "Evolve this file or folder, such as AGENTS.md, in place of `prompt`; repeat for more.",
@@ -34,8 +37,10 @@ class SearchSettings(Strict):
     )
     max_prompt_chars: Count | None = setting(
         None,
-        "The longest that the winner may be; with `evolve`, the most that a search may add. "
+        "The longest that the winner may be; a longer baseline is shortened. With `evolve`, the "
+        "most that a search may add. "
         "Unset, it may add 40,000 characters, or 8,000 for a local/ model.",
+        flag="N",
     )
     examples: Annotated[int, Field(ge=0)] = setting(
         20, "The most training rows that a search may quote as examples.", flag="N"

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from puzzletune.core.digest import digest
 from puzzletune.core.instructions import Delivery, briefing, files_under, text_paths
+from puzzletune.core.keep import without_markers
 from puzzletune.core.model import ModelSpec, Session
 from puzzletune.core.plugins import reference_to
 from puzzletune.core.prompts import Prompts
@@ -65,9 +66,10 @@ class Arm:
 
     def briefed(self) -> "Arm":
         """As its agent gets it: with prompts that give the instructions, or point to them."""
-        if not (told := briefing(self.instructions, self.files)):
-            return self
-        return replace(self, prompts={n: f"{text}\n\n{told}" for n, text in self.prompts.items()})
+        told = briefing(self.instructions, self.files)
+        ending = f"\n\n{told}" if told else ""
+        prompts = {name: without_markers(text) + ending for name, text in self.prompts.items()}
+        return replace(self, prompts=prompts)
 
     def describe(self) -> dict[str, Any]:
         """All that can change a rollout's result. Rollouts are reused only while it is equal.

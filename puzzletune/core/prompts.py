@@ -3,10 +3,12 @@
 import inspect
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from puzzletune.core.bundled import find_config
+from puzzletune.core.digest import digest
 from puzzletune.core.errors import InputError
 from puzzletune.core.files import read_text
 
@@ -40,5 +42,20 @@ def read_prompt(path: Path | str) -> str:
 
 
 def clean_prompt(text: str) -> str:
-    """As DSPy would hand it back, so that a prompt is the same before and after a search."""
-    return inspect.cleandoc(text.strip())
+    """As it was typed, without the blank lines around it."""
+    return re.sub(r"\A\s*\n", "", text).rstrip()
+
+
+def as_begun(prompts: Prompts, begun: Iterable[Mapping[str, Any]]) -> Prompts:
+    """Earlier releases took tabs and indents out of a prompt. Their jobs go on with that text.
+
+    `begun` describes the arms that a folder holds. Of a fixed prompt it has only the digest.
+    """
+    keys = ("prompts", "fixed_prompts")
+    stored = {each for arm in begun for key in keys for each in arm.get(key, {}).values()}
+
+    def spelling(text: str) -> str:
+        spellings = (text, inspect.cleandoc(text.strip()))
+        return next((each for each in spellings if {each, digest(each)} & stored), text)
+
+    return {name: spelling(text) for name, text in prompts.items()}

@@ -138,6 +138,13 @@ class Provider:
         return self.spec.prices and with_cache_prices(self.spec.prices, self._listing)
 
     @property
+    def expected_prices(self) -> Prices | None:
+        """For an estimate: the user's prices, or else the listed ones."""
+        read, written = (self._listing.get(f"{x}_cost_per_token") for x in ("input", "output"))
+        listed = Prices(input=read * 1e6, output=written * 1e6) if read and written else None
+        return self.prices or listed
+
+    @property
     def whole_name(self) -> str | None:
         """A server of one's own may serve a model as `openai/gpt-oss-120b`, prefix and all."""
         return self.spec.name if self.spec.api_base and self.spec.name != self.model else None

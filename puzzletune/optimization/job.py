@@ -148,7 +148,7 @@ def _result(
 ) -> OptimizeResult:
     mock, tests = baseline.describe().get("mode") == MOCK, tests_so_far(job.out, record)
     outcome = outcome_of(
-        baseline.texts, best.prompts, best.settings, rollouts, mock=mock, tests=tests
+        baseline.texts, best.prompts, best.settings, rollouts, mock=mock, tests=tests, search=record
     )
     return OptimizeResult(
         **dict(outcome),

@@ -106,6 +106,8 @@ def make_plan(out: Path, settings: Settings, baseline: Arm, split: Split) -> Pla
     fixed["reflection_model"] = settings.reflection.reflection_model or baseline.model.name
     if settings.search.examples != SearchSettings().examples:
         fixed["examples"] = settings.search.examples
+    if settings.search.traces:
+        fixed["traces"] = settings.search.traces
     if settings.judging.judge:
         fixed["judge_model"] = settings.judging.judge_model or baseline.model.name
     stage = Stage(max_rollouts=settings.search.max_rollouts, max_cost=job.max_cost)

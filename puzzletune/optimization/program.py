@@ -1,5 +1,6 @@
 """The agent as a DSPy program whose instruction is the task prompt, and its metrics."""
 
+import inspect
 import threading
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -12,6 +13,7 @@ from puzzletune.commands.jobs import open_job
 from puzzletune.config.arms import load_arms
 from puzzletune.config.settings import load_settings
 from puzzletune.core.errors import never_a_score
+from puzzletune.core.prompts import Prompts
 from puzzletune.core.task import Task
 from puzzletune.optimization.candidate import Candidate, Trial
 from puzzletune.optimization.feedback import digest_of_trial, excerpt
@@ -39,6 +41,12 @@ class _Shared:
         return self
 
 
+def as_typed(prompts: Prompts, original: Candidate) -> Candidate:
+    """DSPy hands instructions back without tabs and indents. An unchanged one gets them again."""
+    typed = {inspect.cleandoc(text): text for text in original.prompts.values()}
+    return Candidate({name: typed.get(x, x) for name, x in prompts.items()}, original.settings)
+
+
 class TrialProgram(dspy.Module):  # type: ignore[misc]
     """One predictor for each of an arm's prompts. They hold the text and call no model."""
 
@@ -46,7 +54,7 @@ class TrialProgram(dspy.Module):  # type: ignore[misc]
         super().__init__()
         for name, text in candidate.prompts.items():
             setattr(self, name, dspy.Predict(dspy.Signature("statement -> answer", text)))
-        self._agent_settings = candidate.settings
+        self._original = candidate
         self._trials = trials
         self._runs = _Runs()
 
@@ -70,7 +78,7 @@ class TrialProgram(dspy.Module):  # type: ignore[misc]
         return dspy.Prediction(answer=answer, trial=trial)
 
     def start(self, task: Task, run: int | None = None) -> Future[Trial]:
-        candidate = Candidate(self.prompts, self._agent_settings)
+        candidate = as_typed(self.prompts, self._original)
         return self._trials.get(candidate, task, run or self._own_run(candidate, task))
 
     def _own_run(self, candidate: Candidate, task: Task) -> int:

@@ -48,6 +48,14 @@ class EarlierTrial(NamedTuple):
     diagnosis: Diagnosis | None
 
 
+class PastTrace(NamedTuple):
+    """A trajectory that `--traces` brought."""
+
+    file: str
+    text: str
+    """The short form that reflection reads."""
+
+
 @dataclass
 class Search:
     """Nothing of the test split can be reached from here."""
@@ -78,6 +86,7 @@ class Search:
     earlier: Sequence[EarlierTrial] = ()
     """The rollouts of the result that `--from` names."""
     earlier_tests: int = 0
+    past_traces: Sequence[PastTrace] = ()
     undecided: Iteration | None = None
     """The candidates and rollouts in its folder that `decisions` does not explain."""
 
@@ -104,6 +113,14 @@ class Search:
         if limit is None:
             return self.usual_room
         return limit if self.evolving else limit - self.baseline.size
+
+    @property
+    def must_shorten(self) -> bool:
+        """Whether the user's limit is below the baseline's length."""
+        return self.room < 0
+
+    def fits(self, candidate: Candidate) -> bool:
+        return candidate.size <= self.baseline.size + self.room
 
     def admit(self, candidate: Candidate, parent: Candidate, reflection: str) -> None:
         self._unreadable = 0
@@ -164,6 +181,7 @@ class Search:
             rules=tuple(self.rules),
             unmended=tuple(self.unmended),
             earlier_tests=self.earlier_tests,
+            shortened_to=self.settings.max_prompt_chars if self.must_shorten else None,
             evolved=tuple(self.evolving),
             stages=self.budget.stage_count,
         )

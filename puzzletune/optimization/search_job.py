@@ -19,7 +19,8 @@ from puzzletune.optimization.replay import ReplayedSource
 from puzzletune.optimization.search import MOST_VALIDATION_TASKS, USUAL_ROOM, Search
 from puzzletune.optimization.setup import Setup
 from puzzletune.optimization.source import JobRolloutSource, RolloutSource
-from puzzletune.optimization.strategies import STRATEGIES, warn_of_a_small_budget
+from puzzletune.optimization.strategies import STRATEGIES, check_can_search, warn_of_a_small_budget
+from puzzletune.optimization.traces.selection import chosen_traces
 from puzzletune.optimization.undecided import read_undecided
 from puzzletune.runner.job import Job
 from puzzletune.store.decisions import Decisions
@@ -34,6 +35,7 @@ _SAVING_SHARE = 0.05
 
 def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
     settings, baseline, split, earlier = setup
+    check_can_search(settings.search, baseline)
     out, name = job.out, settings.search.strategy
     strategy, seed = STRATEGIES[name], settings.selection.seed
     # Stock GEPA cannot leave a rollout out. It gets a zero for a refused task, for every candidate.
@@ -52,6 +54,8 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         outer = ReplayedSource(outer, job, source.batch.folder)
     else:
         undecided = read_undecided(out, source.batch, decisions, original, settings.search)
+    paths = () if decisions.iterations else settings.search.traces  # They are read only once.
+    traces = chosen_traces(paths, split, out) if paths else []
     if not (out / RESULT).exists():
         warn_of_a_small_budget(settings.search, settings.job.parallel, len(split.train))
         if split.test:
@@ -98,6 +102,7 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         interrupt=job.stop.request,
         on_change=saver.save_now_and_then,
         decisions=decisions,
+        past_traces=traces,
         earlier=earlier.trials(baseline, split.train) if earlier else (),
         earlier_tests=earlier.tests if earlier else 0,
     )

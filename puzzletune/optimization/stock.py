@@ -4,6 +4,7 @@ Only what keeps it safe is added: our model client, the hard ceiling, and a stop
 reflection model fails.
 """
 
+import inspect
 import logging
 import random
 from collections.abc import Mapping, Sequence
@@ -20,10 +21,9 @@ from gepa.strategies.eval_policy import FullEvaluationPolicy
 
 from puzzletune.core.console import only_our_output
 from puzzletune.core.errors import ContextFull, never_a_score
-from puzzletune.core.prompts import clean_prompt
 from puzzletune.optimization.budget import BudgetSpent
-from puzzletune.optimization.candidate import Candidate, Trial
-from puzzletune.optimization.program import TrialProgram, examples, metric
+from puzzletune.optimization.candidate import Trial
+from puzzletune.optimization.program import TrialProgram, as_typed, examples, metric
 from puzzletune.optimization.reflection import ReflectionExample, add_rule, context_too_small
 from puzzletune.optimization.search import MOST_VALIDATION_TASKS, Search
 
@@ -100,7 +100,7 @@ class _Watcher:
     def __call__(self, state: GEPAState[Any, Any]) -> bool:
         search = self._search
         policy: FullEvaluationPolicy[Any, Any] = FullEvaluationPolicy()
-        candidates = [Candidate(prompts) for prompts in state.program_candidates]
+        candidates = [as_typed(prompts, search.baseline) for prompts in state.program_candidates]
         for index, candidate in enumerate(candidates):
             if candidate.id in search.entries:  # A merge of two parents has no entry yet.
                 search.entries[candidate.id].estimate = policy.get_valset_score(index, state)
@@ -113,6 +113,9 @@ class _Watcher:
                 entry.accepted = name in pool
                 entry.decision = _KEPT if entry.accepted else _DROPPED
         best = policy.get_best_program(state)
+        if search.settings.max_prompt_chars and not search.fits(candidates[best]):
+            fitting = (n for n, candidate in enumerate(candidates) if search.fits(candidate))
+            best = max(fitting, key=lambda n: policy.get_valset_score(n, state))
         search.lead(candidates[best], policy.get_valset_score(best, state))
         return search.reflection_failure is not None
 
@@ -158,7 +161,8 @@ class _RecordingProposer(InstructionProposer):  # type: ignore[misc]
         reflective_dataset: Mapping[str, Sequence[Mapping[str, Any]]],
         components_to_update: list[str],
     ) -> dict[str, str]:
-        search, parent, name = self._search, Candidate(candidate), components_to_update[0]
+        search, name = self._search, components_to_update[0]
+        parent = as_typed(candidate, search.baseline)
         if search.one_rule_at_a_time:
             attempts = [
                 ReflectionExample("", record["Feedback"]) for record in reflective_dataset[name]
@@ -170,7 +174,7 @@ class _RecordingProposer(InstructionProposer):  # type: ignore[misc]
             except (dspy.utils.exceptions.AdapterParseError, ValueError):
                 text = ""
             reply = self._engine.last_reply
-        child = Candidate(candidate | {name: clean_prompt(text)})
+        child = as_typed(candidate | {name: inspect.cleandoc(text.strip())}, search.baseline)
         if not text:
             reason = "The reply was not the JSON that DSPy's proposer asks for."
             search.reject(child, parent, reply, reason, read=False)

@@ -3,9 +3,13 @@
 from collections.abc import Callable
 
 from puzzletune.config.search import SearchSettings
+from puzzletune.core.arm import Arm
 from puzzletune.core.console import warn
+from puzzletune.core.errors import InputError
 from puzzletune.core.text import count
+from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search import schedule
+from puzzletune.optimization.gepa_search.cuts import check_can_shorten
 from puzzletune.optimization.gepa_search.engine import run_gepa
 from puzzletune.optimization.search import Search
 from puzzletune.optimization.stock import ROLLOUTS_PER_PROPOSAL, run_stock, validation_size
@@ -17,6 +21,18 @@ STRATEGIES: dict[str, Callable[[Search], object]] = {
     "stock": run_stock,
 }
 _FEW_PROPOSALS = 3
+
+
+def check_can_search(settings: SearchSettings, baseline: Arm) -> None:
+    """Refuses what the strategy cannot do, before anything is spent."""
+    original, limit = Candidate(baseline.texts), settings.max_prompt_chars
+    too_long = limit is not None and limit < original.size and not baseline.evolving
+    if settings.strategy == "stock" and (too_long or settings.traces):
+        raise InputError(
+            "--strategy stock can neither shorten a prompt nor read --traces. Use --strategy gepa."
+        )
+    if limit and too_long:
+        check_can_shorten(original, limit)
 
 
 def warn_of_a_small_budget(settings: SearchSettings, parallel: int, training_tasks: int) -> None:

@@ -19,6 +19,7 @@ from puzzletune.report.summary import (
     summarize_arms,
 )
 from puzzletune.report.unread import unread_notes
+from puzzletune.report.winner_notes import winner_notes
 from puzzletune.report.wording import BASELINE_STAYS, between, percent
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.stats.these_tasks import Verdict
@@ -104,6 +105,8 @@ def assemble(data: ReportData) -> Report:
             notes.append(f"The search is unfinished.{earlier}")
     kept_baseline = bool(data.result and data.result.kept_baseline and not data.stale_test)
     notes = [BASELINE_STAYS] * kept_baseline + notes
+    if not (kept_baseline or data.stale_test):
+        notes += winner_notes(search, comparisons)
     verdict, sentence = _headline(data, arms, comparisons, mock=bool(mocks))
     if data.redacted:
         search = search and _without_texts(search)

@@ -79,6 +79,7 @@ def outcome_of(
     *,
     mock: bool,
     tests: int,
+    search: SearchRecord | None,
 ) -> Outcome:
     """From the texts that were tested, the winner's tuned `settings`, and the test's rollouts."""
     unchanged, arms = winner == baseline and not settings, [BASELINE, BEST]
@@ -97,7 +98,8 @@ def outcome_of(
             else "the best prompt was tried only on the tasks that it was tuned on."
         )
         sentence += "" if rollouts else " The result is not held out."
-    failed = bool(comparison and fails_its_test(comparison))
+    too_long = bool(search and search.shortened_to)  # Such a baseline cannot stay.
+    failed = bool(comparison and fails_its_test(comparison)) and not too_long
     return Outcome(
         verdict=comparison.verdict if comparison else "no_evidence",
         sentence=sentence,

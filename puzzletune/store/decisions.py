@@ -33,6 +33,10 @@ class Rule(Stored):
     """The baseline's line that it replaces or deletes."""
     after: int | None = None
     """The baseline's line that it follows; None leaves the place to the document."""
+    heading: str = ""
+    """The title of a new section that it stands in."""
+    quotes: tuple[str, ...] = ()
+    """The rows of a table whose words it repeats."""
     rival: int | None = None
     """An earlier rule that it repeats or revises. No candidate holds both."""
     setting: tuple[str, int | float] | None = None
@@ -78,6 +82,8 @@ class Reflection(Stored):
     """The rollouts that it showed."""
     drafted_from: tuple[str, ...] = ()
     """The tasks that it showed with their keys, and without a rollout."""
+    traces: tuple[str, ...] = ()
+    """The files of `--traces` that it showed."""
     readable: bool = True
     rules: tuple[Rule, ...] = ()
     """Those that are new in it."""
@@ -105,6 +111,8 @@ class Iteration(Stored):
     rejected: tuple[RejectedProposal, ...] = ()
     """Those of an earlier release, whose search this one took over."""
     children: tuple[Child, ...] = ()
+    reworded: dict[int, str] = {}
+    """The rules that a tidying changed in the winner, each with the text that now says it."""
     unread: int = 0
     """So many of the latest rollouts are left running while the next iteration decides."""
     easier_tasks: bool = False

@@ -74,6 +74,8 @@ class RuleRecord(Stored):
     interval: tuple[float, float]
     """Its estimated effect on the search's score, from -1 to 1, and a 90% interval."""
     kind: RuleKind = "habit"
+    quotes: tuple[str, ...] = ()
+    """The training rows whose words it repeats."""
 
 
 class CauseRecord(Stored):
@@ -104,6 +106,8 @@ class SearchRecord(Stored):
     """The causes of the failures that are still open, the commonest first."""
     earlier_tests: int = 0
     """With `--from`: how often the searches before this one have used its test tasks."""
+    shortened_to: int | None = None
+    """`max_prompt_chars`, if the baseline is longer than that."""
     evolved: tuple[str, ...] = ()
     """The paths that `--evolve` named. The candidates' `prompts` are then files, by path."""
 

@@ -8,12 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from puzzletune.optimization.copied_lines import CopiedLines
-from puzzletune.optimization.gepa_search.document import (
-    Change,
-    Document,
-    is_rule,
-    leaves_a_block_open,
-)
+from puzzletune.optimization.gepa_search.document import Change, Document
+from puzzletune.optimization.gepa_search.parts import is_rule, leaves_a_block_open
 
 FRONT_MATTER = "---\nname: notes\ntags:\n  - one\n---"
 HEADINGS = ["# Title  ", "## Café ##", "Underlined\n======"]

@@ -6,13 +6,14 @@ Each of their candidates is taken apart into rules by its text.
 from collections.abc import Hashable
 
 from puzzletune.optimization.candidate import Candidate
+from puzzletune.optimization.gepa_search.cuts import possible_cuts
 from puzzletune.optimization.gepa_search.rules import identity
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.store.decisions import Iteration, Rule
 
 
 def adopted(state: SearchState, undecided: Iteration) -> Iteration:
-    """With its rules. The first also brings the rollouts of `--from`, and the settings to tune."""
+    """With its rules. The first also brings the rollouts of `--from`, any settings and any cuts."""
     search, book, first = state.search, state.book, not undecided.number
     ran = dict.fromkeys(run.task for run in undecided.runs)
     tasks = [name for name in ran if name in state.task_ids]
@@ -49,6 +50,8 @@ def adopted(state: SearchState, undecided: Iteration) -> Iteration:
     for key, values in search.settings.tune.items():
         for value in values:
             position(Rule(kind="setting", setting=(key, value)))
+    for cut in possible_cuts(search.baseline) if first and search.must_shorten else ():
+        position(cut)
     return undecided.model_copy(
         update={
             "rules": tuple(rule for _, rule in new.values()),

@@ -76,7 +76,12 @@ def plain_fields(found: object) -> dict[str, Any]:
 
 
 def read_edits(
-    reply: str, rules: Sequence[str], own: Sequence[bool], rules_of: Callable[[str], list[str]]
+    reply: str,
+    rules: Sequence[str],
+    own: Sequence[bool],
+    rules_of: Callable[[str], list[str]],
+    *,
+    shortening: bool = False,
 ) -> list[Edit] | None:
     """None if the reply cannot be read.
 
@@ -93,7 +98,8 @@ def read_edits(
     text, whole = new_instructions(reply)
     if not (whole and text.strip()) or text.lstrip().startswith("{"):
         return None
-    return _compared(rules, own, _without_our_numbers(rules_of(text), rules))
+    new = _without_our_numbers(rules_of(text), rules)
+    return _compared(rules, own, new, len(rules) if shortening else _MOST_IMPLIED_DELETIONS)
 
 
 def _valid(listed: list[Any], rules: int) -> list[Edit] | None:
@@ -113,7 +119,9 @@ def _without_our_numbers(lines: list[str], rules: Sequence[str]) -> list[str]:
     return [_NUMBER.sub("", line) for line in lines] if echoed else lines
 
 
-def _compared(old: Sequence[str], own: Sequence[bool], new: Sequence[str]) -> list[Edit]:
+def _compared(
+    old: Sequence[str], own: Sequence[bool], new: Sequence[str], most_deletions: int
+) -> list[Edit]:
     """The edits that a whole new text stands for.
 
     A rule of the search's that it leaves out is no edit, since the rollouts decide on those.
@@ -131,7 +139,7 @@ def _compared(old: Sequence[str], own: Sequence[bool], new: Sequence[str]) -> li
                 break
         else:
             edits.append(Edit(op="add", text=line))
-    deleted = [number for number in gone if own[number - 1]][:_MOST_IMPLIED_DELETIONS]
+    deleted = [number for number in gone if own[number - 1]][:most_deletions]
     return [*edits[:MOST_EDITS], *(Edit(op="delete", rule=number) for number in deleted)]
 
 

@@ -27,7 +27,14 @@ def publish_findings(state: SearchState) -> None:
     # Of rivals, the one in the winner is listed, or else the first that was run.
     listed = {groups[rule]: rule for rule in [*sorted(state.held, reverse=True), *kept]}
     records = [_rule_record(state, rule, kept, rollouts[group]) for group, rule in listed.items()]
-    search.rules = sorted(records, key=lambda r: (r.fate != "kept", -r.effect, r.text))
+    merged: dict[tuple[str, str, str], RuleRecord] = {}
+    for each in sorted(records, key=lambda r: (r.fate != "kept", -r.effect, r.text)):
+        # Rules that the tidying made into one are listed once.
+        first = merged.setdefault(key := (each.prompt, each.text, each.fate), each)
+        merged[key] = first.model_copy(
+            update={"quotes": tuple(sorted({*first.quotes, *each.quotes}))}
+        )
+    search.rules = list(merged.values())
     search.unmended = _unmended(state, kept)
 
 
@@ -40,7 +47,8 @@ def _rule_record(state: SearchState, number: int, kept: RuleSet, rollouts: int) 
         return round(float(2 * expit(2 * linear) - 1), 4)
 
     return RuleRecord(
-        text=state.book.describe(number),
+        text=_wording(state, number, kept),
+        quotes=rule.quotes,
         prompt=rule.prompt,
         kind="fact" if number in estimates.facts else rule.kind,
         cause=excerpt(rule.cause or _cause_behind(state, number), 200),
@@ -49,6 +57,15 @@ def _rule_record(state: SearchState, number: int, kept: RuleSet, rollouts: int) 
         effect=gain(0),
         interval=(gain(-_Z_90), gain(_Z_90)),
     )
+
+
+def _wording(state: SearchState, number: int, kept: RuleSet) -> str:
+    """A rule of the winner is named as it stands there, and so is each line of the user's."""
+    rule = state.book.rules[number]
+    if number not in kept or rule.line is None:
+        return state.iterations[-1].reworded.get(number) or state.book.describe(number)
+    old = state.book.documents[rule.prompt].parts[rule.line].strip()
+    return f'Your line "{old}" is now: {rule.text}' if rule.text else f"Removed your line: {old}"
 
 
 def _cause_behind(state: SearchState, rule: int) -> str:

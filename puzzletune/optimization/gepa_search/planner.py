@@ -10,6 +10,7 @@ from itertools import islice
 import numpy as np
 from numpy.random import Generator
 
+from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search import schedule
 from puzzletune.optimization.gepa_search.adoption import adopted
 from puzzletune.optimization.gepa_search.reflector import Reflector
@@ -33,17 +34,23 @@ class Planner:
     def open(self) -> None:
         """Runs the baseline on its first tasks, unless there are rollouts to take over."""
         state, search = self._state, self._search
-        if not self._stored():
+        if first := self._stored():
+            state.replay(first)
+        else:
+            (reflector := Reflector(state, ())).prepare()
             iteration = adopted(state, search.undecided or Iteration(number=0))
             if not (iteration.runs or iteration.inherited):
                 count = min(schedule.opening_rollouts(search.parallel), search.budget.room())
                 tasks = choose_tasks(state, frozenset(), count, self._random(0))
-                child = self._child(frozenset(), None, tasks, "", Counter())
+                child = self._child(search.baseline, frozenset(), None, tasks, "", Counter())
                 unread = schedule.left_running(state, count)
                 children = (child, *iteration.children)
                 iteration = iteration.model_copy(update={"children": children, "unread": unread})
-            search.decisions.add(iteration)
-        state.replay(first := search.decisions.iterations[0])
+            costs = iteration.call_costs or tuple(reflector.call_costs)
+            prepared = {"reflections": tuple(reflector.reflections), "call_costs": costs}
+            search.decisions.add(first := iteration.model_copy(update=prepared))
+            state.add_diagnoses(first.diagnoses)
+            state.commit(first)
         state.read(leaving=len(first.runs) - 1)
         search.budget.check()
         state.read(leaving=first.unread)
@@ -85,14 +92,17 @@ class Planner:
         if not closing or state.estimates.facts:
             reflector.reflect()
         schedule.check_reflection_works(state)
-        children, planned = [], Counter[tuple[str, str]]()
+        children, planned, reworded = [], Counter[tuple[str, str]](), dict[int, str]()
         for tasks in minibatches:
             rules = winning_rules(state) if closing else self._choose_rules(state, tasks, random)
             replies = dict.fromkeys(
                 reflector.replies[n] for n in sorted(rules & {*reflector.replies})
             )
             reflection = "\n\n".join(replies) or _RECOMBINED
-            children.append(self._child(rules, parent, tasks, reflection, planned))
+            candidate, reworded = (
+                reflector.tidy(rules) if closing else (state.book.candidate(rules), {})
+            )
+            children.append(self._child(candidate, rules, parent, tasks, reflection, planned))
         started = self._search.budget.used + planned.total()
         return Iteration(
             number=len(state.iterations),
@@ -100,6 +110,7 @@ class Planner:
             reflections=tuple(reflector.reflections),
             call_costs=tuple(reflector.call_costs),
             children=tuple(children),
+            reworded=reworded,
             unread=0 if closing else schedule.left_running(state, started),
             easier_tasks=schedule.wants_easier_tasks(state),
             closing=closing,
@@ -107,6 +118,7 @@ class Planner:
 
     def _child(
         self,
+        candidate: Candidate,
         rules: RuleSet,
         parent: str | None,
         tasks: Sequence[int],
@@ -115,7 +127,6 @@ class Planner:
     ) -> Child:
         """`planned` counts the runs of this iteration, and is added to."""
         state, runs = self._state, []
-        candidate = state.book.candidate(rules)
         for task in tasks:
             key = candidate.id, state.tasks[task].name
             number = state.runs[key] + planned[key] + 1

@@ -15,6 +15,7 @@ from puzzletune.optimization.gepa_search.scope import key_of
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.gepa_search.view import View
 from puzzletune.optimization.reflection import context_too_small
+from puzzletune.optimization.search import PastTrace
 
 _CASES_CHARS = (160_000, 40_000, 10_000, 3_000)
 """The room for the cases, tried in turn until the request fits the model's context."""
@@ -47,9 +48,10 @@ Reply with JSON in this shape:
 {{"op": "replace", "rule": 3, "text": "..."}}, {{"op": "delete", "rule": 2}}]}}
 `for` lists the cases that the edit answers, and `cause` says in a few words what goes wrong in \
 them. Put an addition beside related rules, with "after": <a rule's number> or "under": \
-"<heading>".{places}{repeats}"""
+"<heading>". If no heading fits a group of rules, name a new one.{places}{repeats}"""
 _FAILED = "Some attempts failed. Here is each, with its feedback."
 _WORKED = "Here are some tasks with their right answers. They have not been attempted."
+_PAST = "Here are some past attempts, in short. They may have had other instructions."
 _FILES = ' The instructions are files in the agent\'s workspace. Name one with "file": "<path>".'
 _PROMPTS = ' The agent has several prompts. Name the one at fault with "file": "<its name>".'
 _REPEATS = ' If an edit repeats a rule that was tried, add "same_as": "T<n>".'
@@ -73,6 +75,15 @@ def ask_for_a_draft(
         return [_worked(task, room // len(tasks)) for task in tasks]
 
     return _ask(state, view, rules, _WORKED, cases, ask)
+
+
+def ask_about_traces(
+    state: SearchState, view: View, rules: RuleSet, traces: Sequence[PastTrace], ask: Ask
+) -> Reply:
+    def cases(room: int) -> list[str]:
+        return [excerpt(trace.text, room // len(traces)) for trace in traces]
+
+    return _ask(state, view, rules, _PAST, cases, ask)
 
 
 def _ask(

@@ -16,15 +16,27 @@ from puzzletune.optimization.gepa_search import schedule
 from puzzletune.optimization.gepa_search.diagnosis import Ask, diagnose
 from puzzletune.optimization.gepa_search.edits import Edit
 from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.examples import quoted_by
 from puzzletune.optimization.gepa_search.failures import answers_to, unshown_failures
-from puzzletune.optimization.gepa_search.proposal import ask_about_failures, ask_for_a_draft
+from puzzletune.optimization.gepa_search.proposal import (
+    ask_about_failures,
+    ask_about_traces,
+    ask_for_a_draft,
+)
 from puzzletune.optimization.gepa_search.rule_choice import working_rules
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.scope import key_of
 from puzzletune.optimization.gepa_search.screening import Screening
+from puzzletune.optimization.gepa_search.shortening import (
+    ask_to_shorten,
+    needs_more_cuts,
+    proposed_cuts,
+)
 from puzzletune.optimization.gepa_search.state import SearchState
+from puzzletune.optimization.gepa_search.tidying import Tidied, tidied
 from puzzletune.optimization.gepa_search.view import View
 from puzzletune.optimization.reflection import ReflectionExample, ask_for_a_rule, rule_request
+from puzzletune.optimization.search import PastTrace
 from puzzletune.store.decisions import Diagnosis, Reflection, Rule
 from puzzletune.store.search import RejectedProposal
 
@@ -33,17 +45,20 @@ Answer = TypeVar("Answer")
 
 _MOST_ROUNDS = 3
 _EXAMPLES_AT_ONCE = 3
+_DRAFTS_AT_ONCE = 3
 _AT_ONCE = 16
 
 
 class _Request(NamedTuple):
-    """A request for edits, about either some failures or some tasks that have not been run."""
+    """A request for edits: about failures, tasks that have not been run, past traces or length."""
 
     draw: int
     rules: RuleSet
     view: View
     failures: Sequence[Observation] = ()
     worked: Sequence[Task] = ()
+    traces: Sequence[PastTrace] = ()
+    shortening: bool = False
 
 
 class Reflector:
@@ -58,13 +73,34 @@ class Reflector:
         self.replies: dict[int, str] = {}
         """The reply that brought each new rule."""
 
+    def prepare(self) -> None:
+        """Before any rollout: asks what to cut from a baseline that is too long, and drafts."""
+        state, search, size = self._state, self._search, schedule.TRACES_IN_A_REQUEST
+        for _ in range(_MOST_ROUNDS * (search.must_shorten and not search.one_rule_at_a_time)):
+            cuts, draw = proposed_cuts(state), len(state.reflections)
+            self._send([_Request(draw, cuts, self._view(cuts, (), draw), shortening=True)])
+            if proposed_cuts(state) == cuts or not needs_more_cuts(state):
+                break
+        traces = search.past_traces
+        groups = [traces[start : start + size] for start in range(0, len(traces), size)]
+        for start in range(0, len(groups), _DRAFTS_AT_ONCE):
+            rules = frozenset(n for n, rule in enumerate(state.book.rules) if rule.kind != "change")
+            wave = enumerate(groups[start : start + _DRAFTS_AT_ONCE], len(state.reflections))
+            self._send([_Request(n, rules, self._view(rules, (), n), traces=x) for n, x in wave])
+
+    def tidy(self, winner: RuleSet) -> Tidied:
+        return tidied(self._state, winner, self._asker(len(self._state.reflections)))
+
     def reflect(self) -> None:
         """Each round sees the rules of the one before it."""
         for number in range(1 if self._search.one_rule_at_a_time else _MOST_ROUNDS):
             if schedule.has_no_room(self._state) or not (requests := self._requests(not number)):
                 return
-            for request, answer in zip(requests, self._each(self._ask, requests), strict=True):
-                self._screen(request, *answer)
+            self._send(requests)
+
+    def _send(self, requests: Sequence[_Request]) -> None:
+        for request, answer in zip(requests, self._each(self._ask, requests), strict=True):
+            self._screen(request, *answer)
 
     def _requests(self, first: bool) -> list[_Request]:
         state = self._state
@@ -140,19 +176,25 @@ class Reflector:
 
     def _ask(self, request: _Request) -> tuple[str, list[Edit] | None]:
         """The reply, and its edits if they can be read."""
-        state, (draw, rules, view, failures, worked) = self._state, request
         try:
-            if self._search.one_rule_at_a_time:
-                reply, edits = self._ask_a_small_model(failures[0], draw)
+            if self._search.one_rule_at_a_time and request.failures:
+                reply, edits = self._ask_a_small_model(request.failures[0], request.draw)
             else:
-                if worked:
-                    reply = ask_for_a_draft(state, view, rules, worked, self._asker(draw))
-                else:
-                    reply = ask_about_failures(state, view, rules, failures, self._asker(draw))
-                edits = view.read(reply.text)
+                reply = self._reply_to(request, self._asker(request.draw))
+                edits = request.view.read(reply.text, shortening=request.shortening)
         except ProviderRefusal:
             return "", None
         return reply.text, None if reply.finish_reason == "length" else edits
+
+    def _reply_to(self, request: _Request, ask: Ask) -> Reply:
+        state, view, rules = self._state, request.view, request.rules
+        if request.shortening:
+            return ask_to_shorten(state, view, rules, ask)
+        if request.traces:
+            return ask_about_traces(state, view, rules, request.traces, ask)
+        if request.worked:
+            return ask_for_a_draft(state, view, rules, request.worked, ask)
+        return ask_about_failures(state, view, rules, request.failures, ask)
 
     def _ask_a_small_model(self, seen: Observation, draw: int) -> tuple[Reply, list[Edit] | None]:
         shown = ReflectionExample(seen.task.statement, outcome_of(seen.task, seen.trial))
@@ -166,7 +208,7 @@ class Reflector:
         tasks = [task.name for task in (*request.worked, *(seen.task for seen in request.failures))]
         screening = Screening(state, view, tasks, self._blamed(request) or view.default)
         for edit in edits or ():
-            screening.take(edit)
+            (screening.take_cut if request.shortening else screening.take)(edit)
         for example in islice(self._examples(request, screening), _EXAMPLES_AT_ONCE):
             screening.enter(example)
         refused = screening.refused
@@ -177,6 +219,7 @@ class Reflector:
         reflection = Reflection(
             failures=tuple(seen.run for seen in request.failures),
             drafted_from=tuple(task.name for task in request.worked),
+            traces=tuple(trace.file for trace in request.traces),
             readable=edits is not None,
             rules=screening.rules,
             repeated=screening.repeated,
@@ -201,19 +244,21 @@ class Reflector:
         """Failed rows as examples, for as long as the limit on quoted rows allows."""
         state = self._state
         for seen in request.failures:
-            written = [
-                rule for rule in (*state.book.rules, *screening.rules) if rule.kind == "example"
-            ]
-            if len(written) >= self._search.settings.examples:
+            rules = [*state.book.rules, *screening.rules]
+            written = [rule for rule in rules if rule.kind == "example"]
+            if max(len(written), len(quoted_by(rules))) >= self._search.settings.examples:
                 return
             lines = [*self._search.baseline.lines, *(rule.text for rule in written)]
             if text := state.examples.of(
                 seen.task, state.examples.answered_by(lines), self._planned
             ):
-                sources = {seen.task.name: 1.0}
-                prompt = request.view.default
                 yield Rule(
-                    kind="example", prompt=prompt, text=text, cause=seen.lesson, sources=sources
+                    kind="example",
+                    prompt=request.view.default,
+                    text=text,
+                    cause=seen.lesson,
+                    sources={seen.task.name: 1.0},
+                    quotes=(seen.task.name,),
                 )
 
     def _rejected(self, rule: Rule, reply: str, reason: str) -> RejectedProposal:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtri
 
+from puzzletune.optimization.gepa_search.cuts import within_limit
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.gepa_search.words import Array
@@ -23,6 +24,8 @@ ON_TRIAL = 6
 """A child holds at most this many habits beside the best ones, so that harm cannot pile up."""
 _FALSE_CHANGE = 0.02
 """The chance that a search changes any of the user's lines for nothing."""
+_UNPROPOSED_MARGIN = 1.5
+"""In deviations: the loss that a cut counts as, if reflection did not propose it."""
 _TOUCHES = 0.2
 _NEWEST, _SHARE_WITH_FEW = 1, 1 / 3
 _MARKUP = 20
@@ -60,6 +63,8 @@ def best_rules(state: SearchState) -> RuleSet:
 def winning_rules(state: SearchState) -> RuleSet:
     """The best rules, or none if they are not likely enough to beat the baseline."""
     best = best_rules(state)
+    if state.search.must_shorten:  # The baseline is too long to stay.
+        return best
     likely = not state.no_signal and state.estimates.chance_better(best, ()) >= _WORTH_TESTING
     return best if likely else frozenset()
 
@@ -92,6 +97,10 @@ def drawn_rules(state: SearchState, tasks: Sequence[int], random: Generator) -> 
     Each rule is in or out by a draw of its gain (Thompson sampling). So a doubtful rule is in some
     children and not in others, and each rollout says something about many rules at once.
     """
+    if state.no_signal and state.search.must_shorten:
+        return _admissible(
+            state, {n: 0.0 for n in _all_advice(state) if not _is_cut(state, n)}, random
+        )
     if state.no_signal:
         advice = sorted(_all_advice(state))
         # One very harmful rule would hide every gain, so some children have only the newest.
@@ -114,6 +123,8 @@ def drawn_rules(state: SearchState, tasks: Sequence[int], random: Generator) -> 
 
     chosen, doubtful = [], []
     for rule in leaders.values():
+        if _is_cut(state, rule):
+            continue
         if rule in estimates.facts:
             # Leaving a fact out shows something only on a task that it touches.
             sure = rule in best and (z[rule] > _SURE_FACT or not meant[rule])
@@ -125,7 +136,8 @@ def drawn_rules(state: SearchState, tasks: Sequence[int], random: Generator) -> 
         elif hopes[rule] > 0 or (rule in fresh and drawn[rule] > 0):
             doubtful.append(rule)
     chosen += sorted(doubtful, key=lambda rule: -z[rule] - (rule in fresh) / 2)[:ON_TRIAL]
-    return _admissible(state, {wordings[groups[rule]]: abs(drawn[rule]) for rule in chosen})
+    worth = {wordings[groups[rule]]: abs(drawn[rule]) for rule in chosen}
+    return _admissible(state, worth, random)
 
 
 def admissible(state: SearchState, rules: Collection[int]) -> RuleSet:
@@ -134,16 +146,46 @@ def admissible(state: SearchState, rules: Collection[int]) -> RuleSet:
     return _admissible(state, {rule: gains[rule] for rule in rules})
 
 
-def _admissible(state: SearchState, worth: Mapping[int, float]) -> RuleSet:
-    """The best of any rivals. Past the length limit, those that gain least by character go."""
+def _admissible(
+    state: SearchState, worth: Mapping[int, float], random: Generator | None = None
+) -> RuleSet:
+    """The best of any rivals. Past the length limit, those that gain least by character go.
+
+    With `random`, any cuts that the limit needs are drawn.
+    """
     book, by_group = state.book, dict[int, int]()
     for rule in sorted(worth, key=lambda rule: (-worth[rule], rule)):
         by_group.setdefault(book.relations.groups[rule], rule)
     chosen = sorted(by_group.values(), key=lambda rule: -worth[rule] / max(book.growths[rule], 1))
     limit = state.search.baseline.size + state.search.room
+    if state.search.must_shorten:
+        wanted = frozenset(rule for rule in chosen if not _is_cut(state, rule))
+        return within_limit(book, wanted, _losses(state, wanted, random), limit)
     # List marks and indents take room too, so only the rendered text says whether it fits.
-    if 2 * sum(len(book.rules[rule].text) + _MARKUP for rule in chosen) > state.search.room:
+    is_hard = state.search.settings.max_prompt_chars is not None
+    if is_hard or 2 * sum(len(book.rules[n].text) + _MARKUP for n in chosen) > state.search.room:
         while chosen and (excess := book.candidate(frozenset(chosen)).size - limit) > 0:
             while chosen and excess > 0:
                 excess -= max(book.growths[chosen.pop()], 1)
     return frozenset(chosen)
+
+
+def _is_cut(state: SearchState, rule: int) -> bool:
+    return state.search.must_shorten and state.book.growths[rule] < 0
+
+
+def _losses(state: SearchState, wanted: RuleSet, random: Generator | None) -> dict[int, float]:
+    """What it may cost to take each cut, and to give up each wanted addition.
+
+    A sentence may be there for a reason that no score shows. So the cuts that reflection proposed
+    come before all other steps, unless the rollouts show that they do harm.
+    """
+    book, estimates = state.book, state.estimates
+    gains = estimates.gains if random is None else estimates.draw(random)
+    losses = {n: float(gains[n]) for n in wanted if book.growths[n] > 0}
+    for rule in (n for n in range(len(book.rules)) if _is_cut(state, n)):
+        deviation, proposed = estimates.deviations[rule], rule in book.proposed
+        doubt = (MARGIN if proposed else _UNPROPOSED_MARGIN) * deviation
+        goes_first = proposed and gains[rule] > -_CLEARLY * deviation
+        losses[rule] = doubt - gains[rule] + goes_first * book.growths[rule]
+    return losses

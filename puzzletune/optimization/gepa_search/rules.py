@@ -1,7 +1,7 @@
 """The rules that a search has met, and the candidates that sets of them make."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from puzzletune.core.examples import example_in
 from puzzletune.core.prompts import Prompts
 from puzzletune.optimization.candidate import Candidate
-from puzzletune.optimization.gepa_search.document import Change, Document, is_rule
+from puzzletune.optimization.gepa_search.document import Change, Document
+from puzzletune.optimization.gepa_search.parts import is_rule
+from puzzletune.optimization.gepa_search.sentences import SentenceDocument
 from puzzletune.optimization.gepa_search.words import (
     Array,
     Words,
@@ -46,15 +48,20 @@ class Relations(NamedTuple):
 
 
 class RuleBook:
-    def __init__(self, baseline: Prompts) -> None:
+    def __init__(self, baseline: Prompts, *, by_sentence: bool = False) -> None:
         self.rules: list[Rule] = []
         self.sources: list[dict[str, float]] = []
         """For each rule, the tasks that led to it, then or later."""
         self.doubted: set[int] = set()
         """The rules that reflection has asked to delete."""
+        self.proposed: set[int] = set()
+        """The rules that reflection has asked for, unlike the cuts that a length limit brings."""
         self.growths: list[int] = []
         """For each rule, about how many characters it adds."""
-        self.documents = {name: Document(text) for name, text in baseline.items()}
+        self._document = SentenceDocument if by_sentence else Document
+        self.documents: dict[str, Document | SentenceDocument] = {
+            name: self._document(text) for name, text in baseline.items()
+        }
         self._baseline = dict(baseline)
         self._numbers: dict[Hashable, int] = {}
         self._relations = Relations([], [], np.zeros((0, 0)))
@@ -71,14 +78,21 @@ class RuleBook:
         """The known rule with the same text in the same prompt."""
         return self._numbers.get(identity(rule))
 
+    def parts_of(self, text: str) -> list[str]:
+        """Splits a text as the baseline was split."""
+        return self._document(text).parts
+
     def candidate(self, chosen: RuleSet) -> Candidate:
+        return self.with_rules([self.rules[number] for number in sorted(chosen)])
+
+    def with_rules(self, rules: Sequence[Rule]) -> Candidate:
         """The baseline's lines that no rule touches stay byte for byte."""
-        rules = [self.rules[number] for number in sorted(chosen)]
         changes = defaultdict[str, list[Change]](list)
         for rule in rules:
             if not rule.setting:
                 apart = rule.kind == "example"
-                changes[rule.prompt].append(Change(rule.text, rule.line, rule.after, apart))
+                change = Change(rule.text, rule.line, rule.after, apart, rule.heading)
+                changes[rule.prompt].append(change)
         edited = {name: self.documents[name].edited(own) for name, own in changes.items()}
         return Candidate(self._baseline | edited, dict(r.setting for r in rules if r.setting))
 
@@ -87,11 +101,15 @@ class RuleBook:
         document = self.documents[prompt]
         own = [(n, self.rules[n]) for n in sorted(chosen) if self.rules[n].prompt == prompt]
         altered = {rule.line: (n, rule) for n, rule in own if rule.line is not None}
-        added = defaultdict(list)
+        added, sections = defaultdict(list), defaultdict(list)
         for number, rule in own:
-            if rule.line is None:
+            if rule.heading:
+                sections[rule.heading].append(Line(rule.text, None, number))
+            elif rule.line is None:
                 slot = None if rule.kind == "example" else document.slot(rule.after)
                 added[slot].append(Line(rule.text, None, number))
+        for title, under in sections.items():
+            added[document.slot(None)] += [Line(document.layout.heading(title), None, None), *under]
         lines = []
         for index, text in enumerate(document.parts):
             if index not in altered:
@@ -108,7 +126,7 @@ class RuleBook:
         if rule.line is None:
             return rule.text
         old = self.documents[rule.prompt].parts[rule.line]
-        return f"{rule.text} (in place of: {old})" if rule.text else f"Leave out: {old}"
+        return f"{rule.text} (in place of: {old})" if rule.text else f"Leave out: {old.strip()}"
 
     @property
     def relations(self) -> Relations:
@@ -142,7 +160,7 @@ class RuleBook:
         """Takes apart a candidate of another search: the lines that it lacks, and those it adds."""
         rules = [Rule(kind="setting", setting=each) for each in other.settings.items()]
         for name, document in self.documents.items():
-            old, new = document.parts, Document(other.prompts[name]).parts
+            old, new = document.parts, self.parts_of(other.prompts[name])
             kept, known = set(new), set(old)
             rules += [
                 Rule(kind="change", prompt=name, line=number)

@@ -2,11 +2,20 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from puzzletune.core.examples import example_in
-from puzzletune.optimization.gepa_search.document import leaves_a_block_open
+from puzzletune.core.keep import KEEP_MARKER
 from puzzletune.optimization.gepa_search.edits import Edit, extends
+from puzzletune.optimization.gepa_search.examples import quoted_by
+from puzzletune.optimization.gepa_search.parts import (
+    leaves_a_block_open,
+    level_of,
+    parts_of,
+    title_of,
+)
 from puzzletune.optimization.gepa_search.rules import Line, identity
+from puzzletune.optimization.gepa_search.scope import Origin
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.gepa_search.view import View
 from puzzletune.optimization.gepa_search.words import overlap, words_of_rule
@@ -15,6 +24,56 @@ from puzzletune.store.decisions import Rule
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 _REVISION = 0.3
 """A replacement that shares fewer of its words is about something else."""
+_LONGEST_HEADING = 80
+_FIELD = re.compile(r"(?<![\w\\^}])\{\{? *[^\W\d][\w -]*\}")
+"""A placeholder that a template would fill."""
+
+
+class Place(NamedTuple):
+    """Where an addition goes, in the terms of a Rule."""
+
+    prompt: str
+    after: int | None
+    heading: str = ""
+
+
+def place_of(state: SearchState, view: View, edit: Edit, default: str) -> Place:
+    """`default` names the text that it goes to, if the edit names none."""
+    if edit.after and edit.after <= len(view.rules):
+        return place_beside(state, *view.rules[edit.after - 1])
+    prompt = view.named(edit.file) or default
+    document, title = state.book.documents[prompt], title_of(edit.under)
+    if (after := document.end_of_section(title)) is not None:
+        return Place(prompt, after)
+    if not words_of_rule(title) or len(title) > _LONGEST_HEADING or "<!--" in title:
+        return Place(prompt, document.place_for(edit.text))
+    return Place(prompt, None, title)
+
+
+def place_beside(state: SearchState, prompt: str, line: Line) -> Place:
+    if line.position is None and line.rule is not None:
+        rule = state.book.rules[line.rule]
+        return Place(prompt, rule.after, rule.heading)
+    return Place(prompt, line.position)
+
+
+def objection_to(state: SearchState, rule: Rule) -> str | None:
+    """Why no candidate may hold this rule, if there is a reason."""
+    search, document = state.search, state.book.documents[rule.prompt]
+    text = f"{rule.heading}\n{rule.text}".strip()
+    if rule.line in document.protected:
+        return "It changes a protected line."
+    if leaves_a_block_open(rule.text):
+        return "It opens a code block or a comment, and does not close it."
+    if any(map(level_of, parts_of(rule.text))):
+        return "It holds a heading, which would stand over the lines after it too."
+    fields = [] if search.evolving or rule.kind == "example" else _FIELD.findall(text)
+    if KEEP_MARKER.search(text) or any(field not in search.baseline.text for field in fields):
+        return "It brings a placeholder or a keep marker that the prompt does not have."
+    growth = len(rule.text) - (0 if rule.line is None else len(document.parts[rule.line]))
+    if growth > (search.baseline.size * search.must_shorten + search.room):
+        return f"It is {len(rule.text)} characters long, and the limit leaves room for fewer."
+    return state.guard.objection(text) if text else None
 
 
 class Screening:
@@ -35,7 +94,11 @@ class Screening:
 
     def take(self, edit: Edit) -> None:
         if edit.op == "add":
-            self._add(edit, *self._place_of(edit))
+            first, _, rest = edit.text.partition("\n")
+            if level_of(first):  # Left in place, it would stand over the user's next lines too.
+                edit = edit.model_copy(update={"under": first, "after": None, "text": rest.strip()})
+            if edit.text:
+                self._add(edit, place_of(self._state, self._view, edit, self._default))
             return
         prompt, line = self._view.rules[(edit.rule or 0) - 1]
         if edit.op == "delete":
@@ -43,34 +106,30 @@ class Screening:
         elif not example_in(line.text):  # An example's label is the user's data.
             self._replace(edit, prompt, line)
 
-    def _place_of(self, edit: Edit) -> tuple[str, int | None]:
-        if edit.after and edit.after <= len(self._view.rules):
-            prompt, line = self._view.rules[edit.after - 1]
-            return prompt, self._anchor(line)
-        prompt = self._view.named(edit.file) or self._default
-        return prompt, self._state.book.documents[prompt].end_of_section(edit.under)
-
-    def _anchor(self, line: Line) -> int | None:
-        """The baseline's line to follow, for a rule that is to stand beside this one."""
-        if line.position is None and line.rule is not None:
-            return self._state.book.rules[line.rule].after
-        return line.position
+    def take_cut(self, edit: Edit) -> None:
+        """Of a reply that was to shorten the text, only what does so counts."""
+        if edit.op != "add":
+            prompt, line = self._view.rules[(edit.rule or 0) - 1]
+            text = edit.text * (edit.op == "replace")
+            if line.position is not None and len(text) < len(line.text):
+                self._change(edit, prompt, line.position, text)
 
     def _replace(self, edit: Edit, prompt: str, line: Line) -> None:
         """What is new is measured apart from what is lost, so that no line goes in passing."""
         old, new = (_SENTENCE_END.split(text) for text in (line.text, edit.text))
         known = {words_of_rule(sentence) for sentence in old}
+        place = place_beside(self._state, prompt, line)
         if known <= {words_of_rule(sentence) for sentence in new} | {()}:
             added = " ".join(each for each in new if words_of_rule(each) not in known)
             if words_of_rule(added):
-                self._add(edit.model_copy(update={"text": added}), prompt, self._anchor(line))
+                self._add(edit.model_copy(update={"text": added}), place)
         elif not extends(line.text, edit.text) and overlap(line.text, edit.text) < _REVISION:
-            self._add(edit, prompt, self._anchor(line))
+            self._add(edit, place)
             self._delete(edit, prompt, line)
         elif line.position is None:
-            self._add(edit, prompt, self._anchor(line), revising=line.rule)
+            self._add(edit, place, revising=line.rule)
         elif extends(line.text, edit.text):
-            self._add(edit, prompt, line.position)
+            self._add(edit, place)
         else:
             self._change(edit, prompt, line.position, edit.text)
 
@@ -80,24 +139,39 @@ class Screening:
         elif line.position is not None:
             self._change(edit, prompt, line.position, "")
 
-    def _add(
-        self, edit: Edit, prompt: str, after: int | None, *, revising: int | None = None
-    ) -> None:
-        state = self._state
+    def _add(self, edit: Edit, place: Place, *, revising: int | None = None) -> None:
+        state, prompt = self._state, place.prompt
         words = words_of_rule(edit.text)
         if any(words == words_of_rule(part) for part in state.book.documents[prompt].parts):
             return
-        origin = state.scopes.origin(edit.text, self._tasks, self._named(edit), edit.narrow)
+        origin = self._origin(edit)
         rule = Rule(
             kind="example" if example_in(edit.text) else "fact" if origin.is_fact else "habit",
             prompt=prompt,
             text=edit.text,
             cause=edit.cause,
             sources=({} if revising is None else state.book.sources[revising]) | origin.sources,
-            after=after,
+            after=place.after,
+            heading=self._spelling_of(place.heading) * (not example_in(edit.text)),
             rival=self._repeats(edit, prompt) if revising is None else revising,
         )
         self.enter(rule)
+
+    def _origin(self, edit: Edit) -> Origin:
+        """A rule from past traces is a fact only if training tasks bear that out.
+
+        Those traces are not trusted, and a fact may get into the winner without a rollout.
+        """
+        state = self._state
+        if self._tasks:
+            return state.scopes.origin(edit.text, self._tasks, self._named(edit), edit.narrow)
+        origin = state.scopes.origin(edit.text, list(state.task_ids), (), None)
+        return origin if origin.is_fact and edit.narrow is not False else Origin(False, {})
+
+    def _spelling_of(self, heading: str) -> str:
+        """As an earlier rule spelt it, so that both stand in one section."""
+        known = (rule.heading for rule in (*self._state.book.rules, *self.rules) if rule.heading)
+        return next((x for x in known if words_of_rule(x) == words_of_rule(heading)), heading)
 
     def _repeats(self, edit: Edit, prompt: str) -> int | None:
         """The known rule that the reply says this one is the same as."""
@@ -125,17 +199,14 @@ class Screening:
         """The guard sees each rule alone, so that one leak does not cost the others."""
         if (known := self._state.book.find(rule)) is not None:
             self.repeated[known] = {task: sure for task, sure in rule.sources.items() if sure == 1}
-        elif objection := self._objection(rule):
+            return
+        quoted = quoted_by([*self._state.book.rules, *self.rules])
+        rows = [self._state.task(name) for name in dict.fromkeys([*self._tasks, *sorted(quoted)])]
+        quotes = self._state.quotations.in_text(rule.text, rows)
+        rule = rule.model_copy(update={"quotes": rule.quotes or quotes})
+        if rule.quotes and len(quoted.union(rule.quotes)) > self._state.search.settings.examples:
+            self.refused.append((rule, "It quotes a row, and --examples allows no more."))
+        elif objection := objection_to(self._state, rule):
             self.refused.append((rule, objection))
         else:
             self._new.setdefault(identity(rule), rule)
-
-    def _objection(self, rule: Rule) -> str | None:
-        state = self._state
-        if rule.line in state.book.documents[rule.prompt].protected:
-            return "It changes a protected line."
-        if leaves_a_block_open(rule.text):
-            return "It opens a code block or a comment, and does not close it."
-        if len(rule.text) > state.search.room:
-            return f"It is {len(rule.text)} characters long, and the limit leaves room for fewer."
-        return state.guard.objection(rule.text) if rule.text else None

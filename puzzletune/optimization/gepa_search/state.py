@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from puzzletune.core.task import Task
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search.evidence import Observation, gather
-from puzzletune.optimization.gepa_search.examples import Examples
+from puzzletune.optimization.gepa_search.examples import Examples, Quotations
 from puzzletune.optimization.gepa_search.rule_model import Estimates, fit
 from puzzletune.optimization.gepa_search.rules import RuleBook, RuleSet
 from puzzletune.optimization.gepa_search.scope import Scopes
@@ -30,7 +30,7 @@ class SearchState:
 
     def __init__(self, search: Search) -> None:
         self.search, self.baseline = search, search.baseline.id
-        self.book = RuleBook(search.baseline.prompts)
+        self.book = RuleBook(search.baseline.prompts, by_sentence=search.must_shorten)
         self.guard = Guard(search.tasks, search.baseline.text)
         self.tasks = _working_set(search)
         self.own_tasks = len(self.tasks)
@@ -38,6 +38,7 @@ class SearchState:
         self.task_ids = {task.name: index for index, task in enumerate(self.tasks)}
         self.scopes = Scopes(self.tasks)
         self.examples = Examples(self.tasks if search.sends_examples else ())
+        self.quotations = Quotations(self.tasks, search.baseline.text)
         self.rule_sets: dict[str, RuleSet] = {self.baseline: frozenset()}
         self.observations: list[Observation] = []
         self.by_task = defaultdict[str, list[Observation]](list)
@@ -69,6 +70,8 @@ class SearchState:
         self.book.doubted.update(reflection.doubted)
         for rule, sources in reflection.repeated.items():
             self.book.sources[rule] |= sources
+        new = range(len(self.book.rules), len(self.book.rules) + len(reflection.rules))
+        self.book.proposed.update(reflection.repeated, new)
         self.add_rules(reflection.rules)
 
     def replay(self, iteration: Iteration) -> None:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 
 from puzzletune.core.records import Step
-from puzzletune.optimization.gepa_search.document import is_rule, parts_of
 from puzzletune.optimization.gepa_search.edits import Edit, read_edits
+from puzzletune.optimization.gepa_search.parts import is_rule
 from puzzletune.optimization.gepa_search.rules import Line, RuleBook, RuleSet
 
 _SHOWN_CHARS = 60_000
@@ -18,7 +18,7 @@ class View:
         self, book: RuleBook, chosen: RuleSet, steps: Sequence[Step], turn: int, *, files: bool
     ) -> None:
         """If not all texts fit, it holds the one whose `turn` it is, then those in `steps`."""
-        names = list(book.documents)
+        self._parts_of, names = book.parts_of, list(book.documents)
         own_turn, commands = names[turn % len(names)], "\n".join(s.command or "" for s in steps)
 
         def rank(name: str) -> tuple[bool, bool, int]:
@@ -49,10 +49,12 @@ class View:
         fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
         return f"{fence}\n{text}\n{fence}"
 
-    def read(self, reply: str) -> list[Edit] | None:
+    def read(self, reply: str, *, shortening: bool = False) -> list[Edit] | None:
+        """A new text that is meant to be shorter leaves its lines out on purpose."""
         lines = [line for _, line in self.rules]
         own = [line.rule is None for line in lines]
-        return read_edits(reply, [line.text for line in lines], own, self._rules_of)
+        texts = [line.text for line in lines]
+        return read_edits(reply, texts, own, self._rules_of, shortening=shortening)
 
     def named(self, name: str) -> str | None:
         """The text that a reply means. It may give only the end of a path."""
@@ -64,7 +66,7 @@ class View:
         """Of a reply that holds the whole text anew. Each file may have front matter."""
         for name in self.texts:
             text = text.replace(f"{_header(name)}\n", "\0")
-        return [part for own in text.split("\0") for part in parts_of(own) if is_rule(part)]
+        return [part for own in text.split("\0") for part in self._parts_of(own) if is_rule(part)]
 
 
 def _header(name: str) -> str:

@@ -28,7 +28,16 @@ def words_in(text: str) -> Words:
     return tuple(words)
 
 
+def is_unspaced(word: str) -> bool:
+    return bool((found := _WORD.match(word)) and found[1])
+
+
 words_of_rule = lru_cache(1 << 13)(words_in)
+
+
+def phrases(words: Words, length: int) -> set[Words]:
+    """Each run of so many words."""
+    return set(zip(*(words[start:] for start in range(length)), strict=False))
 
 
 class WordIndex:

@@ -1,0 +1,1 @@
+"""Past trajectories, which `--traces` hands to reflection."""

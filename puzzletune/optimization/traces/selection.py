@@ -1,0 +1,105 @@
+"""Chooses the past trajectories that reflection reads, and shortens them for it.
+
+They are read one at a time, and only the short forms of the chosen ones are kept.
+"""
+
+import heapq
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from puzzletune.core.console import say, warn
+from puzzletune.core.digest import digest
+from puzzletune.core.errors import InputError
+from puzzletune.core.records import Step
+from puzzletune.core.text import count
+from puzzletune.core.unicode import well_formed
+from puzzletune.optimization.feedback import excerpt
+from puzzletune.optimization.search import PastTrace
+from puzzletune.optimization.split import Split
+from puzzletune.optimization.traces.formats import Trace, read_trace
+from puzzletune.optimization.traces.held_out import HeldOut
+
+MOST_TRACES = 96
+_TRACE_CHARS = 6000
+_FIRST, _ERRORS, _LAST = 2, 5, 4
+"""How many steps of each kind a long trace is cut down to."""
+_NAMED = 20
+_RECORDS = re.compile(
+    "config|lock|result|grade|work|manifest|ledger|journal|calls|report|summary|search|plan|split"
+    "|decisions|reflections|ctrf|reward"
+)
+"""The files that a job of ours or of Harbor's keeps beside its trajectories."""
+
+
+def chosen_traces(paths: Sequence[str], split: Split, out: Path) -> list[PastTrace]:
+    """Failures come first, then those without a score. Says what became of all the files."""
+    held_out, tally = HeldOut(split.train, split.test), Counter[str]()
+
+    def usable() -> Iterator[tuple[int, str, PastTrace]]:
+        seen = set[str]()
+        for path in _files(paths, out):
+            try:
+                trace = read_trace(path)
+            except InputError as error:
+                tally["unreadable"] += 1
+                if tally["unreadable"] <= _NAMED:
+                    warn(f"Skipped: {error}")
+                continue
+            text = well_formed(_short_form(trace))
+            if held_out.holds(path, trace, text):
+                tally["held out"] += 1
+            elif (key := digest(text)) not in seen:
+                seen.add(key)
+                tally["usable"] += 1
+                rank = 1 if trace.score is None else 2 * (trace.score >= 1)
+                yield rank, key, PastTrace(well_formed(str(path)), text)
+
+    chosen = [trace for _, _, trace in heapq.nsmallest(MOST_TRACES, usable())]
+    if not (chosen or tally["held out"]):
+        raise InputError(f"--traces found no trajectory in {', '.join(paths)}. Check the path.")
+    say(
+        f"Reflection reads {len(chosen)} of {count(tally['usable'], 'past trace')}."
+        + f" Left out, being of held-out tasks: {tally['held out']:,}." * (tally["held out"] > 0)
+        + f" Files that could not be read: {tally['unreadable']:,}." * (tally["unreadable"] > 0)
+    )
+    return chosen
+
+
+def _files(paths: Sequence[str], out: Path) -> Iterator[Path]:
+    for path in (Path(each).expanduser() for each in paths):
+        if not path.exists():
+            raise InputError(f"--traces: there is no {path}. Name a file or a folder.")
+        if not path.is_dir():
+            yield path
+            continue
+        for file in sorted(path.rglob("*.[jJ][sS][oO][nN]*")):
+            wanted = file.suffix.lower() in (".json", ".jsonl") and not _RECORDS.fullmatch(
+                file.stem
+            )
+            if wanted and file.is_file() and not file.resolve().is_relative_to(out.resolve()):
+                yield file
+
+
+def _short_form(trace: Trace) -> str:
+    """The task, the outcome, and the first steps, the errors and the last steps."""
+    numbers = range(len(trace.steps))
+    errors = [n for n in numbers if trace.steps[n].returncode or trace.steps[n].command is None]
+    spread = errors[:: max(1, len(errors) // _ERRORS)][:_ERRORS]
+    shown = sorted({*numbers[:_FIRST], *spread, *numbers[-_LAST:]})
+    room = _TRACE_CHARS * 2 // 3 // len(shown)
+    outcome = "not known" if trace.score is None else f"a score of {trace.score:.2g}"
+    lines = [
+        f"Task: {excerpt(trace.asked[0] if trace.asked else 'not recorded', _TRACE_CHARS // 4)}",
+        f"Outcome: {outcome}, after {count(len(numbers), 'step')}. {excerpt(trace.feedback, 400)}",
+        *(f"Step {n + 1}: {_step(trace.steps[n], room)}" for n in shown),
+    ]
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _step(step: Step, room: int) -> str:
+    command = f"$ {step.command}" if step.command else ""
+    parts = [part for part in (step.thought, command, step.output) if part.strip()]
+    failed = f" (exit {step.returncode})" * bool(step.returncode)
+    return "\n".join(excerpt(part, room // len(parts)) for part in parts) + failed
