@@ -42,8 +42,9 @@ def chosen_in(reply: str, options: Options, *, cut_off: bool = False) -> list[st
     text = shorten(split_text(reply)[1], _READ_CHARS, mark="\n")
     if whole := options.whole(plain_text(text)):
         return [] if cut_off and options.begins_another(whole) else [whole]
-    if names := _in_json(text, options):
-        return names
+    if (names := _in_json(text, options)) is not None:
+        rest = plain_text(text.rpartition("}")[2])
+        return _unless_taken_back(names, rest, options, _MOST_CORRECTIONS, cut_off=cut_off)
     text = _BOX.sub(r"<box>\1</box>", finished_part(text) if cut_off else text)
     parts = dict.fromkeys([cues.NEXT_QUESTION.split(text, maxsplit=1)[0], text])
     read = (
@@ -66,32 +67,45 @@ def stated_alone(reply: str, options: Options) -> str | None:
 
 
 def _settled(text: str, options: Options, corrections: int, *, cut_off: bool) -> list[str]:
-    forms = _EXPLICIT if cut_off else (*_EXPLICIT, _approved, _in_bold)
+    forms = _BEFORE_A_CUT if cut_off else (*_EXPLICIT, _approved, _in_bold)
     found = ([each for each in form(text, options) if each.names] for form in forms)
     if not (statements := next(filter(None, found), None)):
-        if cut_off:
-            return []
-        # Nothing before "Answer: unsure" stands in for the answer.
-        empty = [each.end for each in _answer_lines(text, options)]
-        return chosen_in_prose(text[max(empty, default=0) :], options)
+        return [] if cut_off else _in_prose(text, options)
     with_letter = [each for each in statements if _shows_letter(each, text)]
     standing = _standing(with_letter or statements, text)
     rest = text[standing.end :]
+    return _unless_taken_back(standing.names, rest, options, corrections, cut_off=cut_off)
+
+
+def _in_prose(text: str, options: Options) -> list[str]:
+    """For a reply whose stated answers, if any, name no choice. Nothing before them counts."""
+    stated = [*_tags(text, options), *_answer_lines(text, options)]
+    rest = text[max((each.end for each in stated), default=0) :]
+    is_another = any(cues.SHORT_ANSWER.search(text[each.start : each.end]) for each in stated)
+    if cues.DECLINED.search(text) or (is_another and not cues.CONCLUSION.search(rest)):
+        return []
+    return chosen_in_prose(rest, options)
+
+
+def _unless_taken_back(
+    names: list[str], rest: str, options: Options, corrections: int, *, cut_off: bool
+) -> list[str]:
+    """`rest` is what follows the answer that gave `names`."""
     turn = cues.RETRACTION.search(rest) or cues.CORRECTION.search(rest)
     if not (turn and corrections):
-        return standing.names
+        rivals = [name for each in _final_lines(rest, options) for name in each.names]
+        return list(dict.fromkeys(names + rivals))
     rest = rest[turn.end() :]
     if any(each.names for form in _EXPLICIT for each in form(rest, options)):
         return _settled(rest, options, corrections - 1, cut_off=cut_off)
-    remarks = [each for one in sentences_in(rest)[:2] for each in remarks_in(one, options)]
+    sentences = [each for each in sentences_in(rest)[:2] if not cues.ADDITION.search(each)]
+    remarks = [each for sentence in sentences for each in remarks_in(sentence, options)]
     instead = {
         each.mention.name for each in remarks if each.stance == "asserted" and each.ends_clause
     }
-    denied = any(
-        each.stance == "denied" and [each.mention.name] == standing.names for each in remarks
-    )
+    denied = any(each.stance == "denied" and [each.mention.name] == names for each in remarks)
     taken_back = cut_off or denied or turn.re is cues.RETRACTION
-    return sorted(instead) or ([] if taken_back else standing.names)
+    return sorted(instead) or ([] if taken_back else names)
 
 
 def _shows_letter(statement: Statement, text: str) -> bool:
@@ -129,24 +143,34 @@ def _named_by(stated: str, options: Options, *, prose: bool = True) -> list[str]
             break  # In "(B) 12", the letter counts, whichever choice has that text.
         names.append(mention.name)
         end = mention.end
+    if cues.REJECTED.match(line, end):
+        names = []
     if names or not prose:
         return list(dict.fromkeys(names))
     return asserted_in(next(iter(sentences_in(line)), ""), options)
 
 
-def _in_json(text: str, options: Options) -> list[str]:
-    """A field with a name such as `label`; else any field that holds just a choice."""
+def _in_json(text: str, options: Options) -> list[str] | None:
+    """A field with a name such as `label`; else any field that holds just a choice.
+
+    Empty if the reply is one object whose field for the answer holds something else.
+    """
     for found in reversed(list(outer_json_values(text))):
         stated = [_named_by(plain_text(value), options) for value in _fields(found, named=True)]
         others = map(options.whole, _fields(found, named=False))
         if names := [name for each in stated for name in each] or list(filter(None, others)):
             return list(dict.fromkeys(names))
-    return []
+        if stated and text.strip("`json \n").endswith("}"):
+            return []
+    return None
 
 
 def _fields(value: Any, *, named: bool) -> Iterator[str]:
     for name, field in value.items() if isinstance(value, dict) else ():
-        if _is_field(name) if named else isinstance(field, str) or len(value) == 1:
+        may_answer = not cues.SIDE_FIELD.search(name) and (
+            isinstance(field, str) or len(value) == 1
+        )
+        if _is_field(name) if named else may_answer:
             for item in field if isinstance(field, list) else [field]:
                 if not isinstance(item, dict | list):
                     yield item if isinstance(item, str) else json.dumps(item)
@@ -202,6 +226,10 @@ def _set_apart(text: str, options: Options) -> Iterator[Statement]:
         )
 
 
+def _first_line(text: str, options: Options) -> Iterator[Statement]:
+    return (each for each in _set_apart(text, options) if each.start == 0)
+
+
 def _opening(line: str, options: Options) -> str | None:
     """The choice that a line holds alone, or before a full stop, a comma or a dash."""
     named = _NAMED_LINE.fullmatch(line[:_STATED_CHARS])
@@ -238,10 +266,8 @@ def _in_bold(text: str, options: Options) -> Iterator[Statement]:
             yield Statement([name], *bold.span())
 
 
-_EXPLICIT: tuple[Callable[[str, Options], Iterator[Statement]], ...] = (
-    _tags,
-    _boxes,
-    _final_lines,
-    _answer_lines,
-    _set_apart,
-)
+_Form = Callable[[str, Options], Iterator[Statement]]
+_STATED: tuple[_Form, ...] = (_tags, _boxes, _final_lines, _answer_lines)
+_EXPLICIT = (*_STATED, _set_apart)
+_BEFORE_A_CUT = (*_STATED, _first_line)
+"""The line at which a reply was cut off is not its last."""

@@ -39,24 +39,34 @@ _NOUNS = (
 _BEST = r"correct|right|best|final|closest|nearest|most \w+|appropriate"
 FIELD = re.compile(rf"(?:final|predicted|correct)?(?:{_NOUNS}|choice|option|result|output)")
 """The name of a JSON field or a tag, without its spaces."""
+SIDE_FIELD = _any(r"alternat|second|runner|closest|reject|exclud|other")
+"""In the name of a JSON field: its choice is not the answer."""
 ANSWER_LINE = _any(
     rf"(?:\b(?:{_NOUNS}|(?:{_BEST}|my) (?:choice|option|response)|(?:choice|option)(?=\W*:))"
     r"(?: (?:letter|choice|option))?"
     r"(?: \([^()\n]{0,40}\)| (?:to|for|of|from|among|in|that|here|based)\b[^\n.:]{0,200}?)??"
     r"[*_\" ]*+(?:(?P<colon>[:=]|- |\n)|(?:is|(?:would|should|must|will|seems to|appears to) be)\b)"
-    r"|\bi(?: would|'d| will|'ll)? (?:choose|pick|select|go with)\b"
+    r"|\bi(?: would|'d| will|'ll)? (?:choose|pick|select|go with"
+    r"|(?:classify|categori[sz]e|label) (?:it|this)(?: \w+)? as)\b"
     r"|答案(?:选项)?[是为為：:]|故选|故選)"
 )
+SHORT_ANSWER = re.compile(r"[:>][*\s]*+(?:[^\s<]++ ?){1,3}(?:</|\Z)")
+"""A stated answer of a few words, as opposed to an explanation after "Answer:"."""
+REJECTED = _any(
+    r"\** (?:is|does)(?: (?:wrong|incorrect)|(?: not|n't) (?:the )?(?:right|correct|apply|fit))\b",
+    r"\? no\b",
+)
+"""Straight after a stated choice: "Answer: billing does not apply"."""
 APPROVED = _any(
     r"\A[^\n.,;:]{0,6}?\b(?:is|would be) (?:therefore |thus )?"
     rf"(?:correct|right|the (?:answer|{_BEST})\b)"
 )
 """After a choice: "B is correct"."""
 NOT_OURS = _any(
-    r"\b(?:wrong|incorrect|common|tempting|obvious|naive|other|another|alternative|second"
+    r"\b(?:wrong|incorrect|common|tempting|obvious|naive|other|another|alternative|second(?:ary)?"
     r"|first|initial|previous|original|possible|each|whose)(?: \w+)? \W*\Z",
     r"\b(?:if|whether|unless|suppose|assume|assuming|might (?:think|say)|(?:not|n't) (?:think|say"
-    r"|sure|mean|believe))\b[^,;:]*\Z",
+    r"|sure|mean|believe)|(?:people|you|some|many) (?:think|say|said))\b[^,;:]*\Z",
 )
 """Before "answer is": that answer is only spoken of."""
 POINTS_BACK = _any(r"\b(?:this|that) \Z")
@@ -81,7 +91,7 @@ DENIED_BEFORE = _any(
     r"\b(?:not(?! only)|no(?! doubt| or\b)|never|neither|nor|nothing|none|cannot|without|unlike"
     r"|unrelated|than|instead of|except|hardly|far from|unable|impossible|unlikely"
     r"|doubt(?<!no doubt)|rules? out|rul(?:ed|ing) out|eliminat\w+|exclud\w+|reject\w*"
-    r"|opposite)\b|n't\b|\bnon\W?\Z",
+    r"|opposite|free (?:of|from))\b|n't\b|\bnon\W?\Z",
     r"[不没沒无無]\w{0,6}\Z|非\Z",
 )
 DENIED_AFTER = _any(
@@ -91,6 +101,11 @@ DENIED_AFTER = _any(
     r"|excluded|eliminated|a distractor)\b|has nothing)",
     r"\A\W*(?:no|wrong|incorrect)\W*\Z",
 )
+MARKED_NO = _any(r"[\"'*]*+ ?[:=?][\"'* ]*+(?:no|false|wrong|incorrect)[\"'*]*+ ?(?:[,.;(}-]|\Z)")
+"""After a choice: `Spam: no`, or `"spam": false`."""
+OWNED = _any(r"\b(?:your|my) \Z")
+"""Before a label: it is an ordinary word, as in "Thank you for your request"."""
+DECLINED = _any(r"\bi(?: cannot| can't| won't|(?:'m| am) unable to) (?:help|assist|answer)\b")
 DOUBTED = _any(
     r"\b(?:maybe|perhaps|possibl[ey]|might|may|could(?! not)|if|whether|either|unless|suppose"
     r"|unsure|unclear|let me|let's|consider|check|tempting|at first)\b"
@@ -104,14 +119,18 @@ CONCLUSION = _any(
     "所以|因此|故",
 )
 CORRECTION = _any(
-    r"(?:\A|(?<=[\n.!?,;—]))\W{0,4}(?:(?:but|hmm+|oh|no),? )?(?:wait|actually|correction|oops|sorry"
+    r"(?:\A|(?<=[\n.!?,;—]))\W{0,4}(?:(?:but|hmm+|oh|no),? )?(?:wait|actually|correction|oops"
+    r"|sorry(?! (?:to|for|about)\b)"
     r"|on (?:second thought|reflection))\b"
 )
 """A different answer after this replaces the one before."""
+ADDITION = _any(r"\b(?:also|too|as well)\b")
+"""In a sentence that adds to the answer, and replaces nothing."""
 RETRACTION = _any(
     r"\b(?:scratch that|never mind|i take (?:that|it) back|i was wrong|i made a mistake)\b",
-    r"\A\W*(?:(?:but|no|wait|actually|however)\W+)*(?:that|this)(?: answer)?(?: is|'s| was) "
+    r"\A\W*(?:(?:but|no|hmm+|wait|actually|however)\W+)*(?:that|this)(?: answer)?(?: is|'s| was) "
     r"(?:wrong|incorrect|not (?:right|correct))\b",
     r"\banswer(?: \([^()]{0,40}\))? (?:is (?:impossible|unknown|unclear)|cannot be determined)\b",
+    r"\bfinal answer\W+(?:unknown|unclear|unsure)\b",
 )
 """The answer before no longer stands, even if no other follows."""

@@ -34,14 +34,16 @@ def remarks_in(sentence: str, options: Options) -> Iterator[Remark]:
         after = cues.CLAUSE_BREAK.split(rest, maxsplit=1)[0]
         listed = denied_until and sentence[denied_until : mention.start].strip() in _OR
         is_asked = sentence.rstrip().endswith("?") and not options.is_question(mention.name)
+        is_operand = sentence[mention.end - 1].isdigit() and cues.OPERATOR.match(rest.lstrip("*"))
         stance: Literal["asserted", "doubted", "denied", "described"] = "asserted"
-        if listed or cues.DENIED_BEFORE.search(before) or cues.DENIED_AFTER.match(after):
+        denied_after = cues.DENIED_AFTER.match(after) or cues.MARKED_NO.match(rest)
+        if listed or denied_after or cues.DENIED_BEFORE.search(before):
             stance, denied_until = "denied", mention.end
         elif cues.DOUBTED.search(f"{before} {after}") or is_asked:
             stance = "doubted"
         elif mention.by_letter and cues.HAS_VERB.match(after) and not cues.PRAISED.search(after):
             stance = "described"  # As in "A is a metal".
-        elif sentence[mention.end - 1].isdigit() and cues.OPERATOR.match(rest.lstrip("*")):
+        elif is_operand or cues.OWNED.search(before):
             stance = "described"
         yield Remark(mention, stance, not any(map(str.isalnum, after)))
 

@@ -188,3 +188,36 @@ _PIECES = ["Answer: ", "A", "b", " or ", "not ", "\n", "**", "\\boxed{", "}", ".
 def test_a_tag_decides_whatever_comes_before_it(noise, letter):
     assert set(letters_chosen(noise, ROCKS)) <= {"A", "B"}
     assert letters_chosen(f"{noise}\n<answer>{letter}</answer>", ROCKS) == [letter]
+
+
+@pytest.mark.parametrize(
+    ("reply", "chosen"),
+    [
+        ("Answer: shipping\n\nThe customer mentions billing.", []),
+        ("<answer>unknown</answer>\nIt is close to a bug.", []),
+        ('{"category": "unknown", "why": "It is close to a bug."}', []),
+        ('{"category": null, "rejected": "bug"}', []),
+        ("Answer: bug\nFinal answer: unknown", []),
+        ("Answer: Billing does not apply.", []),
+        ("Answer: billing is not the right category; it's a bug.", ["bug"]),
+        ('{"is_bug": false}', []),
+        ("Bug: no", []),
+        ("billing: no\nbug: yes\nrequest: no", ["bug"]),
+        ("Thank you for your request! Could you say more?", []),
+        ("I can't help with billing. Please ask the billing team.", []),
+        ("Primary category: bug\nSecondary category: billing", ["bug"]),
+        ("I would classify this as bug, since the billing page crashes.", ["bug"]),
+        ("Answer: bug\n\nActually, the customer also mentions billing.", ["bug"]),
+        ("Answer: bug\n\nSorry to hear about the billing.", ["bug"]),
+        ('{"label": "billing"}\n\nWait, that is wrong. The answer is bug.', ["bug"]),
+        ("\\boxed{billing}\nHmm, that is not right.\nFinal answer: bug", ["bug"]),
+        ("\\boxed{billing}\n\nFinal answer: bug", ["billing", "bug"]),
+    ],
+)
+def test_a_label_that_is_only_mentioned_does_not_stand_in_for_the_answer(reply, chosen):
+    assert labels_chosen(reply, TEAMS) == chosen
+
+
+def test_the_line_at_which_a_reply_was_cut_off_is_no_answer():
+    assert labels_chosen("The labels are\nbilling\n", TEAMS, cut_off=True) == []
+    assert labels_chosen("billing\n\nThe customer was", TEAMS, cut_off=True) == ["billing"]
