@@ -30,14 +30,19 @@ class Field:
     """Empty if it is right."""
 
 
-def json_in(reply: str, key: dict[str, Any] | list[Any]) -> Any:
-    """The value that is meant as the answer: the last with most of the key's names. Else None."""
+def json_in(reply: str, key: dict[str, Any] | list[Any], known: Collection[FieldPath] = ()) -> Any:
+    """The value that is meant as the answer: the last with most of the key's names. Else None.
+
+    An object with none of the `known` fields, such as an error, is no answer.
+    """
     text = split_text(reply)[1]
     found: list[Any] = [each for each in outer_json_values(text) if type(each) is type(key)][::-1]
     if isinstance(key, list):
         return next(iter(found), None)
     names = _by_name(key).keys()
     best = max(found, key=lambda value: len(names & _by_name(value).keys()), default=None)
+    if best and known and not any((name,) in known for name in _by_name(best)):
+        return None
     is_whole = best is not None and text.strip().strip("`json\n").startswith("{")
     return best if is_whole or (best and names & _by_name(best).keys()) else None
 

@@ -24,7 +24,6 @@ TRIP = {"city": "Oslo", "days": 3}
         ('{"city": "Oslo", "days": 30}', 0.5),
         ('{"city": "Oslo"}', 0.5),
         ('{"city": ["Oslo", "Rome"], "days": true}', 0),
-        ('{"trip": {"city": "Oslo", "days": 3}}', 0),
     ],
 )
 def test_the_score_is_the_share_of_right_fields(reply, score):
@@ -115,3 +114,10 @@ def test_any_key_passes_in_another_layout(key):
 
     assert not any(field.mistake for field in fields)
     assert sum(field.share for field in fields) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("reply", ['{"error": "I refuse."}', '{"trip": {"city": null}}'])
+def test_an_object_with_none_of_the_tables_fields_is_no_answer(reply):
+    grade = grade_first(rows_of([{"city": None}, {"city": "Oslo"}]), reply)
+
+    assert (grade.score, grade.status) == (0, "no_answer")

@@ -44,6 +44,14 @@ def run(cli, server, tmp_path):
         f"Human: {ASKED}\n\nAssistant: {KEY}",
         f"<|im_start|>user\n{ASKED}<|im_end|>\n<|im_start|>assistant\n{KEY}<|im_end|>",
         f"[INST] {ASKED} [/INST] {KEY}",
+        {"messages": BY_ROLE, "tools": []},
+        str(BY_ROLE).replace("}, {", "}\n {"),
+        [BY_ROLE[0], {"role": "assistant", "tool_calls": [{"name": "multiply"}]}, BY_ROLE[1]],
+        [*BY_ROLE, {"role": "user", "content": ""}],
+        [{"assistant": KEY, "user": ASKED}],
+        f"USER: {ASKED} ASSISTANT: {KEY}",
+        f"### Human: {ASKED}### Assistant: {KEY}",
+        f"### Instruction\n{ASKED}\n\n### Response\n{KEY}",
     ],
 )
 def test_a_chats_last_turn_is_kept_from_the_agent(chat):
@@ -57,6 +65,25 @@ def test_a_transcript_that_is_to_be_labelled_stays_whole():
     [task] = puzzletune.load_tasks([{"text": "User: Hi\nAssistant: Go away", "label": "rude"}])
 
     assert task.statement.endswith("Go away")
+
+
+def test_a_last_turn_is_the_key_even_if_the_question_offers_it():
+    [task] = puzzletune.load_tasks([{"text": "User: Bug or idea?\nAssistant: bug", "label": "bug"}])
+
+    assert task.statement == "User: Bug or idea?"
+
+
+def test_choices_with_colons_are_no_turns():
+    text = "Question: Which barks?\nA: cat\nB: dog"
+
+    assert puzzletune.load_tasks([{"text": text, "answer": "B"}])[0].statement == text
+
+
+@pytest.mark.parametrize(("key", "is_sent"), [("84", True), ("42", False)])
+def test_a_chat_before_the_question_keeps_a_last_turn_that_is_not_the_key(key, is_sent):
+    [task] = puzzletune.load_tasks([{"context": BY_ROLE, "question": "Twice that?", "answer": key}])
+
+    assert (KEY in task.statement) == is_sent
 
 
 def test_without_a_column_for_it_the_key_is_the_last_turn():
@@ -104,6 +131,17 @@ def test_a_job_says_what_becomes_of_each_column(run):
         [{"question": "Why?", "answer": "1", "Lage": "The app closes whenever I open it."}],
         [{"question": "Which?", "answer": "A", "A": "x", "B": "y"}],
         [{"text": f"t{n // 2}", "label": "ab"[n % 2], "about": "xy"[n % 2]} for n in range(6)],
+        *(
+            [{"question": "Why?", "answer": "1", name: "The app closes whenever I open it."}]
+            for name in ("source_text", "patient_note", "candidateProfile", "subject")
+        ),
+        [{"question": "Why?", "answer": "1", "资料": "每次打开应用它都会马上关闭。"}],
+        [{"question": "Who?", "answer": "1", "photo": "cat.png"}],
+        [{"input": "Hello", "__expected": "Bonjour", "language": "French"}],
+        [
+            {"prompt": f"p{n}", "label": "ab"[n % 2], "response": f"I will not do task {n}."}
+            for n in range(6)
+        ],
     ],
 )
 def test_a_job_stops_if_part_of_the_question_would_be_left_out(run, server, rows):

@@ -15,6 +15,11 @@ TRIVIA = {"value": "Mark Twain", "aliases": ["Samuel Clemens"], "type": "Wikiped
         ([["Mumbai", "Bombay"]], "The answer is Bombay.", "Mumbai or Pune"),
         (["['Mumbai', 'Bombay']"], "Bombay", "Pune"),
         ([{"text": ["Ada", "Lovelace"], "answer_start": [0, 4]}], "Lovelace", "Babbage"),
+        (["['Mumbai' 'Bombay']"], "Bombay", "MumbaiBombay"),
+        (["{'text': array(['Ada'], dtype=object), 'answer_start': array([0])}"], "Ada", "0"),
+        ([[{"text": "Ann", "type": "PER"}], []], '[{"type": "PER", "text": "Ann"}]', "Ann"),
+        ([[], [{"text": "Ann", "type": "PER"}]], "[]", '[{"text": "Ann"}]'),
+        ([{"name": "Bob", "aliases": ["Rob"]}], '{"aliases": ["Rob"], "name": "Bob"}', "Rob"),
         ([TRIVIA], "Samuel Clemens", "WikipediaEntity"),
         ([[4, 3]], "(4, 3)", "4"),
         (["033", "204"], "\\boxed{33}", "330"),
@@ -133,3 +138,20 @@ def test_a_puzzles_stated_precision_holds_when_its_key_has_more_digits(tmp_path)
 
     replies = ("0.1234567891", "0.123456789062345", "0.12345679", "0.1234567892")
     assert [grade_reply(puzzle, each).correct for each in replies] == [True, True, False, False]
+
+
+@pytest.mark.parametrize("question", ["List the towns on the fjord.", "From Oslo to Moss by boat"])
+def test_a_list_of_items_is_not_taken_for_aliases(question):
+    rows = rows_of([["Oslo", "Moss"]], question)
+
+    with pytest.raises(puzzletune.InputError, match="lists several items"):
+        puzzletune.load_tasks(rows)
+    assert grade_first(rows, "Moss", scorer="answer").correct
+    assert not grade_first(rows, '["Moss"]', scorer="json").correct
+
+
+def test_a_second_assertion_is_not_dropped():
+    row = {"question": "Where?", "__expected": "contains: a", "__expected2": "contains: b"}
+
+    with pytest.raises(puzzletune.InputError, match="`__expected2` holds an assertion"):
+        puzzletune.load_tasks([row])

@@ -1,12 +1,13 @@
 """Keys that are promptfoo's assertions, such as `contains: Paris` in the column `__expected`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from puzzletune.answers.answer import AnswerCheck
 from puzzletune.core.errors import InputError
+from puzzletune.tasks.table.cells import as_text
 
-COLUMN = "__expected"
 _TESTS: dict[str, Callable[[str, str], bool]] = {
     "equals": lambda reply, value: reply == value,
     "contains": lambda reply, value: value in reply,
@@ -20,6 +21,20 @@ _ASSERTION = re.compile(
     r"(?P<value>.*)",
     re.DOTALL,
 )
+
+
+def holds_assertions(column: str | None) -> bool:
+    return bool(re.fullmatch(r"__expected\d*", column or ""))
+
+
+def refuse_further_assertions(fields: Mapping[str, Any], checked: str | None) -> None:
+    """A reply would pass without those that are outside the `checked` column."""
+    for name, cell in fields.items():
+        if name != checked and holds_assertions(name) and as_text(cell):
+            raise InputError(
+                f"`{name}` holds an assertion, and only `{checked}` is checked. Join them there, "
+                "as in `contains-all: a, b`, or grade with a scorer of your own."
+            )
 
 
 def is_assertion(key: str) -> bool:

@@ -14,6 +14,10 @@ from puzzletune.core.unicode import well_formed
 from puzzletune.tasks.table.formats import Numeral
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+_OF_AN_ARRAY = re.compile(
+    rf"""(?P<item>{_QUOTED.pattern}|\}})(?P<gap>\s+(?=['"{{]))?|\barray(?=\()|,\s*dtype=\w+"""
+)
+"""NumPy prints `['a' 'b']` with no commas, or `array(['a', 'b'], dtype=object)`."""
 _SAFE_NAME = re.compile(
     r"(?i)(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z\d](?:[\w.+-]{0,78}\w)?", re.A
 )
@@ -108,7 +112,8 @@ def structure_in(text: str) -> Any:
         return json.loads(text, strict=False)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         if "'" in text and len(text) <= _LONGEST_LITERAL:
-            return json.loads(json.dumps(ast.literal_eval(text)))
+            literal = _OF_AN_ARRAY.sub(lambda m: (m["item"] or "") + "," * bool(m["gap"]), text)
+            return json.loads(json.dumps(ast.literal_eval(literal)))
     return None
 
 

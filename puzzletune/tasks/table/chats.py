@@ -10,11 +10,14 @@ from puzzletune.tasks.table.cells import as_text, structure_in
 _ASSISTANTS = "assistant|gpt|chatgpt|model|bot|chatbot|ai|aimessage|claude|response"
 _USERS = "user|human|humanmessage|prompter|customer|system|instruction"
 _SPEAKER_FIELDS = ("role", "from", "speaker", "author", "sender", "type")
-_TEXT_FIELDS = ("content", "value", "text", "parts", "message", "utterance")
+_TEXT_FIELDS = ("content", "value", "text", "parts", "message", "utterance", "tool_calls")
+_CHAT_FIELDS = ("messages", "conversations", "contents")
+_WORDS_AROUND_A_KEY = 4
 _TURN = re.compile(
     rf"(?im)^[#* ]*({_ASSISTANTS}|{_USERS}|agent|answer|a|question|q)\**:\**"
     r"|<\|im_start\|>(\w+)|<\|start_header_id\|>(\w+)<\|end_header_id\|>|<start_of_turn>(\w+)"
     r"|<\|(user|assistant|system)\|>|\[/?(INST)\]"
+    rf"|^#+ ({_ASSISTANTS}|{_USERS})$|(?:### ?|(?<=\s))(?-i:(USER|ASSISTANT|Human|Assistant)):"
 )
 
 
@@ -26,40 +29,54 @@ class Chat(NamedTuple):
     by_assistant: bool
     """Whether a field of the last turn says that it is the assistant's."""
     turns: int = 0
-    """How many the question has, if it is a list."""
+    """How many the question has, if it is a list with one turn in each item."""
 
 
 def chat_in(cell: Any, *, transcripts: bool = True) -> Chat | None:
     """A list of turns, the same as JSON in a text, or a transcript with a name before each turn."""
     turns = structure_in(cell) if isinstance(cell, str) else cell
     if isinstance(turns, Mapping):
-        turns = next(filter(_is_chat, turns.values()), None) if len(turns) == 1 else None
+        named = (each for name, each in turns.items() if len(turns) == 1 or name in _CHAT_FIELDS)
+        turns = next(filter(_is_chat, named), None)
     if hasattr(turns, "tolist"):  # A DataFrame holds its lists as arrays.
         turns = turns.tolist()
     if not _is_chat(turns):
         return _transcript_in(cell) if transcripts and isinstance(cell, str) else None
-    speakers, texts = zip(*map(_turn, turns), strict=True)
-    asked = len(turns)
-    while asked and re.fullmatch(f"(?i){_ASSISTANTS}", speakers[asked - 1]):
+    spoken = [each for turn in turns for each in _turns_in(turn)]
+    while len(spoken) > 1 and not spoken[-1][1] and not _is_assistant(spoken[-1][0]):
+        spoken.pop()
+    speakers, texts = zip(*spoken, strict=True)
+    asked = len(spoken)
+    while asked and _is_assistant(speakers[asked - 1]):
         asked -= 1
-    last = min(asked, len(turns) - 1)
+    last = min(asked, len(spoken) - 1)
     said = [
         text
         if re.fullmatch(f"(?i){_ASSISTANTS}|{_USERS}|tool|developer", who)
         else f"{who}: {text}"
         for who, text in zip(speakers[:last], texts, strict=False)
     ]
-    return Chat("\n\n".join(said), texts[-1], asked < len(turns), last)
+    kept = last if len(spoken) <= len(turns) else 0
+    return Chat("\n\n".join(said), texts[-1], asked < len(spoken), kept)
 
 
 def ends_in_keys(cells_and_keys: Iterable[tuple[Any, str]]) -> bool:
     """Whether most chats of a column end in their row's key, whoever is said to speak it."""
     chats = [(chat, key) for cell, key in cells_and_keys if (chat := chat_in(cell))]
-    shown = sum(
-        bool(chat.question) and appears(key, chat.reply) and not appears(key, chat.question)
-        for chat, key in chats
-    )
-    return 2 * shown > len(chats)
+    return 2 * sum(_gives(chat, key) for chat, key in chats) > len(chats)
+
+
+def _gives(chat: Chat, key: str) -> bool:
+    """A key that the question offers too is given only by a reply that says little else."""
+    is_short = len(chat.reply.split()) <= len(key.split()) + _WORDS_AROUND_A_KEY
+    shown = bool(chat.question) and appears(key, chat.reply)
+    return shown and (is_short or not appears(key, chat.question))
+
+
+def history_in(cell: Any, key: str) -> str:
+    """A context may be the chat before the question. Its last turn stays, unless it is the key."""
+    chat = chat_in(cell, transcripts=False)
+    return chat.question if chat and chat.by_assistant and _gives(chat, key) else as_text(cell)
 
 
 def asked_in(cell: Any, *, ends_in_key: bool) -> str:
@@ -73,7 +90,11 @@ def without_reply(cell: Any, *, ends_in_key: bool) -> Any:
     chat = chat_in(cell, transcripts=ends_in_key)
     if not (chat and (chat.by_assistant or ends_in_key)):
         return cell
-    return cell[: chat.turns] if isinstance(cell, list) else chat.question
+    return cell[: chat.turns] if isinstance(cell, list) and chat.turns else chat.question
+
+
+def _is_assistant(speaker: str) -> bool:
+    return bool(re.fullmatch(f"(?i){_ASSISTANTS}", speaker))
 
 
 def _is_chat(turns: Any) -> bool:
@@ -83,18 +104,29 @@ def _is_chat(turns: Any) -> bool:
 def _is_turn(turn: Any) -> bool:
     if isinstance(turn, Mapping):
         names = {str(name).lower() for name in turn}
-        is_named = len(names) == 1 and re.fullmatch(f"{_ASSISTANTS}|{_USERS}", min(names))
-        return bool((names & {*_SPEAKER_FIELDS} and names & {*_TEXT_FIELDS}) or is_named)
+        return bool(names & {*_SPEAKER_FIELDS} and names & {*_TEXT_FIELDS}) or _by_speaker(turn)
     is_pair = isinstance(turn, list | tuple) and len(turn) == 2
     return is_pair and bool(re.fullmatch(f"(?i){_ASSISTANTS}|{_USERS}", str(turn[0])))
+
+
+def _by_speaker(turn: Mapping[Any, Any]) -> bool:
+    """As `{"user": "Hi"}` is, or `{"user": "Hi", "assistant": "Hello"}`."""
+    speakers = (re.fullmatch(f"(?i){_ASSISTANTS}|{_USERS}", str(name)) for name in turn)
+    return bool(turn) and all(speakers)
+
+
+def _turns_in(item: Any) -> list[tuple[str, str]]:
+    if isinstance(item, Mapping) and _by_speaker(item):
+        return sorted(map(_turn, item.items()), key=lambda turn: _is_assistant(turn[0]))
+    return [_turn(item)]
 
 
 def _turn(turn: Any) -> tuple[str, str]:
     """Who speaks, and what they say."""
     if isinstance(turn, Mapping):
         fields = {str(name).lower(): value for name, value in turn.items()}
-        speaker = next((fields[name] for name in _SPEAKER_FIELDS if name in fields), min(fields))
-        said = next((fields[name] for name in _TEXT_FIELDS if name in fields), fields[min(fields)])
+        speaker = next(fields[name] for name in _SPEAKER_FIELDS if name in fields)
+        said = next(fields[name] for name in _TEXT_FIELDS if name in fields)
     else:
         speaker, said = turn
     if isinstance(said, list):  # In parts, as Gemini and OpenAI write them.
@@ -108,4 +140,6 @@ def _transcript_in(cell: str) -> Chat | None:
     if len(marks) < 2 or re.fullmatch(f"(?i){_USERS}|q|question", "".join(marks[-1].groups(""))):
         return None
     reply = text[marks[-1].end() :].strip()
-    return Chat(text[: marks[-1].start()].strip(), reply, False) if reply else None
+    if not reply or re.search(r"(?m)^B:", reply):  # Then `A:` opens the choices, and no answer.
+        return None
+    return Chat(text[: marks[-1].start()].strip(), reply, False)

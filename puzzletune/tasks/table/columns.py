@@ -31,7 +31,7 @@ _ROLE_OF = {name: role for role, names in USUAL_NAMES.items() for name in names.
 _RARER_NAMES = {
     "statement": ("messages", "conversation", "conversations", "chat", "content", "goal"),
     "answer": ("ideal", "correct", "cop"),
-    "choices": ("endings",),
+    "choices": ("endings", "answerchoices", "answeroptions"),
 }
 """These count where no column has a usual name."""
 _CONTEXT = re.compile(

@@ -24,7 +24,7 @@ class JsonScorer:
     def grade(self, row: Row, attempt: Attempt, context: GradingContext) -> Grade:
         submitted, missing = read_submission(attempt)
         key = structure_in(row.answer)
-        given = json_in(submitted, key)
+        given = json_in(submitted, key, row.table.fields)
         wanted, found = _as_object(key, row), _as_object(given, row)
         fields = compare_fields(wanted, found, row.table.fields)
         details: dict[str, Any] = {

@@ -19,6 +19,10 @@ _MARKED_ANSWER = re.compile(r"\n#### *(\S.*)\Z")
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?: ?(\{)| ([^\s$]*[^\s$.,]))")
 _ALIAS_FIELDS = ("value", "text", "aliases", "normalized_aliases")
 """Where SQuAD and TriviaQA keep the right answers."""
+_SPAN_FIELDS = {"text", "answer_start", "answer_end"}
+_ASKS_FOR_LIST = re.compile(
+    r"(?im)(?:^|[.:?] |please )(?:list|sort|extract|rank|(?:name|find|give|select) all)\b"
+)
 _ASKS_FOR_CODE = re.compile(
     r"(?i)\b(?:codes?|zip|pin|id|identifier|serial|binary|bits?|strings?|leading zero\w*|padded)\b"
 )
@@ -50,18 +54,31 @@ def _aliases(value: Any) -> list[str] | None:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
-        only_text = value.keys() <= {"text", "answer_start", "answer_end"}
-        if not isinstance(value.get("text") if only_text else value.get("aliases"), list):
+        field = "aliases" if value.keys() & {"value", "normalized_aliases"} else ""
+        if not isinstance(value.get("text" if _is_span(value) else field), list):
             return None
         parts = (value[name] for name in _ALIAS_FIELDS if value.get(name))
         found = [each for part in parts for each in (part if isinstance(part, list) else [part])]
         return list(dict.fromkeys(map(as_text, found))) or [""]
     if not (isinstance(value, list | tuple) and value):
         return None
-    texts = [each.get("text") if isinstance(each, Mapping) else each for each in value]
+    texts = [each.get("text") if _is_span(each) else each for each in value]
     if all(isinstance(each, str) and not isinstance(each, Numeral) for each in texts):
         return list(dict.fromkeys(filter(None, map(as_text, texts)))) or [""]
     return None
+
+
+def _is_span(value: Any) -> bool:
+    return isinstance(value, Mapping) and value.keys() <= _SPAN_FIELDS
+
+
+def are_objects(answers: Sequence[str]) -> bool:
+    """Whether each is an object or a list of objects, which may be empty."""
+
+    def fits(key: Any) -> bool:
+        return all(isinstance(each, dict) for each in (key if isinstance(key, list) else [key]))
+
+    return all(map(fits, map(structure_in, answers))) and any(map(structure_in, answers))
 
 
 def final_answer_in(solution: str) -> str:
@@ -127,6 +144,19 @@ def are_sets_of_labels(rows: Sequence[Row]) -> bool:
                 groups[answer].add(group)
     mixed = sum(len(each) > 1 for each in groups.values())
     return len(groups) <= _MOST_LABELS and 2 * mixed > len(groups)
+
+
+def are_lists_of_items(rows: Sequence[Row]) -> bool:
+    """Whether most lists in the keys are asked for whole, or are separate parts of the question."""
+
+    def has_items(row: Row) -> bool:
+        items, asked = [each.casefold() for each in (row.answer, *row.accept)], row.statement
+        words = [word for item in items for word in set(re.findall(r"\w+", item))]
+        is_extracted = len(words) == len(set(words)) and all(i in asked.casefold() for i in items)
+        return is_extracted or bool(_ASKS_FOR_LIST.search(asked))
+
+    lists = [row for row in rows if row.accept]
+    return 2 * sum(map(has_items, lists)) > len(lists)
 
 
 def are_padded_numbers(rows: Sequence[Row]) -> bool:

@@ -16,7 +16,7 @@ from puzzletune.tasks.table import assertions
 from puzzletune.tasks.table.answer_form import form_of_choices, form_of_labels, form_of_objects
 from puzzletune.tasks.table.assets import assets_in
 from puzzletune.tasks.table.cells import as_text, name_of, plain, structure_in
-from puzzletune.tasks.table.chats import asked_in, chat_in, ends_in_keys
+from puzzletune.tasks.table.chats import asked_in, chat_in, ends_in_keys, history_in
 from puzzletune.tasks.table.choices import choices_in, letter_the_answers, without_letters
 from puzzletune.tasks.table.columns import (
     Columns,
@@ -30,6 +30,8 @@ from puzzletune.tasks.table.formats import Record, read_records, records_of
 from puzzletune.tasks.table.json_scorer import grade_by_fields
 from puzzletune.tasks.table.keys import (
     TableKey,
+    are_lists_of_items,
+    are_objects,
     are_padded_numbers,
     are_sets_of_labels,
     key_of,
@@ -43,6 +45,10 @@ _MOST_KEYS = 2000
 _SEVERAL_LABELS = (
     "its key lists several labels. If a reply must give them all, pass --scorer json. "
     "If any one will do, grade with a scorer of your own."
+)
+_SEVERAL_ITEMS = (
+    "its key lists several items. If a reply must give them all, pass --scorer json. "
+    "If any one will do, pass --scorer answer."
 )
 
 Numbered = Sequence[tuple[int, Row]]
@@ -189,8 +195,12 @@ def _row(table: Table, record: Record, *, needs_answer: bool) -> Row | None:
     typed = choices_in(fields, columns.get("choices", ()))
     choices, statement = without_letters(typed), question
     if context := [name for name in columns.get("context", ()) if as_text(fields.get(name))]:
-        statement = _statement(table, fields, [*context, *columns["statement"]])
-    is_assertion = table.answer_column == assertions.COLUMN and table.by_key in ("auto", "answer")
+        earlier = {name: history_in(fields[name], key.answer) for name in context}
+        statement = _statement(table, fields, columns["statement"], earlier)
+    is_assertion = table.by_key in ("auto", "answer")
+    is_assertion &= assertions.holds_assertions(table.answer_column)
+    if is_assertion:
+        assertions.refuse_further_assertions(fields, table.answer_column)
     return Row(
         table,
         name_of(cell("name"), _with_choices(question, typed)),
@@ -208,8 +218,14 @@ def _row(table: Table, record: Record, *, needs_answer: bool) -> Row | None:
     )
 
 
-def _statement(table: Table, fields: Mapping[str, Any], columns: Sequence[str]) -> str:
-    parts = {name: asked_in(fields.get(name), ends_in_key=table.ends_in_key) for name in columns}
+def _statement(
+    table: Table,
+    fields: Mapping[str, Any],
+    columns: Sequence[str],
+    context: dict[str, str] | None = None,
+) -> str:
+    asked = {name: asked_in(fields.get(name), ends_in_key=table.ends_in_key) for name in columns}
+    parts = (context or {}) | asked
     if len(parts) == 1:
         return parts[columns[0]]
     return "\n\n".join(f"{column}: {text}" for column, text in parts.items() if text)
@@ -232,8 +248,7 @@ def _read_keys(table: Table, numbered: Numbered) -> Problems:
     """Notes in the table what kind of keys it has."""
     rows = [row for _, row in numbered]
     answers = [row.answer for row in rows]
-    objects = (isinstance(structure_in(answer), dict) for answer in answers)
-    if rows and (table.by_key == "json" or (table.by_key == "auto" and all(objects))):
+    if rows and (table.by_key == "json" or (table.by_key == "auto" and are_objects(answers))):
         keys = list(map(structure_in, answers))
         grade_by_fields(table, rows, keys)
         table.answer_form = form_of_objects(keys)
@@ -242,6 +257,8 @@ def _read_keys(table: Table, numbered: Numbered) -> Problems:
     if table.by_key and are_sets_of_labels(rows):
         number = next(number for number, row in numbered if row.accept)
         return [(number, _SEVERAL_LABELS)]
+    if table.by_key == "auto" and are_lists_of_items(rows):
+        return [(next(number for number, row in numbered if row.accept), _SEVERAL_ITEMS)]
     if not any(row.accept or row.is_assertion for row in rows):
         table.labels = labels_among(answers)
     if table.by_key == "choice" and len(distinct := set(answers)) <= _MOST_KEYS:
