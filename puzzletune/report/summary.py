@@ -13,6 +13,7 @@ from puzzletune.report.figures import (
     per_task,
 )
 from puzzletune.report.notebook import as_html
+from puzzletune.report.unread import unread_notes
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.stats.copies import rollouts_needed
 from puzzletune.store.batch import Batch
@@ -46,7 +47,9 @@ class Summary(Figures):
     def _repr_html_(self) -> str:
         said = " ".join(each.sentence for each in self.comparisons)
         scores = {name: arm.mean_score for name, arm in self.arms.items()}
-        return as_html(said or f"{self.passed} of {self.rollouts} passed.", scores, self.cost_usd)
+        first = unread_notes({name: arm.unread for name, arm in self.arms.items()})
+        sentences = [*first, said or f"{self.passed} of {self.rollouts} passed."]
+        return as_html(" ".join(sentences), scores, self.cost_usd)
 
 
 def summarize(batch: Batch, settings: dict[str, Any], spent: float | None) -> Summary:

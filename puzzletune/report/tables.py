@@ -8,6 +8,7 @@ from puzzletune.report.figures import MARKS, Figures, Spread
 from puzzletune.report.findings import Report
 from puzzletune.report.loops import LoopFigures
 from puzzletune.report.summary import MOCK, ArmSummary, has_fractions, labels, model_name, rate_name
+from puzzletune.report.unread import unread_notes
 from puzzletune.report.wording import between, change, percent, points_between
 from puzzletune.stats.comparison import Comparison
 from puzzletune.stats.wording import p_text, points
@@ -150,6 +151,11 @@ def difference_line(result: Comparison) -> str | None:
     return (
         f"Paired difference: {points(result.difference)} points (95% interval {', '.join(scopes)})"
     )
+
+
+def first_notes(arms: Arms) -> list[str]:
+    """Those of a report's notes that go before its headline."""
+    return list(unread_notes({name: arm.unread for name, arm in arms.items()}))
 
 
 def cost_sentence(result: Comparison) -> str | None:

@@ -34,6 +34,8 @@ def test_the_first_note_counts_them_and_gives_samples_and_remedies(run, cli, tmp
     for part in ("`max_tokens`", "1 with no clear answer", "2 of the other 4", "“Dear customer”"):
         assert part in notes[0]
     assert notes[0] in printed
+    page = (tmp_path / "out/report.html").read_text()
+    assert "fails 4 of 8 rollouts" in page.partition("<h1")[0]
 
     cli("report", tmp_path / "out", "--redact", out="shared")
     for name in ("report.json", "report.md", "report.html"):
