@@ -15,7 +15,8 @@ from puzzletune.tasks.table.formats import Numeral
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _OF_AN_ARRAY = re.compile(
-    rf"""(?P<item>{_QUOTED.pattern}|\}})(?P<gap>\s+(?=['"{{]))?|\barray(?=\()|,\s*dtype=\w+"""
+    r"""(?P<item>'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\})(?P<gap>\s++(?=['"{]))?"""
+    r"|\barray(?=\()|,\s*dtype=\w+"
 )
 """NumPy prints `['a' 'b']` with no commas, or `array(['a', 'b'], dtype=object)`."""
 _SAFE_NAME = re.compile(
