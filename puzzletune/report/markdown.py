@@ -21,6 +21,8 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"# Report: {_text(report.title)}"
     if report.mock_banner:
         yield f"> **{_text(report.mock_banner)}**"
+    first_notes = tables.first_notes(report.arms)
+    yield from (f"> **{_text(note)}**" for note in first_notes)
     if not report.headline_is_a_comparison:
         yield f"**{_text(report.sentence)}**"
     for comparison in report.comparisons:
@@ -28,7 +30,7 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"**{sentence}**" if report.headline_is_a_comparison else EARLIER_TEST + sentence
         yield _text(tables.difference_line(comparison) or "")
         yield _text(tables.cost_sentence(comparison) or "")
-    yield "\n".join(f"- Note: {_text(note)}" for note in report.notes)
+    yield "\n".join(f"- Note: {_text(note)}" for note in report.notes if note not in first_notes)
     yield _text(tables.models_line(report.models))
     yield _text(tables.cost_line(report))
     yield _table(tables.loops_table(report.arms))

@@ -36,6 +36,7 @@ def test_the_first_note_counts_them_and_gives_samples_and_remedies(run, cli, tmp
     assert notes[0] in printed
     page = (tmp_path / "out/report.html").read_text()
     assert "fails 4 of 8 rollouts" in page.partition("<h1")[0]
+    assert "fails 4 of 8 rollouts" in (tmp_path / "out/report.md").read_text().split("\n\n")[1]
 
     cli("report", tmp_path / "out", "--redact", out="shared")
     for name in ("report.json", "report.md", "report.html"):
