@@ -27,7 +27,7 @@ _FIRST, _ERRORS, _LAST = 2, 5, 4
 """How many steps of each kind a long trace is cut down to."""
 _NAMED = 20
 _RECORDS = re.compile(
-    "config|lock|result|grade|work|manifest|ledger|journal|calls|report|summary|search|plan|split"
+    "config|lock|result|grade|work|batch|ledger|journal|calls|report|summary|search|plan|split"
     "|decisions|reflections|ctrf|reward"
 )
 """The files that a job of ours or of Harbor's keeps beside its trajectories."""
