@@ -85,6 +85,24 @@ def test_every_open_failure_reaches_reflection_with_its_whole_feedback(tickets, 
     assert sum(cause.failures for cause in result.unmended) == 16
 
 
+def test_a_revised_fact_takes_the_place_of_the_one_that_failed(tickets, server):
+    def revising(request):
+        """Each product's first rule names a desk that does not exist."""
+        if request.model != "reflector":
+            return router(request)
+        edits = []
+        for product in dict.fromkeys(re.findall(r"Task: .*?(gizmo\w+).*\nFailed", request.text)):
+            old = re.search(rf"(?m)^(\d+)\. Any {product} goes", request.text)
+            text = f"Any {product} goes to {PRODUCTS[product] if old else 'nowhere'}."
+            edits.append({"op": "replace" if old else "add", "rule": old and old[1], "text": text})
+        return Say(json.dumps({"edits": edits}))
+
+    server.script = revising
+    result = puzzletune.optimize(**tickets, max_rollouts=80, examples=0)
+    assert (result.best_rate, "nowhere" in result.best_prompt) == (1, False)
+    assert any("was written for this other task" in request.text for request in server.requests)
+
+
 def test_a_rule_that_gets_the_prompt_refused_is_dropped(tickets, server):
     def script(request):
         if request.model != "reflector":

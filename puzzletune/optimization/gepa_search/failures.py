@@ -26,7 +26,13 @@ def answers_to(state: SearchState, failure: Observation, rules: Collection[int])
     scope = state.estimates.scopes[:, state.task_ids[failure.task.name]]
     meant = [rule for rule in (scope >= COVERED).nonzero()[0].tolist() if rule in rules]
     had = {groups[rule] for rule in failure.rules} if meant else set()
-    return [r for r in meant if groups[r] not in had and state.book.rules[r].kind != "example"]
+    return [
+        rule
+        for rule in meant
+        if rule not in failure.rules and state.book.rules[rule].kind != "example"
+        # A habit in other words is the same advice, but a revised fact says something new.
+        if groups[rule] not in had or rule in state.estimates.facts
+    ]
 
 
 def open_failures(state: SearchState, rules: RuleSet) -> list[Observation]:

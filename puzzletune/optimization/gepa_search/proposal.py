@@ -33,22 +33,22 @@ The current instructions, with their rules numbered:
 {cases}
 {tried}
 Propose the edits that the instructions need for tasks like these: one rule for each distinct \
-cause, or none if the instructions already say it. Each rule is measured by itself, so give each \
-one point. A rule is either
+cause, or none if the instructions already say it. Keep each rule to one topic. A rule is either
 - narrow: a fact, convention or mapping that some of the tasks need. Say when it applies and what \
 is right then, and name the labels, fields, values, commands or paths concerned; or
 - general: a way of working that most tasks need.
 A rule must hold for other tasks too. One that gives away an answer or intermediate value of a \
 single task, or copies its solution or tests, is thrown away. Write in the language and the style \
-of the instructions. {own}Replace or delete a rule only if it caused a failure, and rather than \
-add one that contradicts it.
+of the instructions. {own}
 
 Reply with JSON in this shape:
 {{"edits": [{{"op": "add", "text": "...", "scope": "narrow", "for": [1, 3], "cause": "..."}}, \
 {{"op": "replace", "rule": 3, "text": "..."}}, {{"op": "delete", "rule": 2}}]}}
-`for` lists the cases that the edit answers, and `cause` says in a few words what goes wrong in \
-them. Put an addition beside related rules, with "after": <a rule's number> or "under": \
+In any edit, `for` lists the cases that it answers, and `cause` says in a few words what goes \
+wrong in them. Put an addition beside related rules, with "after": <a rule's number> or "under": \
 "<heading>". If no heading fits a group of rules, name a new one.{places}{repeats}"""
+_OWNERS = "Change one of those only if it caused a failure: it may have other reasons."
+_REVISE = "Revise, merge or delete the rules {} freely, rather than add exceptions to them."
 _FAILED = "Some attempts failed. Here is each, with its feedback."
 _WORKED = "Here are some tasks with their right answers. They have not been attempted."
 _PAST = "Here are some past attempts, in short. They may have had other instructions."
@@ -118,8 +118,9 @@ def _own_lines(view: View) -> str:
     starts = [n for n in added if n - 1 not in added]
     ends = [n for n in added if n + 1 not in added]
     spans = ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
-    rest = f", but for {spans}, which you may revise freely" if added else ""
-    return f"Their owner wrote these rules for reasons that you may not see{rest}. "
+    if not added:
+        return f"Their owner wrote the rules above. {_OWNERS}"
+    return f"{_REVISE.format(spans)} Their owner wrote the others. {_OWNERS}"
 
 
 def _tried(state: SearchState, view: View, shown: RuleSet) -> list[str]:
@@ -149,7 +150,7 @@ def _failure(state: SearchState, view: View, seen: Observation, room: int) -> st
     """A long trace comes as its diagnosis and the step that it blames, if there is one."""
     parts = [
         f"Task: {excerpt(seen.task.statement, min(room // 4, 6000))}",
-        excerpt(outcome_of(seen.task, seen.trial, min(room // 4, 6000)), room // 2),
+        excerpt(_outcome(seen, min(room // 4, 6000)), room // 2),
     ]
     earlier = state.by_task.get(seen.task.name, [])[:-1]
     if earlier:
@@ -158,7 +159,9 @@ def _failure(state: SearchState, view: View, seen: Observation, room: int) -> st
     had = {None, *seen.rules}
     if lacked := [n for n, (_, line) in enumerate(view.rules, 1) if line.rule not in had]:
         numbers = ", ".join(map(str, lacked[:30])) + " and more" * (len(lacked) > 30)
-        parts.append(f"This attempt did not have the rules {numbers}.")
+        parts.append(f"This attempt lacked the rules {numbers}, or had an older wording.")
+    if state.observations:
+        parts += _at_stake(state, view, seen, min(room // 8, 3000))
     steps, diagnosis = seen.trial.steps(), state.diagnoses.get(seen.run)
     if diagnosis:
         parts.append(f"Diagnosis: {diagnosis.cause}. {diagnosis.reason}")
@@ -167,6 +170,33 @@ def _failure(state: SearchState, view: View, seen: Observation, room: int) -> st
     elif not (diagnosis and diagnosis.refused):
         parts.append(excerpt(trace_text(steps), room // 2))
     return "\n".join(filter(None, parts))
+
+
+def _outcome(seen: Observation, room: int) -> str:
+    """Without what would stand twice: feedback that is its own class, and a reply in its trace."""
+    rollout, text = seen.trial.rollout, outcome_of(seen.task, seen.trial, room)
+    if seen.lesson == excerpt(rollout.feedback, 200):
+        text = text.replace(f" {seen.lesson}\n", "\n", 1)
+    if rollout.answer and len(rollout.answer) > 200 and rollout.answer in (seen.short_trace or ""):
+        text = text.replace(f"Submitted: {rollout.answer}. ", "", 1)
+    return text
+
+
+def _at_stake(state: SearchState, view: View, seen: Observation, room: int) -> list[str]:
+    """The task behind the fact that touches this failure most. A revision must serve both."""
+    scope, book = state.estimates.scopes[:, state.task_ids[seen.task.name]], state.book
+    touching = [
+        (scope[line.rule], number, name)
+        for number, (_, line) in enumerate(view.rules, 1)
+        if line.rule in seen.rules and book.rules[line.rule].kind == "fact" and scope[line.rule]
+        for name in book.rules[line.rule].sources.keys() - {seen.task.name}
+    ]
+    if not touching:
+        return []
+    _, number, name = max(touching)
+    task = state.task(name)
+    said = f"Rule {number} was written for this other task: {excerpt(task.statement, room)}"
+    return [said + f"\nThere the key is {excerpt(key_of(task), room)}." * bool(key_of(task))]
 
 
 def _worked(task: Task, room: int) -> str:

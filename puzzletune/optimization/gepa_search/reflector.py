@@ -92,9 +92,13 @@ class Reflector:
         return tidied(self._state, winner, self._asker(len(self._state.reflections)))
 
     def reflect(self) -> None:
-        """Each round sees the rules of the one before it."""
-        for number in range(1 if self._search.one_rule_at_a_time else _MOST_ROUNDS):
-            if schedule.has_no_room(self._state) or not (requests := self._requests(not number)):
+        """Each round sees the rules of the one before it. The draft has a round to itself."""
+        state = self._state
+        if not schedule.has_no_room(state) and (tasks := self._to_draft_from()):
+            rules, draw = working_rules(state), len(state.reflections)
+            self._send([_Request(draw, rules, self._view(rules, (), draw), worked=tasks)])
+        for _ in range(1 if self._search.one_rule_at_a_time else _MOST_ROUNDS):
+            if schedule.has_no_room(state) or not (requests := self._requests()):
                 return
             self._send(requests)
 
@@ -102,7 +106,7 @@ class Reflector:
         for request, answer in zip(requests, self._each(self._ask, requests), strict=True):
             self._screen(request, *answer)
 
-    def _requests(self, first: bool) -> list[_Request]:
+    def _requests(self) -> list[_Request]:
         state = self._state
         failures = unshown_failures(state) if schedule.asks_now(state) else []
         if self._search.one_rule_at_a_time:
@@ -113,14 +117,10 @@ class Reflector:
             failures = [seen for seen in failures if not answers_to(state, seen, rules)]
             groups = schedule.in_requests(state, failures)
         rules, turn = working_rules(state), len(state.reflections)
-        requests = [
+        return [
             _Request(draw, rules, self._view(rules, group, draw), failures=group)
             for draw, group in enumerate(groups, turn)
         ]
-        if first and (tasks := self._to_draft_from()):
-            draw = turn + len(requests)
-            requests.append(_Request(draw, rules, self._view(rules, (), draw), worked=tasks))
-        return requests
 
     def _view(self, rules: RuleSet, failures: Iterable[Observation], turn: int) -> View:
         steps = [step for seen in failures for step in seen.trial.steps()]

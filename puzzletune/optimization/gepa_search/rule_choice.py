@@ -16,8 +16,10 @@ PRICE = 0.01 / 20_000
 """Of one character, in score: 20,000 of them have to gain a point."""
 MARGIN = 0.3
 """A rule stays in the winner if its gain is above its price by this many deviations."""
-FACT_MARGIN = 0.1
-"""A fact needs less, since it comes straight from feedback and is usually right."""
+FACT_MARGIN = -0.4
+"""A fact comes straight from feedback and is usually right, so doubt alone does not drop it."""
+_REVISION_LEEWAY = 0.7
+"""In log-odds: a revised fact takes the old one's place, unless it does this much worse."""
 BOLDNESS = 0.3
 """How much of its draw counts for a habit that was tried, and is not among the best."""
 ON_TRIAL = 6
@@ -57,7 +59,15 @@ def _prices(state: SearchState) -> Array:
 def best_rules(state: SearchState) -> RuleSet:
     """The rules with merit. Only a fact gets in without having been run."""
     merit, able = merits(state), state.held | state.estimates.facts
-    return _admissible(state, {n: merit[n] for n in able if merit[n] > 0})
+    worth = {n: merit[n] for n in able if merit[n] > 0}
+    in_scope, groups = state.estimates.effects[len(merit) :], state.book.relations.groups
+    latest: dict[int, int] = {}
+    for rule in sorted(state.estimates.facts.intersection(worth)):
+        old = latest.setdefault(groups[rule], rule)
+        if old != rule and in_scope[rule] > in_scope[old] - _REVISION_LEEWAY:
+            latest[groups[rule]] = rule
+    outdated = state.estimates.facts.difference(latest.values())
+    return _admissible(state, {n: each for n, each in worth.items() if n not in outdated})
 
 
 def winning_rules(state: SearchState) -> RuleSet:
@@ -110,15 +120,13 @@ def drawn_rules(state: SearchState, tasks: Sequence[int], random: Generator) -> 
     prices, best = _prices(state), best_rules(state)
     drawn, z = estimates.draw(random) - prices, (estimates.gains - prices) / estimates.deviations
     meant = estimates.scopes[:, list(tasks)].max(1, initial=0) >= _TOUCHES
-    fresh, hopes = (
-        set(untried(state)),
-        (1 - BOLDNESS) * (estimates.gains - prices) + BOLDNESS * drawn,
-    )
+    hopes = (1 - BOLDNESS) * (estimates.gains - prices) + BOLDNESS * drawn
+    fresh = set(untried(state))
     leaders: dict[int, int] = {}
     wordings: dict[int, int] = {}
     for rule in sorted(range(len(groups)), key=lambda rule: (rule not in best, -z[rule])):
         leaders.setdefault(groups[rule], rule)
-    for rule in np.argsort(-drawn, kind="stable").tolist():
+    for rule in [*(best & estimates.facts), *np.argsort(-drawn, kind="stable").tolist()]:
         wordings.setdefault(groups[rule], rule)
 
     chosen, doubtful = [], []
