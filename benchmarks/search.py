@@ -62,11 +62,11 @@ PARTS = {
     "facts": (MIXES, OURS | RIVALS),
     "banking": (BANKING, OURS | {name: RIVALS[name] for name in PEERS} | AT_LENGTH),
     "habits": (SHAPES, OURS | RIVALS),
-    "tables": (TABLES, {"ours": {}, "append-all": RIVALS["append-all"]} | AT_LENGTH),
+    "tables": (TABLES, {"ours": {}, "append-all": RIVALS["append-all"]}),
     "stages": (KINDS, {"ours": {}} | RIVALS),
 }
 """The rows and the columns of each table."""
-SEEDS = {"facts": 20, "banking": 5, "habits": 30, "tables": 10, "stages": 10, "levers": 10}
+SEEDS = {"facts": 20, "banking": 5, "habits": 20, "tables": 20, "stages": 10, "levers": 10}
 
 
 @cache
