@@ -47,6 +47,11 @@ class Budget:
         return len(self._stages)
 
     @property
+    def limits(self) -> tuple[int, float | None]:
+        """The rollouts and the cost cap of the latest command."""
+        return self._stages[-1].max_rollouts, self._stages[-1].max_cost
+
+    @property
     def left(self) -> int:
         stage = self.stage
         if self.used >= stage.max_rollouts:

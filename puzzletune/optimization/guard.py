@@ -16,6 +16,7 @@ _TELLING_DIGITS = 3
 """A number with fewer significant digits is ordinary, unless it is offered as an answer."""
 _SHARED = 2
 """A value that so many different tasks have gives none of them away."""
+_INNER = re.compile(r"\d[\d.]*\d")
 _OFFERED = re.compile(
     r"(?<!if the )(?<!if your )(?<!whether the )\b"
     r"(?:(?:answer|solution)\b[^.\n]{0,60}?(?:\bis\b|\bbe\b|[=:])|answer|submit|guess|echo)"
@@ -59,6 +60,9 @@ class Guard:
             for phrase in _phrases(task.explanation)
             if phrases[phrase] == 1
         }
+        self._inner = Counter(
+            part for task in distinct for part in set(_INNER.findall(" ".join(task.secrets)))
+        )
         for task in tasks:
             self._copies.protect(task)
             for position, secret in enumerate(task.secrets):
@@ -78,8 +82,9 @@ class Guard:
             self._texts[secret] = task
             if (worth := value_of(written)) and worth.last_place:
                 self._numbers[worth] = task
-            for part in re.findall(r"\d[\d.]*\d", secret):
-                if (inner := as_number(part)) and not _is_ordinary(part, inner):
+            for part in _INNER.findall(secret):
+                inner = self._inner[part] < _SHARED and as_number(part)
+                if inner and not _is_ordinary(part, inner):
                     self._numbers[inner] = task
 
     def objection(self, rule: str) -> str | None:

@@ -1,5 +1,7 @@
 """Shares `--max-cost` between the search and its final test."""
 
+import math
+
 from puzzletune.commands.estimate import DryRun
 from puzzletune.core.errors import CostCapReached
 from puzzletune.core.text import dollars
@@ -43,6 +45,14 @@ class SearchFunds:
         if len(search.entries) == 1 and spend.calls < self._smallest:
             self._check(each, spend.calls)
         return self._needed(each, started + 1 - spend.calls) <= self._cap
+
+    def spare(self, search: Search, started: int) -> float:
+        """The dollars that are left for reflection, beside so many rollouts and the test."""
+        if self._cap is None:
+            return math.inf
+        spend = search.trials.spend
+        each = spend.known_usd / max(spend.calls, 1)
+        return self._cap - self._needed(each, max(0, started - spend.calls))
 
     def _needed(self, each: float, rollouts: int) -> float:
         to_pay = rollouts + _TEST_COST_MARGIN * self._test

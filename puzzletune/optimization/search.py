@@ -1,5 +1,6 @@
 """What every strategy works with, and the record that it keeps."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -79,6 +80,8 @@ class Search:
     most_validation_tasks: int = MOST_VALIDATION_TASKS
     easier_tasks: Callable[[], Sequence[Task]] = list
     """Makes easier relatives of the training tasks, if their families are known."""
+    spare_money: Callable[[int], float] = lambda started: math.inf
+    """What reflection may still spend, once so many rollouts and the test are provided for."""
     on_change: Callable[["Search"], None] = lambda search: None
     interrupt: Callable[[BaseException], None] = lambda reason: None
     """Makes the calls under way give up."""

@@ -99,6 +99,7 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         most_validation_tasks=MOST_VALIDATION_TASKS if as_shipped else len(split.train),
         undecided=undecided,
         easier_tasks=easier_tasks,
+        spare_money=lambda started: funds.spare(search, started),
         interrupt=job.stop.request,
         on_change=saver.save_now_and_then,
         decisions=decisions,

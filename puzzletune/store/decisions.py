@@ -41,6 +41,8 @@ class Rule(Stored):
     """An earlier rule that it repeats or revises. No candidate holds both."""
     setting: tuple[str, int | float] | None = None
     """A setting of the agent, and its value."""
+    barred: bool = False
+    """It only explains rollouts that were taken over, and no new candidate may hold it."""
 
 
 class Run(Stored):
@@ -119,6 +121,9 @@ class Iteration(Stored):
     """Whether easier tasks join the search here."""
     closing: bool = False
     """Whether it ended a search, which a larger budget may then have continued."""
+    stop_reason: str | None = None
+    budget: tuple[int, float | None] | None = None
+    """If it is closing: why, and the rollouts and the cost cap that the search had then."""
 
     @property
     def runs(self) -> list[Run]:

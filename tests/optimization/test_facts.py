@@ -9,8 +9,10 @@ import pytest
 import puzzletune
 from benchmarks.fact_worlds import MIXES, EditRecords, FactWorld
 from benchmarks.peers import append_all
-from benchmarks.worlds import simulated_search
+from benchmarks.worlds import BASELINE, Kind, World, simulated_search
+from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search.engine import run_gepa
+from puzzletune.optimization.search import EarlierTrial
 from puzzletune.store.decisions import Decisions
 from tests.conftest import read
 from tests.support.server import Say, error
@@ -121,3 +123,52 @@ def test_copies_of_a_rollout_are_not_bought_for_long(tickets, server):
     result = puzzletune.optimize(**tickets, max_rollouts=200, test_fraction=0)
     assert result.search_rollouts <= 24
     assert read(tickets["out"] / "search.json")["stop_reason"]
+
+
+def test_a_fact_that_reflection_deletes_leaves_the_winner(tickets, server):
+    junk = "A gizmoax is a fine thing."
+
+    def script(request):
+        if request.model != "reflector":
+            return router(request)
+        if listed := re.search(rf"(?m)^(\d+)\. {junk}", request.text):
+            return Say(json.dumps({"edits": [{"op": "delete", "rule": listed[1]}]}))
+        edits = json.loads(router(request).text)["edits"][:4]
+        return Say(json.dumps({"edits": [*edits, {"op": "add", "text": junk}]}))
+
+    server.script = script
+    result = puzzletune.optimize(**tickets, max_rollouts=24, examples=0, test_fraction=0)
+    assert ("goes to" in result.best_prompt, junk in result.best_prompt) == (True, False)
+
+
+def test_dear_reflection_leaves_the_money_for_the_test(tickets, server):
+    def script(request):
+        dear = request.model == "reflector"
+        server.cost = 0.03 if dear else 0.001
+        return Say('{"edits": []}') if dear else router(request)
+
+    server.script = script
+    result = puzzletune.optimize(**tickets, max_rollouts=60, max_cost=0.25, test_runs=1, parallel=1)
+    assert (result.held_out, result.cost_usd <= 0.25) == (True, True)
+    assert result.reflection_calls > 1
+
+
+def test_from_brings_no_rule_back_unscreened():
+    world = FactWorld(MIXES["40 facts"], RECORDS, 0)
+    leak = f"One answer is {world.tasks[0].secrets[0]}."
+    facts = [f"{product} is handled by desk {desk}." for product, desk in world.desks.items()]
+    better = Candidate({"prompt": "\n".join([BASELINE, leak, *facts])})
+    earlier = [
+        EarlierTrial(better, world.start(better, t, 1).result(), None) for t in world.tasks[:60]
+    ]
+    run_gepa(search := simulated_search(world, 24, earlier=earlier))
+    assert not any(leak in entry.candidate.text for entry in search.entries.values())
+
+
+def test_a_search_that_stopped_early_stays_stopped_on_a_resume():
+    world = World(Kind(1e-9, 1e-9), 0)
+    run_gepa(first := simulated_search(world, 200))
+    decided = len(first.decisions.iterations)
+    run_gepa(again := simulated_search(world, 200, decisions=first.decisions))
+    assert (again.stop_reason, len(again.decisions.iterations)) == (first.stop_reason, decided)
+    assert again.budget.used < 200

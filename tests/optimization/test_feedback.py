@@ -199,6 +199,12 @@ def test_what_several_tasks_share_is_knowledge():
     assert Guard(rows("1", "2", explanation=EXPLANATION), "").objection(EXPLANATION) is None
 
 
+def test_a_number_inside_many_keys_is_knowledge():
+    guard = Guard(rows("INV-4711-A", "INV-4711-B", "INV-9028-C"), "")
+    assert guard.objection("Most invoices start with 4711.") is None
+    assert guard.objection("One has 9028.")
+
+
 def test_a_rare_label_is_no_secret_but_a_rare_number_is():
     guard = Guard(rows("billing", "billing", "2FA", "2FA", "chargeback", "7318452"), "")
     assert guard.objection("Codes are 2FA, fees billing, and disputes chargeback.") is None

@@ -177,7 +177,10 @@ def test_advice_that_fits_no_task_or_every_task_is_a_habit(rule):
 
 def test_the_reflection_models_word_for_a_scope_is_taken():
     scopes = Scopes(TICKETS)
-    assert scopes.origin("Arctic towns go north.", ["t0", "t5"], ["t0"], True) == (True, {"t0": 1})
+    rule = "If it is late, or lost, broken or without a number, it goes north."
+    assert not scopes.origin(rule, ["t5"], (), None).is_fact
+    assert scopes.origin(rule, ["t0", "t5"], ["t0"], True) == (True, {"t0": 1})
+    assert not scopes.origin("Hurry up.", ["t0", "t5"], ["t0"], True).is_fact
     assert not scopes.origin("Think of Tromsø.", ["t0", "t5"], (), False).is_fact
 
 

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search.cuts import possible_cuts
 from puzzletune.optimization.gepa_search.rules import identity
+from puzzletune.optimization.gepa_search.screening import objection_to
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.store.decisions import Iteration, Rule
 
@@ -31,11 +32,15 @@ def adopted(state: SearchState, undecided: Iteration) -> Iteration:
             new[identity(rule)] = len(book.rules) + len(new), rule
         return new[identity(rule)][0]
 
-    def rules_of(candidate: Candidate) -> tuple[int, ...]:
-        return tuple(map(position, book.changes_to(candidate)))
+    def rules_of(candidate: Candidate, *, settled: bool = False) -> tuple[int, ...]:
+        """A finished search has `settled` what its winner holds. Only reflection reopens that."""
+        rules = book.changes_to(candidate)
+        barred = (not r.setting and (settled or bool(objection_to(state, r))) for r in rules)
+        marked = (r.model_copy(update={"barred": b}) for r, b in zip(rules, barred, strict=True))
+        return tuple(map(position, marked))
 
     earlier = {each.candidate.id: each.candidate for each in search.earlier} if first else {}
-    inherited = {name: rules_of(candidate) for name, candidate in earlier.items()}
+    inherited = {name: rules_of(each, settled=True) for name, each in earlier.items()}
     children = tuple(
         child.model_copy(
             update={

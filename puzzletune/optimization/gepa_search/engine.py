@@ -37,7 +37,7 @@ def run_gepa(search: Search, choose_rules: RuleChooser = drawn_rules) -> GEPARes
     state = SearchState(search)
     planner = Planner(state, choose_rules)
     planner.open()
-    if all(seen.trial.refused for seen in state.observations):
+    if not state.observations:
         raise JobStopped(
             "No rollout of the baseline got a score, so there is nothing to learn from."
         )

@@ -63,6 +63,8 @@ class Planner:
             self._search.decisions.add(adopted(state, undecided))
         if stored := self._stored():
             state.read(leaving=0 if stored.closing else len(state.unread))
+            if stored is self._search.decisions.iterations[-1] and stored.budget == budget.limits:
+                self.stop_reason = stored.stop_reason
             return [[state.task_ids[run.task] for run in child.runs] for child in stored.children]
         if not budget.room() or schedule.reason_to_stop(state):
             state.read()  # The rollouts under way may show that there is more to learn.
@@ -87,7 +89,7 @@ class Planner:
 
     def _decide(self, parent: str, minibatches: Sequence[Sequence[int]]) -> Iteration:
         state, random, closing = self._state, self._random(1), self.stop_reason is not None
-        reflector = Reflector(state, {state.tasks[t].name for own in minibatches for t in own})
+        reflector = Reflector(state, [state.tasks[t].name for own in minibatches for t in own])
         # Only a fact can win without a rollout, so the last failures are of no other use.
         if not closing or state.estimates.facts:
             reflector.reflect()
@@ -114,6 +116,8 @@ class Planner:
             unread=0 if closing else schedule.left_running(state, started),
             easier_tasks=schedule.wants_easier_tasks(state),
             closing=closing,
+            stop_reason=self.stop_reason,
+            budget=self._search.budget.limits if closing else None,
         )
 
     def _child(

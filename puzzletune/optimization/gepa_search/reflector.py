@@ -1,5 +1,6 @@
 """One iteration's reflection: diagnose long traces, ask for edits, and screen them."""
 
+import math
 import random
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -89,6 +90,8 @@ class Reflector:
             self._send([_Request(n, rules, self._view(rules, (), n), traces=x) for n, x in wave])
 
     def tidy(self, winner: RuleSet) -> Tidied:
+        if self._affordable_calls() == 0:
+            return Tidied(self._state.book.candidate(winner), {})
         return tidied(self._state, winner, self._asker(len(self._state.reflections)))
 
     def reflect(self) -> None:
@@ -103,7 +106,7 @@ class Reflector:
             self._send(requests)
 
     def _send(self, requests: Sequence[_Request]) -> None:
-        for request, answer in zip(requests, self._each(self._ask, requests), strict=True):
+        for request, answer in zip(requests, self._each(self._ask, requests), strict=False):
             self._screen(request, *answer)
 
     def _requests(self) -> list[_Request]:
@@ -159,12 +162,26 @@ class Reflector:
         return diagnose(failure, instructions, passing, ask)
 
     def _each(self, call: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+        """The answers for as many of the items as the cost cap has room for."""
+        answers = list[Answer]()
         with ThreadPoolExecutor(_AT_ONCE, "reflection") as pool:
-            try:
-                return list(pool.map(call, items))
-            except KeyboardInterrupt as interrupt:
-                self._search.interrupt(interrupt)  # Else the pool would wait for the model.
-                raise
+            while wave := items[len(answers) :][: self._affordable_calls()]:
+                try:
+                    answers += pool.map(call, wave)
+                except KeyboardInterrupt as interrupt:
+                    self._search.interrupt(interrupt)  # Else the pool would wait for the model.
+                    raise
+        return answers
+
+    def _affordable_calls(self) -> int | None:
+        """At the price of the dearest so far, and one if that is not known. None for no limit."""
+        search = self._search
+        spare = search.spare_money(search.budget.used + len(self._planned))
+        if spare == math.inf:
+            return None
+        earlier = (cost for each in self._state.iterations for cost in each.call_costs)
+        price = max(filter(None, [*earlier, *self.call_costs]), default=0.0)
+        return int(max(spare, 0) / price) if price else 1
 
     def _call(self, messages: list[Message], draw: int, **options: Any) -> Reply:
         reply = self._search.source.reflect(messages, draw, **options)

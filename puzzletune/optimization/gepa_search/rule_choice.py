@@ -47,7 +47,7 @@ def merits(state: SearchState) -> Array:
     estimates, rules = state.estimates, state.book.rules
     changes = np.array([rule.kind == "change" for rule in rules], dtype=bool)
     margins = np.where(changes, -ndtri(_FALSE_CHANGE / max(changes.sum(), 1)), MARGIN)
-    margins[list(estimates.facts)] = FACT_MARGIN
+    margins[list(estimates.facts - state.book.doubted)] = FACT_MARGIN
     merit: Array = estimates.gains - _prices(state) - margins * estimates.deviations
     return merit
 
@@ -59,7 +59,7 @@ def _prices(state: SearchState) -> Array:
 def best_rules(state: SearchState) -> RuleSet:
     """The rules with merit. Only a fact gets in without having been run."""
     merit, able = merits(state), state.held | state.estimates.facts
-    worth = {n: merit[n] for n in able if merit[n] > 0}
+    worth = {n: merit[n] for n in able if merit[n] > 0 and not state.book.rules[n].barred}
     in_scope, groups = state.estimates.effects[len(merit) :], state.book.relations.groups
     latest: dict[int, int] = {}
     for rule in sorted(state.estimates.facts.intersection(worth)):
@@ -124,9 +124,10 @@ def drawn_rules(state: SearchState, tasks: Sequence[int], random: Generator) -> 
     fresh = set(untried(state))
     leaders: dict[int, int] = {}
     wordings: dict[int, int] = {}
-    for rule in sorted(range(len(groups)), key=lambda rule: (rule not in best, -z[rule])):
+    allowed = [number for number, rule in enumerate(state.book.rules) if not rule.barred]
+    for rule in sorted(allowed, key=lambda rule: (rule not in best, -z[rule])):
         leaders.setdefault(groups[rule], rule)
-    for rule in [*(best & estimates.facts), *np.argsort(-drawn, kind="stable").tolist()]:
+    for rule in [*(best & estimates.facts), *sorted(allowed, key=lambda rule: -drawn[rule])]:
         wordings.setdefault(groups[rule], rule)
 
     chosen, doubtful = [], []
@@ -163,7 +164,8 @@ def _admissible(
     """
     book, by_group = state.book, dict[int, int]()
     for rule in sorted(worth, key=lambda rule: (-worth[rule], rule)):
-        by_group.setdefault(book.relations.groups[rule], rule)
+        if not book.rules[rule].barred:
+            by_group.setdefault(book.relations.groups[rule], rule)
     chosen = sorted(by_group.values(), key=lambda rule: -worth[rule] / max(book.growths[rule], 1))
     limit = state.search.baseline.size + state.search.room
     if state.search.must_shorten:
@@ -179,7 +181,8 @@ def _admissible(
 
 
 def _is_cut(state: SearchState, rule: int) -> bool:
-    return state.search.must_shorten and state.book.growths[rule] < 0
+    book = state.book
+    return state.search.must_shorten and book.growths[rule] < 0 and not book.rules[rule].barred
 
 
 def _losses(state: SearchState, wanted: RuleSet, random: Generator | None) -> dict[int, float]:

@@ -177,7 +177,7 @@ class RuleBook:
 
 def identity(rule: Rule) -> Hashable:
     """Equal for rules that differ only in letter case, spacing or where they are added."""
-    return rule.prompt, rule.line, rule.setting, *rule.text.casefold().split()
+    return rule.barred, rule.prompt, rule.line, rule.setting, *rule.text.casefold().split()
 
 
 def _may_be_rivals(one: Rule, other: Rule) -> bool:

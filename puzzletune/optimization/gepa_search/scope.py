@@ -24,6 +24,7 @@ _GROUNDED = 0.3
 """A fact's task holds at least this share of the rule's words, by their weight."""
 _NARROW = 0.3
 """A fact touches at most this share of the tasks."""
+_PLAUSIBLE = 0.7
 _CHANCE = 0.5
 """A task that matches a fact less than half as well as its source does is untouched."""
 _TELLING = 0.1
@@ -56,7 +57,9 @@ class Scopes:
         best = max(own.values(), default=0)
         grounded = best >= max(_TELLING, _GROUNDED * self._given.weight(words))
         few = (matches >= COVERED * best).sum() <= _NARROW * len(matches)
-        is_fact = bool(grounded and few) if narrow is None else narrow
+        # The model's word for it counts only if the rule has some tie to those very tasks.
+        plausible = best >= _TELLING and (matches >= best).mean() <= _PLAUSIBLE
+        is_fact = bool(grounded and few) if narrow is None else bool(narrow and plausible)
         if named:
             return Origin(is_fact, dict.fromkeys(named, 1.0))
         if is_fact and grounded:
