@@ -30,6 +30,7 @@ from puzzletune.store.search import (
     holds_search,
 )
 from puzzletune.store.set_aside import count_refusals, read_set_aside
+from puzzletune.tasks.quoted import cleared_of_quoted
 
 _KEPT_KEYS = (
     "grading_image",
@@ -101,11 +102,12 @@ def regrade(folder: Path, settings: Settings) -> Regrading:
                 changes.append(Change(rollout=where, before=before, after=after))
         # The keys go last, so that a folder that is half regraded cannot be resumed.
         keys_changed = [name for batch in batches for name in _adopt_keys(batch, tasks)]
+        measured = cleared_of_quoted(batches[0])
         if holds_search(folder):
-            _refresh_result(folder, batches[0], job.ledger.total.cost_usd)
+            _refresh_result(folder, measured, job.ledger.total.cost_usd)
         else:
             summary, stored = folder / SUMMARY, _stored_settings(folder)
-            write_json(summary, summarize(batches[0], stored, job.ledger.total.cost_usd))
+            write_json(summary, summarize(measured, stored, job.ledger.total.cost_usd))
         report = write_reports(folder)
     return Regrading(
         kind="optimize" if holds_search(folder) else "run",
