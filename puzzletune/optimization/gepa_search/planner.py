@@ -23,6 +23,7 @@ from puzzletune.store.decisions import Child, Iteration, Run
 RuleChooser = Callable[[SearchState, Sequence[int], Generator], RuleSet]
 """Gives the rules of a child that will run these tasks."""
 
+_DRAWS = 6
 _RECOMBINED = "No reflection: a new choice among the known rules."
 
 
@@ -96,7 +97,7 @@ class Planner:
         schedule.check_reflection_works(state)
         children, planned, reworded = [], Counter[tuple[str, str]](), dict[int, str]()
         for tasks in minibatches:
-            rules = winning_rules(state) if closing else self._choose_rules(state, tasks, random)
+            rules = winning_rules(state) if closing else self._rules_for(tasks, random)
             replies = dict.fromkeys(
                 reflector.replies[n] for n in sorted(rules & {*reflector.replies})
             )
@@ -119,6 +120,14 @@ class Planner:
             stop_reason=self.stop_reason,
             budget=self._search.budget.limits if closing else None,
         )
+
+    def _rules_for(self, tasks: Sequence[int], random: Generator) -> RuleSet:
+        """While most rollouts are the baseline's, more of them would say little about any rule."""
+        state = self._state
+        own = sum(not seen.rules for seen in state.observations)
+        draws = _DRAWS if 2 * own > len(state.observations) else 1
+        drawn = (self._choose_rules(state, tasks, random) for _ in range(draws))
+        return next(filter(None, drawn), frozenset())
 
     def _child(
         self,

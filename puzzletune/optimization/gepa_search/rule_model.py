@@ -53,16 +53,17 @@ PRIORS = {
     "habit": Prior(Effect(-0.1, 0.45, 0.15), Effect(0.5, 0.5, 0.4)),
     "lead": Prior(Effect(-0.1, 0.45, 0.15), Effect(0.5, 0.5, 1.3)),
     "guess": Prior(Effect(-0.2, 0.45, 0.25), Effect(0.5, 0.5, 1.3)),
+    "strong habit": Prior(Effect(0.0, 1.0, 0.0), Effect(0.5, 0.5, 0.0)),
     "change": Prior(Effect(-0.1, 0.8, 0.1), Effect(0.0, 1.0, 0.2)),
     "setting": Prior(Effect(0.0, 0.6, 0.0), Effect(0.0, 0.1, 0.0)),
 }
 """A lead is a habit that few failures speak of, and a guess one that none does. A suspect fact
 seems to harm other tasks, and reflection has asked to delete a doubted one."""
 _PROVEN = 0.7
-_SUPPORT = Effect(0.7, 0.0, 0.3)
+_SUPPORT = Effect(1.1, 0.0, 0.3)
 """What full support adds to a habit's effect everywhere."""
-_SUSPICIOUS = -2.3
-"""In deviations: so much evidence of harm makes a fact a suspect."""
+_SUSPICIOUS, _STRIKING = -2.3, 1.8
+"""In deviations: the evidence that makes a fact a suspect, and a habit a strong one."""
 _TASK_DEVIATION, _LEVEL_DEVIATION = 2.0, 3.0
 _GUESS_WEIGHT = 6
 """How many observations the first guesses of tau and phi are worth."""
@@ -189,7 +190,7 @@ class Estimates:
 def fit(evidence: Evidence) -> Estimates:
     """The rollouts may show that a rule is of another kind than its words suggested."""
     estimates = _fit(evidence)
-    for revise in (_with_proven_facts, _with_suspects):
+    for revise in (_with_proven_facts, _with_outliers):
         if (kinds := revise(estimates)) != list(estimates.kinds):
             estimates = _fit(evidence._replace(kinds=kinds))
     return estimates
@@ -201,15 +202,21 @@ def _with_proven_facts(estimates: Estimates) -> list[str]:
     return ["fact" if kind in proven else kind for kind in estimates.kinds]
 
 
-def _with_suspects(estimates: Estimates) -> list[str]:
-    """A fact is taken to be harmless outside its scope, until the rollouts suggest otherwise."""
-    count, prior = len(estimates.kinds), PRIORS["fact"].everywhere
-    learned = prior.own**2 + prior.shared**2 - estimates.covariance.diagonal()[:count]
-    evidence = (estimates.effects[:count] - prior.mean) / np.sqrt(learned.clip(1e-12))
-    return [
-        "suspect fact" if kind == "fact" and each < _SUSPICIOUS else kind
-        for kind, each in zip(estimates.kinds, evidence, strict=True)
-    ]
+def _with_outliers(estimates: Estimates) -> list[str]:
+    """A fact is taken to be harmless outside its scope, and a habit to be mild.
+
+    A rule of which the rollouts clearly say otherwise gets a wider prior.
+    """
+    kinds, variances = list(estimates.kinds), estimates.covariance.diagonal()
+    for rule, kind in enumerate(kinds):
+        prior = PRIORS[kind].everywhere
+        learned = max(prior.own**2 + prior.shared**2 - variances[rule], 1e-12)
+        surprise = (estimates.effects[rule] - prior.mean) / math.sqrt(learned)
+        if kind == "fact" and surprise < _SUSPICIOUS:
+            kinds[rule] = "suspect fact"
+        elif kind in ("habit", "lead", "guess") and surprise > _STRIKING:
+            kinds[rule] = "strong habit"
+    return kinds
 
 
 def _fit(evidence: Evidence) -> Estimates:
