@@ -22,6 +22,8 @@ _Flags = NDArray[np.bool_]
 
 _SHORT_TRACE = 4000
 """In characters. Reflection reads such a trace whole, and a longer one through its diagnosis."""
+_CREDIT_WEIGHT = 0.4
+"""Of partial credit. A prompt that only comes close must not rival one that passes."""
 _FEW_FAILURES = 0.15
 _LEFT_OVER = 0.2
 """A habit that mends a cause leaves this share of its failures."""
@@ -39,7 +41,8 @@ class Observation:
     @property
     def score(self) -> float:
         """A refusal scores 0. If a task is always refused, that counts against no rule."""
-        return self.trial.credit
+        score = self.trial.rollout.score or 0.0
+        return score + _CREDIT_WEIGHT * (self.trial.credit - score)
 
     @property
     def passed(self) -> bool:

@@ -123,7 +123,7 @@ def reason_to_stop(state: SearchState) -> str | None:
     if len(latest) == _FRUITLESS_ITERATIONS and not any(i.runs or i.closing for i in latest):
         return _all_rejected(state) or "Further rollouts would only repeat earlier ones."
     reflected, ran = len(state.reflections), len(state.observations)
-    nowhere = state.no_signal or fmean(seen.score for seen in state.observations) < _NOWHERE
+    nowhere = state.no_signal or fmean(s.trial.credit for s in state.observations) < _NOWHERE
     hopeless = nowhere and not any(seen.passed for seen in state.observations)
     if hopeless and reflected >= _NO_SIGNAL_REFLECTIONS and ran >= _NO_SIGNAL_ROLLOUTS:
         return (

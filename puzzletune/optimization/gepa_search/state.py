@@ -143,7 +143,7 @@ class SearchState:
                 return
         self.observations.append(seen)
         self.by_task[seen.task.name].append(seen)
-        self._scores.add(seen.score)
+        self._scores.add(seen.trial.credit)
         self._estimates = None
 
     def task(self, name: str) -> Task:
