@@ -9,9 +9,8 @@ LEVERS = {
         "100 facts, some wrong",
         ("task_choice._promise", lambda state, rules: 1.0),
     ),
-    "retrying failed tasks": ("40 hidden facts", ("task_choice._MOST_RETRIES", 0)),
-    "support from failures": ("60 tasks", ("evidence._support", lambda *evidence: 0)),
-    "seeing through phrasings": ("60 tasks", ("rules.topics", list)),
+    "support from failures": ("harmful", ("evidence._support", lambda *evidence: 0)),
+    "seeing through phrasings": ("60 tasks, rewrites", ("rules.topics", list)),
     "easier tasks": ("silent", ("schedule.wants_easier_tasks", lambda state: False)),
 }
 """For each, a world where it has something to act on, and the name to replace and its stand-in."""

@@ -110,16 +110,6 @@ class Estimates:
         return frozenset(n for n, kind in enumerate(self.kinds) if PRIORS[kind].local)
 
     @cached_property
-    def mending(self) -> dict[str, tuple[float, float]]:
-        """The mean effect of the leads, and of the guesses, in scope; and its deviation."""
-        found = {}
-        for kind in {"lead", "guess"}.intersection(self.kinds):
-            own = np.concatenate([np.zeros(len(self.kinds)), np.array(self.kinds) == kind])
-            own /= own.sum()
-            found[kind] = float(own @ self.effects), math.sqrt(own @ self.covariance @ own)
-        return found
-
-    @cached_property
     def gains(self) -> Array:
         """What each rule adds to the mean score, to the first order."""
         return (self._slopes * self.effects.reshape(2, -1)).sum(0)  # type: ignore[no-any-return]
@@ -198,7 +188,11 @@ def fit(evidence: Evidence) -> Estimates:
 
 def _with_proven_facts(estimates: Estimates) -> list[str]:
     """Leads, or guesses, are facts if as a kind they mend the failures that led to them."""
-    proven = [kind for kind, (mean, spread) in estimates.mending.items() if mean - spread > _PROVEN]
+    proven, kinds = [], np.array(estimates.kinds, dtype=str)
+    for kind in {"lead", "guess"}.intersection(estimates.kinds):
+        mean = np.concatenate([np.zeros(len(kinds)), (kinds == kind) / (kinds == kind).sum()])
+        if mean @ estimates.effects - math.sqrt(mean @ estimates.covariance @ mean) > _PROVEN:
+            proven.append(kind)
     return ["fact" if kind in proven else kind for kind in estimates.kinds]
 
 

@@ -1,7 +1,7 @@
 """Chooses the tasks for an iteration's rollouts.
 
-A rollout has three uses: a new task may show a new cause, a failed task shows whether its fact
-mends it, and a task that is sometimes solved tells good habits from bad.
+A rollout has two uses: a new task may show a new cause, and a task that is sometimes solved tells
+good rules from bad.
 """
 
 import itertools
@@ -11,11 +11,6 @@ from statistics import fmean
 import numpy as np
 from numpy.random import Generator
 
-from puzzletune.optimization.gepa_search.failures import (
-    answers_to,
-    latest_failures,
-    unshown_failures,
-)
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.gepa_search.words import Array
@@ -31,12 +26,6 @@ _UNTRIED_SHARE = 0.1
 _RECENT_TASKS = 32
 _FULL_YIELD = 0.15
 """If this share of the recent new tasks led to a fact, all rollouts go to new tasks."""
-_FIRST_RETRIES, _FOLLOW_UP = 8, 4
-_HOPEFUL = 0.5
-"""In log-odds. Habits that mend their own tasks so well may be facts, which more retries show."""
-_WORTH = 2
-"""A failure on a new task is worth this many on old ones, which may be beyond mending."""
-_MOST_RETRIES = 0.4
 _SUSPICIOUS_STREAK = 8
 
 
@@ -55,13 +44,10 @@ def choose_tasks(state: SearchState, rules: RuleSet, count: int, random: Generat
         first = [rest[n] for n in random.permutation(len(rest))[:count]]
         return first + _drawn(usable * 1.0, count - len(first), random)
 
-    retries = [task for task in _to_retry(state, rules) if usable[task]]
-    found = _facts_by_new_task(state)
-    chosen = retries[: random.binomial(count, _retry_share(state, found))]
     new = usable & (tried == 0)
     new[[state.task_ids[name] for name in state.by_task]] = False
-    exploring = random.binomial(count - len(chosen), min(1.0, found / _FULL_YIELD))
-    chosen += _drawn(_promise(state, rules) * new, min(new.sum(), exploring), random)
+    exploring = random.binomial(count, min(1.0, _facts_by_new_task(state) / _FULL_YIELD))
+    chosen = _drawn(_promise(state, rules) * new, min(new.sum(), exploring), random)
 
     weights = state.estimates.noise(rules) ** _NOISE_EXPONENT / (1 + tried) ** _REPEAT_PENALTY
     weights[new] *= min(1, max(_UNTRIED, len(tried) * _UNTRIED_SHARE) / max(new.sum(), 1))
@@ -76,31 +62,6 @@ def _drawn(weights: Array, count: int, random: Generator) -> list[int]:
         chances = weights / weights.sum()
         chosen += random.choice(len(weights), size, replace=False, p=chances).tolist()
     return chosen
-
-
-def _to_retry(state: SearchState, rules: RuleSet) -> list[int]:
-    """The failed tasks that reflection is about to answer, or that a fact has answered since."""
-    running, facts = {run.task for run in state.unread}, rules & state.estimates.facts
-    answered = (seen for seen in latest_failures(state) if answers_to(state, seen, facts))
-    failures = dict.fromkeys([*unshown_failures(state), *answered])
-    return [state.task_ids[seen.task.name] for seen in failures if seen.task.name not in running]
-
-
-def _retry_share(state: SearchState, found: float) -> float:
-    """High at first. Then it grows as facts fail to mend their tasks, or fewer are `found`."""
-    estimates, retried = state.estimates, sum(len(own) > 1 for own in state.by_task.values())
-    hopeful = any(
-        effect > _HOPEFUL and estimates.kinds.count(kind) > len(estimates.facts)
-        for kind, (effect, _) in estimates.mending.items()
-    )
-    if retried < _FIRST_RETRIES * (_FOLLOW_UP if hopeful else 1):
-        return _MOST_RETRIES
-    mended = []
-    for rule in estimates.facts:
-        own = (state.by_task.get(name, ()) for name in state.book.rules[rule].sources)
-        mended += [seen.passed for each in own for seen in each if rule in seen.rules][:1]
-    missed = mended.count(False) / (len(mended) + 1)
-    return min(_MOST_RETRIES, max(0.0, missed - _WORTH * found))
 
 
 def _facts_by_new_task(state: SearchState) -> float:
