@@ -23,6 +23,7 @@ DIRECT = "direct"
 @dataclass(frozen=True)
 class DirectAgent(Agent):
     needs_sandbox = False
+    sends_examples = True
     metered = True
 
     def describe(self) -> dict[str, Any]:

@@ -137,6 +137,9 @@ class Agent(ABC):
     If not, its cost is unknown, and a cap on the cost is refused.
     """
 
+    sends_examples: ClassVar[bool] = False
+    """Whether it sends a prompt's example lines as turns of the chat, as a search writes them."""
+
     @abstractmethod
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
         """Work in `sandbox`, which holds the task's files, and call models through `session`."""

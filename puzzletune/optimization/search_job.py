@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from puzzletune.agents.direct import DirectAgent
 from puzzletune.commands.estimate import say_detectable_gain
 from puzzletune.core.console import say
 from puzzletune.core.files import read_json, write_atomically, write_json
@@ -94,7 +93,7 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         one_rule_at_a_time=style == "rule"
         or (style == "auto" and source.reflection_model.is_local and not as_shipped),
         direct=not baseline.agent.needs_sandbox,
-        sends_examples=isinstance(baseline.agent, DirectAgent) and not baseline.evolving,
+        sends_examples=baseline.agent.sends_examples and not baseline.evolving,
         usual_room=_ROOM_IN_A_SMALL_CONTEXT if baseline.model.is_local else USUAL_ROOM,
         most_validation_tasks=MOST_VALIDATION_TASKS if as_shipped else len(split.train),
         undecided=undecided,
