@@ -22,7 +22,7 @@ _REVISION_LEEWAY = 0.7
 """In log-odds: a revised fact takes the old one's place, unless it does this much worse."""
 BOLDNESS = 0.3
 """How much of its draw counts for a habit that was tried, and is not among the best."""
-ON_TRIAL = 6
+ON_TRIAL = 12
 """A child holds at most this many habits beside the best ones, so that harm cannot pile up."""
 _FALSE_CHANGE = 0.02
 """The chance that a search changes any of the user's lines for nothing."""

@@ -59,7 +59,8 @@ PRIORS = {
 }
 """A lead is a habit that few failures speak of, and a guess one that none does. A suspect fact
 seems to harm other tasks, and reflection has asked to delete a doubted one."""
-_PROVEN = 0.7
+_PROVEN = 0.4
+"""In log-odds: what a kind must mend, with a deviation to spare, to count as facts."""
 _SUPPORT = Effect(1.1, 0.0, 0.3)
 """What full support adds to a habit's effect everywhere."""
 _SUSPICIOUS, _STRIKING = -2.3, 1.8
