@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from puzzletune.core.console import warn
 from puzzletune.core.errors import JobStopped, ProviderRefusal
 from puzzletune.core.files import write_json
-from puzzletune.runner.refusals import WIDE
+from puzzletune.runner.refusals import WIDE, announce_set_aside
 from puzzletune.store.batch import Batch, Slot
 from puzzletune.store.rollout import GRADE, Rollout
-from puzzletune.store.set_aside import SET_ASIDE, as_failure, read_reasons, write_reasons
+from puzzletune.store.set_aside import SET_ASIDE, as_failure, read_reasons
 
 
 class BatchRefusals:
@@ -111,12 +110,4 @@ class BatchRefusals:
                 write_json(self._batch.rollout_folder(failure) / GRADE, failure)
                 self._failures[failure.arm, task, failure.run] = failure
         others = {task: why for task, why in self._written.items() if task not in self._tasks}
-        if (tasks := others | self.set_aside) == self._written:
-            return
-        write_reasons(self._out / SET_ASIDE, tasks)
-        for task in sorted(tasks.keys() - self._written.keys()):
-            warn(
-                f"{task} is set aside for all arms. {tasks[task]}\n"
-                f"To try it again, delete {self._out / SET_ASIDE}."
-            )
-        self._written = tasks
+        self._written = announce_set_aside(self._out, self._written, others | self.set_aside)

@@ -94,12 +94,16 @@ class Refusals:
             for task in doubts
         }
         tasks = {task: why for task, why in self.set_aside.items() if task not in unproven}
-        if tasks == self._written:
-            return
-        write_reasons(self._out / SET_ASIDE, tasks)
-        for task in sorted(tasks.keys() - self._written.keys()):
-            warn(
-                f"{task} is set aside for all arms. {tasks[task]}\n"
-                f"To try it again, delete {self._out / SET_ASIDE}."
-            )
-        self._written = tasks
+        self._written = announce_set_aside(self._out, self._written, tasks)
+
+
+def announce_set_aside(out: Path, before: dict[str, str], tasks: dict[str, str]) -> dict[str, str]:
+    """Stores the tasks that are set aside, warns of the new ones, and returns them all."""
+    if tasks != before:
+        write_reasons(out / SET_ASIDE, tasks)
+    for task in sorted(tasks.keys() - before.keys()):
+        warn(
+            f"{task} is set aside for all arms. {tasks[task]}\n"
+            f"To try it again, delete {out / SET_ASIDE}."
+        )
+    return tasks
