@@ -8,15 +8,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from puzzletune.core.errors import SandboxFault
 from puzzletune.core.sandbox import OUTPUT_BYTES, CommandResult, SandboxSpec
 from puzzletune.core.text import with_names_for_values
 from puzzletune.sandbox.link import Link
 from puzzletune.sandbox.pipe import KEPT_FILES, NOT_KEPT, PipeSandbox
-from puzzletune.sandbox.services import Services
 
+if TYPE_CHECKING:  # Importing Docker's client would slow every command.
+    from puzzletune.sandbox.services import Services
 ROOT = "0:0"
 LARGEST_ARCHIVE = 1 << 30
 _CHORE_SECONDS = 600
@@ -60,7 +61,7 @@ class ImageSandbox(PipeSandbox):
         spec: SandboxSpec,
         config: ImageConfig,
         connect: Callable[[bool], None],
-        services: Services,
+        services: "Services",
     ) -> None:
         super().__init__(link, spec)
         assert spec.task_image

@@ -163,6 +163,11 @@ def test_a_scorers_feedback_reaches_reflection(direct, server):
     def signed(submission, row):
         return row["answer"] in submission, "Mind the minus."
 
+    def without_a_draft(request):
+        drafting = "have not been attempted" in request.text
+        return Say('{"edits": []}') if drafting else subtractor(request)
+
+    server.script = without_a_draft
     settings = direct | {"puzzles": differences(8), "reflection_model": "openai/reflector"}
     result = puzzletune.optimize(**settings, scorer=signed, max_rollouts=20, test_fraction=0)
 

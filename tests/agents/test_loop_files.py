@@ -135,7 +135,7 @@ def test_prompts(load, tmp_path):
     prompts = load(graph=graph).prompts
     names = ["plan", "plan_crit", "do", "crit", "node_2nd_look"]
     assert list(prompts) == [f"{name}_prompt" for name in names]
-    assert prompts["node_2nd_look_prompt"] == "Look again."
+    assert prompts["node_2nd_look_prompt"] == " Look again."  # An indent stays as typed.
 
     (tmp_path / "mine.md").write_text("Be quick.")
     assert load({"prompt": tmp_path / "mine.md"}).prompts["do_prompt"] == "Be quick."

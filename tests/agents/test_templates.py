@@ -123,11 +123,12 @@ def test_two_texts_are_compared(job, server):
 
 
 def test_a_search_keeps_the_template_and_cannot_fill_in_another_column(job, server):
-    rule = "Look twice, and mind the {note}."
+    rule, prying = "Look twice.", "Mind the {note}."
 
     def script(request):
         if request.model == "reflector":
-            return Say(json.dumps({"edits": [{"op": "add", "text": rule}], "cause": "careless"}))
+            edits = [{"op": "add", "text": text} for text in (prying, rule)]
+            return Say(json.dumps({"edits": edits, "cause": "careless"}))
         number = int(request.text.partition("Double ")[2].split()[0])
         return Say(str(number * 2 if rule in request.text else 0))
 

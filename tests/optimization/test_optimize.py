@@ -97,14 +97,18 @@ def test_optuna_settings_reach_the_model(search, server):
 
 def test_the_judge_steers_the_search_and_stays_out_of_the_rates(search, server):
     verdict = Say("**REASON:** It forgot to save.\n**PROGRESS:** 9")
-    server.script = lambda r: verdict if r.model == "judge" else learner(r)
+
+    def script(request):
+        if "have not been attempted" in request.text:
+            return Say('{"edits": []}')
+        return verdict if request.model == "judge" else learner(request)
+
+    server.script = script
     result = puzzletune.optimize(**search, judge=True, judge_model="openai/judge")
     assert result.baseline_rate == 0
     assert result.cost_usd == pytest.approx(sum(server.bills))
-    assert (
-        "Judge: It forgot to save."
-        in next(r for r in server.requests if r.model == "reflector").text
-    )
+    about_failures = next(r for r in server.requests if "Some attempts failed" in r.text)
+    assert "Judge: It forgot to save." in about_failures.text
     paid = len(server.requests)
     puzzletune.optimize(**search, judge=True, judge_model="openai/judge")
     assert len(server.requests) == paid

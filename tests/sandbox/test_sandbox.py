@@ -49,7 +49,7 @@ def test_a_container_that_never_started_does_not_outlive_a_killed_harness(docker
     script = """if True:
         import os
         from puzzletune.sandbox.container import SMALLEST, DockerBackend
-        print(DockerBackend()._create(SMALLEST), flush=True)
+        print(DockerBackend()._create(SMALLEST, None), flush=True)
         os.kill(os.getpid(), 9)
     """
     created = subprocess.run(
@@ -65,7 +65,8 @@ def test_a_container_that_never_started_does_not_outlive_a_killed_harness(docker
 @pytest.mark.parametrize(("network", "mode"), [(False, "none"), (True, "bridge")])
 def test_a_container_has_a_network_only_when_asked(docker_backend, network, mode):
     api = docker_backend._client.api
-    container = docker_backend._create(replace(SPEC, image=docker_backend.image, network=network))
+    spec = replace(SPEC, image=docker_backend.image, network=network)
+    container = docker_backend._create(spec, None)
     try:
         assert api.inspect_container(container)["HostConfig"]["NetworkMode"] == mode
     finally:
