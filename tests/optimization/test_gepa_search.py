@@ -64,9 +64,9 @@ def test_gepa_holds_the_candidates_their_lineage_and_their_scores(searched):
 def test_it_keeps_what_helps_and_drops_what_harms(searched):
     world, search, _ = searched
     assert world.truth(search.best.text) > 0.5
-    fates = {rule.fate for rule in search.rules if any(t in rule.text for t in world.harmful)}
-    assert "harmful" in fates
-    assert "kept" not in fates
+    harmful = [rule for rule in search.rules if any(t in rule.text for t in world.harmful)]
+    assert sum(rule.effect for rule in harmful) < 0
+    assert "kept" not in {rule.fate for rule in harmful}
     kept = [rule for rule in search.rules if rule.fate == "kept"]
     assert sorted(rule.text for rule in kept) == sorted(search.best.lines[1:])
     assert all(r.rollouts and r.interval[0] < r.effect < r.interval[1] for r in kept)
@@ -79,7 +79,7 @@ def test_each_failure_is_diagnosed_once_and_reflection_hears_of_each_rules_fate(
     assert len(set(diagnosed)) == len(diagnosed) == sum(map(is_diagnosis, world.requests))
     asked = [request for request in world.requests if not is_diagnosis(request)]
     assert asked[-1].split("```")[1].startswith(f"\n1. {BASELINE}\n2. ")
-    assert "(it does harm)" in asked[-1]
+    assert re.search(r"(?m)^T\d+ \((it does harm|no clear effect yet)\): ", asked[-1])
     assert len(set(asked)) == len(asked)
 
 
@@ -155,6 +155,7 @@ def test_a_refused_diagnosis_or_prompt_ends_no_search(search, server):
     server.script = script
     result = puzzletune.optimize(**search | {"max_rollouts": 16, "test_fraction": 0.7}, parallel=4)
     assert HABIT in result.best_prompt
+    assert [rule.fate for rule in result.rules if "rude" in rule.text] == ["harmful"]
     assert not (search["out"] / "set_aside.json").exists()
 
 

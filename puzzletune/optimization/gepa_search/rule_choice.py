@@ -47,7 +47,8 @@ def merits(state: SearchState) -> Array:
     estimates, rules = state.estimates, state.book.rules
     changes = np.array([rule.kind == "change" for rule in rules], dtype=bool)
     margins = np.where(changes, -ndtri(_FALSE_CHANGE / max(changes.sum(), 1)), MARGIN)
-    margins[list(estimates.facts - state.book.doubted)] = FACT_MARGIN
+    margins[list(estimates.facts)] = FACT_MARGIN
+    margins[list(estimates.facts & state.book.doubted)] = _CLEARLY
     merit: Array = estimates.gains - _prices(state) - margins * estimates.deviations
     return merit
 
