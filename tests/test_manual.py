@@ -33,7 +33,7 @@ def follow(cli, server, monkeypatch):
 
     def type_commands(page):
         printed = []
-        for line in "".join(blocks(page, "sh")).splitlines():
+        for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
             program, *words = shlex.split(re.sub(r"\$(\w*MODEL)", r"openrouter/scripted/\1", line))
             done = cli(*words)
             assert (program, done.code) == ("puzzletune", 0), f"{line}\n{done.stderr}"
