@@ -12,7 +12,7 @@ columns: null
 scorer: null
 # For --scorer judge: what to grade by.
 rubric: null
-# Only this task, suitable or not; repeat for more.
+# Only this task; repeat for more.
 task: []
 # Only the tasks named in this file, one a line.
 tasks_from: null
@@ -45,7 +45,7 @@ pause_background: true
 model: null
 # The address of an OpenAI-compatible server.
 api_base: null
-# The variable that holds the key. Unset: the provider's usual one.
+# The variable that holds the API key. Unset: the provider's usual one.
 api_key_env: null
 # Unset: the provider's default.
 temperature: null
@@ -77,7 +77,7 @@ step_limit: 100
 rollout_cost_limit: null
 # Environment variables in the sandbox.
 env: {}
-# Files to seed: {path in the workspace: file or folder to copy there}.
+# Files for the agent: {path in the workspace: file or folder to copy there}.
 files: {}
 # A file or folder for the agent to follow, such as AGENTS.md; repeat for more.
 instructions: []
@@ -87,14 +87,14 @@ agent_command: null
 agent_path: null
 # The file or folder in the workspace where the agent should keep a journal.
 journal: null
-# Seed the workspace from `jarvis_checkout`.
+# Copy JaRVIS's files from `jarvis_checkout` to the workspace.
 jarvis: false
 # A checkout of epicrunze/JaRVIS, for --condition jarvis-prompted.
 jarvis_checkout: null
 
 # --- Several arms. ---
 
-# Each has a name and its own keys: [{name: terse, prompt: terse.md}, ...].
+# Each has a name and its own settings: [{name: terse, prompt: terse.md}, ...].
 arms: []
 # An arm to run: one of `arms`, baseline, journaling or a YAML file; repeat for more.
 condition: []
@@ -146,7 +146,7 @@ scorer_timeout: null
 
 # How to search.
 strategy: gepa
-# The ceiling for the search; the test is extra.
+# The search's limit; the test is extra.
 max_rollouts: 200
 # Go on from this earlier result: its winner, its split and its rollouts.
 from_result: null
@@ -156,7 +156,7 @@ traces: []
 evolve: []
 # Evolve the role prompts of this loopfile, in place of `prompt`.
 loop: null
-# rewrite: reflection sees traces. rule: it adds one rule; auto's choice for local/.
+# With `rewrite`, reflection reads trajectories. With `rule`, it adds one rule at a time. `auto` is `rule` for local/ models, except with --strategy stock.
 reflection_style: auto
 # The longest that the winner may be, all its texts together; a longer baseline is shortened. Unset, a search may add 40,000 characters, or 8,000 for a local/ model.
 max_prompt_chars: null
@@ -186,7 +186,7 @@ split_by_date: false
 reflection_model: null
 # The address of the reflection model's server.
 reflection_api_base: null
-# The variable that holds that server's key.
+# The variable that holds its API key.
 reflection_api_key_env: null
 # That model's prices, written as `prices` is.
 reflection_prices: null
@@ -199,7 +199,7 @@ judge: false
 judge_model: null
 # The address of the judge model's server.
 judge_api_base: null
-# The variable that holds that server's key.
+# The variable that holds its API key.
 judge_api_key_env: null
 # That model's prices, written as `prices` is.
 judge_prices: null

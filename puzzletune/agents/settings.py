@@ -65,7 +65,7 @@ class AgentSettings(Strict):
     )
     env: dict[str, str] = setting({}, "Environment variables in the sandbox.")
     files: dict[str, Path] = setting(
-        {}, "Files to seed: {path in the workspace: file or folder to copy there}."
+        {}, "Files for the agent: {path in the workspace: file or folder to copy there}."
     )
     instructions: Names = setting(
         [],
@@ -83,7 +83,7 @@ class AgentSettings(Strict):
     journal: str | None = setting(
         None, "The file or folder in the workspace where the agent should keep a journal."
     )
-    jarvis: bool = setting(False, "Seed the workspace from `jarvis_checkout`.")
+    jarvis: bool = setting(False, "Copy JaRVIS's files from `jarvis_checkout` to the workspace.")
     jarvis_checkout: Path | None = setting(
         None, "A checkout of epicrunze/JaRVIS, for --condition jarvis-prompted.", flag="DIR"
     )

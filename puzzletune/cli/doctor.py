@@ -14,7 +14,7 @@ commands = typer.Typer()
 @commands.command()
 @flags.with_flags(*flags.CONFIG, *flags.MODEL, *flags.of(ReflectionSettings), *flags.SANDBOX)
 def doctor(*, as_json: flags.Json = False, **settings: Any) -> None:
-    """Check the sandbox; with --model, also key, tools and pricing."""
+    """Check the sandbox; with --model, also the API key, tool calls and prices."""
     from puzzletune.config.settings import load_settings
 
     chosen = load_settings(**settings)

@@ -31,7 +31,7 @@ def grade(
     as_json: flags.Json = False,
     **settings: Any,
 ) -> None:
-    """Grade stored rollouts again, after a key or a scorer is corrected. No agent runs."""
+    """Grade stored rollouts again, after an answer key or a scorer is corrected. No agent runs."""
     from puzzletune.store.batch import no_results
 
     if not folder.is_dir():  # Before the slow imports.

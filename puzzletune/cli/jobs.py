@@ -101,7 +101,7 @@ def demo(
     verbose: flags.Verbose = False,
     **settings: Any,
 ) -> None:
-    """Optimize with a small local model: no key, no Docker."""
+    """Optimize with a small local model: no API key, no Docker."""
     from puzzletune.files.bundled import bundled
 
     if recorded:

@@ -59,10 +59,10 @@ def list_puzzles(
     *flags.named("reward"),
 )
 def check(**settings: Any) -> None:
-    """Check every task, suitable or not.
+    """Check every task, even those that do not run by default.
 
-    Finds missing files, bad keys, and answers that are given away. A Harbor task must score 1 with
-    its own solution and 0 with none.
+    Finds missing files, bad answer keys, and answers that are given away. A Harbor task must score
+    1 with its own solution and 0 with none.
     """
     from puzzletune.config.settings import load_settings
     from puzzletune.tasks.check import check_table, check_tasks, try_tasks
@@ -108,7 +108,7 @@ def generate(
     count: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=1, max=100_000, help="In all. [one for each family and difficulty]"
+            metavar="N", min=1, max=100_000, help="The total. [one for each family and difficulty]"
         ),
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="[random, and printed]")] = None,

@@ -26,8 +26,8 @@ Redact = Annotated[
     bool | None,
     typer.Option(
         "--redact/--no-redact",
-        help="Leave out statements, keys, answers, milestones, feedback, traces, prompts and "
-        "reflections, so that the report can be shared. The folder remembers it.",
+        help="Leave out statements, answer keys, answers, milestones, feedback, trajectories, "
+        "prompts and reflections, so that the report can be shared. The folder remembers it.",
         show_default=False,
     ),
 ]

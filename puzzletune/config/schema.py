@@ -24,7 +24,7 @@ class ConditionSettings(Strict):
     """Several arms."""
 
     arms: list[dict[str, Any]] = setting(
-        [], "Each has a name and its own keys: [{name: terse, prompt: terse.md}, ...]."
+        [], "Each has a name and its own settings: [{name: terse, prompt: terse.md}, ...]."
     )
     condition: Names = setting(
         [],

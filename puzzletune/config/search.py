@@ -17,7 +17,7 @@ class SearchSettings(Strict):
     strategy: Annotated[Literal["gepa", "optuna", "stock"], Lower] = setting(
         "gepa", "How to search.", flag="gepa|optuna|stock"
     )
-    max_rollouts: Count = setting(200, "The ceiling for the search; the test is extra.", flag="N")
+    max_rollouts: Count = setting(200, "The search's limit; the test is extra.", flag="N")
     from_result: Path | None = setting(
         None, "Go on from this earlier result: its winner, its split and its rollouts.", flag="DIR"
     )
@@ -33,7 +33,9 @@ class SearchSettings(Strict):
         None, "Evolve the role prompts of this loopfile, in place of `prompt`.", flag="FILE"
     )
     reflection_style: Annotated[Literal["auto", "rewrite", "rule"], Lower] = setting(
-        "auto", "rewrite: reflection sees traces. rule: it adds one rule; auto's choice for local/."
+        "auto",
+        "With `rewrite`, reflection reads trajectories. With `rule`, it adds one rule at a time. "
+        "`auto` is `rule` for local/ models, except with --strategy stock.",
     )
     max_prompt_chars: Count | None = setting(
         None,

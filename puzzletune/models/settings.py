@@ -24,7 +24,7 @@ class ModelSettings(Strict):
     )
     api_base: Url | None = setting(None, "The address of an OpenAI-compatible server.", flag="URL")
     api_key_env: str | None = setting(
-        None, "The variable that holds the key. Unset: the provider's usual one."
+        None, "The variable that holds the API key. Unset: the provider's usual one."
     )
     temperature: Annotated[float, Field(ge=0)] | None = setting(
         None, "Unset: the provider's default."
@@ -74,7 +74,7 @@ class ReflectionSettings(Strict):
     reflection_api_base: Url | None = setting(
         None, "The address of the reflection model's server.", flag="URL"
     )
-    reflection_api_key_env: str | None = setting(None, "The variable that holds that server's key.")
+    reflection_api_key_env: str | None = setting(None, "The variable that holds its API key.")
     reflection_prices: Prices | None = setting(None, "That model's prices, written as `prices` is.")
 
     @property
@@ -95,7 +95,7 @@ class JudgeSettings(Strict):
     judge_api_base: Url | None = setting(
         None, "The address of the judge model's server.", flag="URL"
     )
-    judge_api_key_env: str | None = setting(None, "The variable that holds that server's key.")
+    judge_api_key_env: str | None = setting(None, "The variable that holds its API key.")
     judge_prices: Prices | None = setting(None, "That model's prices, written as `prices` is.")
 
     @property

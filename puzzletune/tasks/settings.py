@@ -92,7 +92,7 @@ class SelectionSettings(Strict):
         flag="answer|exact|choice|json|judge|FILE.py:FUNCTION",
     )
     rubric: Path | None = setting(None, "For --scorer judge: what to grade by.", flag="FILE")
-    task: Names = setting([], "Only this task, suitable or not; repeat for more.", flag="NAME")
+    task: Names = setting([], "Only this task; repeat for more.", flag="NAME")
     tasks_from: NameList = setting(
         None, "Only the tasks named in this file, one a line.", flag="FILE"
     )
