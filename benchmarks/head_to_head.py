@@ -3,7 +3,8 @@
     python -m benchmarks.head_to_head DATA OUT [--task NAME] [--seed N] [--method NAME]
 
 DATA is described in benchmarks/classification.py. OUT keeps every reply, so the same command
-resumes. It prints a table for each task. The model is served as `local/` models are.
+resumes. It prints a table for each task. The model is served as `local/` models are, unless
+`--api-base` names a llama-server that has the same file.
 """
 
 import argparse
@@ -26,10 +27,10 @@ from benchmarks.classification import TASKS, read_rows
 from benchmarks.search import table
 from puzzletune.answers.choice import chosen_in
 from puzzletune.answers.options import labelled
-from puzzletune.models.local import serve
+from puzzletune.models.local import Endpoint, serve
 from puzzletune.prompts.examples import split_examples
 
-MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 BUDGET, VALIDATION, EXAMPLES, HELD_OUT = 60, 15, 20, 100
 REPLY_TOKENS, REFLECTION_TOKENS = 16, 512
 
@@ -193,7 +194,7 @@ METHODS = {
 
 def measure(options, task, method, seed):
     """The program that a method finds, and its score on each held-out row."""
-    rows = read_rows(options.data, task, held_out_set=1)  # Set 0 was used in development.
+    rows = read_rows(options.data, task, held_out_set=2)  # Development used sets 0 and 1.
     folder = options.out / task / f"{method.replace(',', '').replace(' ', '-')}-{seed}"
     if not (stored := folder / "program.json").exists():
         program = METHODS[method](task, rows.training, seed, folder)
@@ -241,8 +242,9 @@ def main():
     parser.add_argument("--task", action="append", choices=list(TASKS))
     parser.add_argument("--method", action="append", choices=list(METHODS))
     parser.add_argument("--seed", action="append", type=int)
+    parser.add_argument("--api-base")
     options = parser.parse_args()
-    endpoint = serve(MODEL)
+    endpoint = Endpoint(options.api_base, "none") if options.api_base else serve(MODEL)
     os.environ.update(OPENAI_API_BASE=endpoint.url, OPENAI_API_KEY=endpoint.key)
     dspy.configure_cache(disk_cache_dir=str(options.out / "replies"))
     methods = dict.fromkeys(["one-line prompt", *(options.method or METHODS)])
