@@ -4,7 +4,7 @@ import itertools
 import random
 from collections.abc import Sequence
 
-from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.evidence import SearchRollout
 from puzzletune.optimization.gepa_search.proposal import ask_about_failures
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.gepa_search.view import View
@@ -24,14 +24,14 @@ class _Appender:
     def _rules(self) -> frozenset[int]:
         return frozenset(range(len(self._state.book.rules)))
 
-    def failure_on(self, task) -> list[Observation]:
+    def failure_on(self, task) -> list[SearchRollout]:
         best, pool = self._search.best, self._search.pool
         number = pool.start_next(best, task)
         run = RolloutId(candidate=best.id, task=task.name, run=number)
-        seen = Observation(run, task, self._rules, pool.get(best, task, number).result())
+        seen = SearchRollout(run, task, self._rules, pool.get(best, task, number).result())
         return [] if seen.passed else [seen]
 
-    def learn_from(self, failures: Sequence[Observation]) -> None:
+    def learn_from(self, failures: Sequence[SearchRollout]) -> None:
         search, state = self._search, self._state
         view = View(state.book, self._rules)
 

@@ -43,12 +43,7 @@ def fitted_to_table(
     fitted = f"{plain}\n\n{table.answer_form}".strip()
     prompts = {PROMPT: next((text for text in stored if text.startswith(plain)), fitted)}
     # A search of files stores only the hash of the prompt, which thus has to stay as it is.
-    return [
-        replace(arm, prompts=prompts)
-        if arm.prompts == {PROMPT: plain} and not arm.evolving
-        else arm
-        for arm in arms
-    ]
+    return [replace(arm, prompts=prompts) if arm.texts == {PROMPT: plain} else arm for arm in arms]
 
 
 def with_template(arm: Arm, task: Task) -> Arm:

@@ -11,34 +11,30 @@ from puzzletune.agents.direct import opening_messages
 from puzzletune.core.arm import Arm
 from puzzletune.files.disk import write_atomically, write_json
 from puzzletune.prompts.instructions import files_under, is_advice
-from puzzletune.store.handover import BASELINE_MESSAGES, restore_winner, whole
+from puzzletune.store.handover import BASELINE_MESSAGES, whole
 from puzzletune.store.search import BEST, BEST_MESSAGES, BEST_PATCH, BEST_PROMPT
 
 
-def write_winner(out: Path, baseline: Arm, best: Arm) -> None:
-    """The baseline's messages are kept too, in case a test or a regrading rejects the winner."""
-    restore_winner(out)
-    if baseline.evolving:
-        write_best_files(out, baseline, best)
-    else:
-        write_atomically(out / BEST_PROMPT, f"{whole(best.texts)}\n")
-        _write_messages(out / BEST_MESSAGES, best)
-        _write_messages(out / BASELINE_MESSAGES, baseline)
-        if files := baseline.text_files:
-            changed = [name for name in files if best.prompts[name] != baseline.prompts[name]]
-            diffs = (_diff(*files[n], _saved_like(files[n][1], best.prompts[n])) for n in changed)
-            write_atomically(out / BEST_PATCH, "".join(chain.from_iterable(diffs)))
+def write_best_prompts(out: Path, baseline: Arm, best: Arm) -> None:
+    """Writes the prompts. The baseline's messages are kept too, in case the winner is rejected."""
+    write_atomically(out / BEST_PROMPT, f"{whole(best.texts)}\n")
+    _write_messages(out / BEST_MESSAGES, best)
+    _write_messages(out / BASELINE_MESSAGES, baseline)
+    if files := baseline.text_files:
+        changed = [name for name in files if best.prompts[name] != baseline.prompts[name]]
+        diffs = (_diff(*files[n], _saved_like(files[n][1], best.prompts[n])) for n in changed)
+        write_atomically(out / BEST_PATCH, "".join(chain.from_iterable(diffs)))
 
 
 def _saved_like(old: str, text: str) -> str:
-    """With the byte order mark and the line ends of the file that it replaces."""
+    """The text, with the byte order mark and the line ends of the file that it replaces."""
     text += "\n" * (old.endswith("\n") and not text.endswith("\n"))
     text = text.replace("\n", "\r\n") if "\r\n" in old else text
     return "\ufeff" * old.startswith("\ufeff") + text
 
 
 def write_best_files(out: Path, baseline: Arm, best: Arm) -> None:
-    """A folder comes whole, with the files that did not evolve."""
+    """Writes the files and their patch. A folder comes whole, with those that did not evolve."""
     files = files_under(best.evolving, best.files)
     (out / BEST).mkdir(exist_ok=True)
     for stale in sorted((out / BEST).rglob("*")):  # An earlier winner may have made other files.
@@ -56,7 +52,7 @@ def write_best_files(out: Path, baseline: Arm, best: Arm) -> None:
 
 
 def _write_messages(path: Path, arm: Arm) -> None:
-    """Only if a system message of its text is not what was tested: with examples, or a template."""
+    """Writes the chat's opening, if it is more than the prompt as a system message."""
     messages = opening_messages(arm) if arm.agent.sends_examples else []
     if len(messages) > 1 or (messages and arm.template.holds_question(whole(arm.prompts))):
         write_json(path, messages)
@@ -65,7 +61,7 @@ def _write_messages(path: Path, arm: Arm) -> None:
 
 
 def _diff(path: str, old: str | None, new: str) -> Iterator[str]:
-    """For `git apply` and `patch -p1`, to which only a line feed ends a line. None is no file."""
+    """A diff for `git apply`, to which only a line feed ends a line. None is no file."""
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old or "", new))
     path = _behind_links(path)
     source = "/dev/null" if old is None else _name(f"a/{path}")

@@ -60,7 +60,7 @@ class Budget:
         return stage.max_rollouts - self.used if self._has_money() else 0
 
     def _has_money(self) -> bool:
-        """Each answer is put on record, because it changes as the ledger grows."""
+        """Whether the cap allows a rollout. The answer is stored, as the ledger will grow."""
         stage, now = self.stage, (self.used, self._asked)
         if now <= stage.funded:
             return True
@@ -89,7 +89,7 @@ class Budget:
         self.used, self._asked = self.used + 1, 0
 
     def room(self) -> int:
-        """For a search that stores its decisions: how many more rollouts the last budget allows."""
+        """How many more rollouts the last budget allows a search that stores its decisions."""
         self._index = len(self._stages) - 1
         wanted = range(
             self.used, 0 if self.stage.out_of_money_at is not None else self.stage.max_rollouts

@@ -17,7 +17,7 @@ from puzzletune.text.digest import digest
 @dataclass(frozen=True)
 class Candidate:
     prompts: Prompts
-    """With `--evolve`, the exact texts of files, by their paths."""
+    """The texts by name. With `--evolve` they are files, and the names are their paths."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Changes to `temperature` or `step_limit`."""
 
@@ -44,7 +44,7 @@ class Candidate:
 
     @property
     def size(self) -> int:
-        """In characters."""
+        """The characters of all its texts."""
         return sum(map(len, self.prompts.values()))
 
     def as_arm(self, baseline: Arm, name: str | None = None) -> Arm:

@@ -93,7 +93,7 @@ class _Hidden:
 
 
 def _particular_lines(text: str) -> Iterator[Tokens]:
-    """Each whole, and without the keyword or the comment sign that it begins with."""
+    """The lines to look for: each whole, and without its first keyword or comment sign."""
     for line in _written_lines(text):
         if not _ORDINARY_LINE.match(line):
             code = re.sub(r"\s\s(?:#|//) .*", "", line[:_LONGEST_LINE]).rstrip(" \t:;,{.")
@@ -102,7 +102,7 @@ def _particular_lines(text: str) -> Iterator[Tokens]:
 
 
 def _written_lines(text: str) -> Iterator[str]:
-    """Of a patch, only the lines that it adds: the others are in the agent's workspace."""
+    """A solution's lines. A patch gives only those that it adds, as the agent sees the rest."""
     in_hunk = False
     for line in text.splitlines():
         in_hunk = bool(_HUNK.match(line)) or (in_hunk and line[:1] in " +-\\")
@@ -127,7 +127,7 @@ def _tokens(text: str) -> Tokens:
 
 
 def _spaced(tokens: Sequence[str]) -> str:
-    """With a space at each end, so that only whole tokens match."""
+    """The tokens as one text, with a space at each end so that only whole tokens match."""
     return f" {' '.join(tokens)} "
 
 

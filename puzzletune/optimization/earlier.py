@@ -17,8 +17,9 @@ from puzzletune.errors import InputError
 from puzzletune.files.disk import read_record
 from puzzletune.optimization.candidate import Candidate, TracedRollout
 from puzzletune.optimization.plan import PLAN, Plan
-from puzzletune.optimization.search import EarlierRun
+from puzzletune.optimization.search import InheritedRollout
 from puzzletune.optimization.split import Split, listed_split
+from puzzletune.optimization.texts import texts_of
 from puzzletune.prompts.instructions import files_under
 from puzzletune.report.result import OptimizeResult
 from puzzletune.store.batch import MANIFEST, Batch, TaskEntry, differences, no_results
@@ -34,7 +35,7 @@ from puzzletune.store.search import (
     SearchRecord,
 )
 from puzzletune.tasks.select import select_tasks
-from puzzletune.text.console import say, warn
+from puzzletune.text.console import warn
 from puzzletune.text.wording import shorten
 
 _MOST_TRACES = 40
@@ -44,7 +45,7 @@ _MOST_TRACES = 40
 class EarlierRollout(Stored):
     rollout: Rollout
     prompts: dict[str, str] = {}
-    """Only the first rollout of each candidate holds them."""
+    """The candidate's texts, which only its first rollout holds."""
     steps: tuple[Step, ...] = ()
     diagnosis: Diagnosis | None = None
 
@@ -55,13 +56,13 @@ class Earlier(Stored):
     """The name of the folder."""
     prompts: dict[str, str]
     settings: dict[str, Any]
-    """Both are the winner's."""
+    """The winner's texts, and its tuned settings."""
     arm: dict[str, Any]
     """The description of the arm that the rollouts are of, without its prompts."""
     puzzles: Path | None
     train: dict[str, TaskEntry]
     test: list[str]
-    """Both are this job's: the earlier tasks, and any new ones."""
+    """This job's split: the earlier tasks, and any new ones."""
     fresh: list[str] = []
     """The test tasks that no earlier search has used."""
     tests: int
@@ -69,9 +70,10 @@ class Earlier(Stored):
     rollouts: tuple[EarlierRollout, ...]
 
     def winner(self, baseline: Arm) -> Arm:
-        """It may have files that its search made, and that the user has not taken over."""
+        """The earlier winner as an arm, with any files that its search made."""
         plain = (path for path in self.prompts if ".." not in path.split("/"))
-        made = files_under(baseline.evolving, dict.fromkeys(plain, b""))
+        texts = texts_of(baseline)
+        made = files_under(texts.roots, dict.fromkeys(plain, b""))
         baseline = replace(baseline, fixed=baseline.fixed.difference(self.prompts))
         if self.prompts.keys() != baseline.texts.keys() | made.keys():
             then, now = (shorten(", ".join(each), 300) for each in (self.prompts, baseline.texts))
@@ -79,11 +81,8 @@ class Earlier(Stored):
                 f"The result that --from names has the prompts {then}, and this arm has {now}. "
                 "Give the same --loop and --evolve as it had."
             )
-        if baseline.evolving and baseline.texts != self.prompts:
-            say(
-                f"The search starts from the files that won in {self.source}, not from your "
-                "copies. Its patch goes on top of those."
-            )
+        if baseline.texts != self.prompts:
+            texts.announce_start(self.source)
         return Candidate(self.prompts, self.settings).as_arm(baseline, baseline.name)
 
     def split(self, settings: Settings, usable: Callable[[Sequence[Task]], list[Task]]) -> Split:
@@ -98,8 +97,8 @@ class Earlier(Stored):
         )
         return listed.only(usable([*listed.train, *listed.test]))
 
-    def pool(self, baseline: Arm, tasks: Sequence[Task]) -> list[EarlierRun]:
-        """Those that are still rollouts of the same thing."""
+    def pool(self, baseline: Arm, tasks: Sequence[Task]) -> list[InheritedRollout]:
+        """The earlier rollouts whose arm and task have not changed since."""
         if changes := list(differences(self.arm, without_prompts(baseline.describe()))):
             warn(f"The rollouts of --from are not used, because {changes[0]}.")
             return []
@@ -108,7 +107,7 @@ class Earlier(Stored):
         }
         candidates = {e.rollout.arm: Candidate(e.prompts) for e in reversed(self.rollouts)}
         return [
-            EarlierRun(
+            InheritedRollout(
                 candidates[each.rollout.arm],
                 TracedRollout(each.rollout, partial(list, each.steps)),
                 each.diagnosis,

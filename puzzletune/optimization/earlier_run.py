@@ -16,7 +16,7 @@ from puzzletune.text.console import say
 
 
 def read_run(source: Path, baseline: Arm, *, keep_prompt: bool) -> Earlier:
-    """With all of the run's tasks for training and no rollouts, until `on_split` is called."""
+    """A `run` folder as an earlier result, which has no rollouts until `on_split` is called."""
     batch = Batch.read(source)
     if not (by_arm := {arm: own for arm, own in grouped(batch.scored(), "arm").items() if own}):
         raise InputError(f"{source} holds no scored rollout. Finish it, or name another --from.")
@@ -43,7 +43,7 @@ def read_run(source: Path, baseline: Arm, *, keep_prompt: bool) -> Earlier:
 
 
 def on_split(run: Earlier, source: Path, split: Split) -> Earlier:
-    """With that split. Nothing is read of the run's rollouts on test tasks."""
+    """The run with that split, and with its rollouts of the training tasks alone."""
     batch = Batch.read(source)
     train = {task.name: run.train.get(task.name) or TaskEntry.of(task) for task in split.train}
     ran = {name: entry for name, entry in batch.manifest.tasks.items() if name in train}

@@ -20,7 +20,7 @@ def excerpt(text: str, limit: int) -> str:
     return shorten(text.strip(), limit, mark=" [...] ")
 
 
-def digest_of_trial(task: Task, traced: TracedRollout) -> str:
+def digest_of_rollout(task: Task, traced: TracedRollout) -> str:
     """A lone reply comes whole. The digest of a longer trace has about 7,000 characters at most."""
     if traced.digest is not None:
         return traced.digest
@@ -39,7 +39,7 @@ def outcome_of(task: Task, traced: TracedRollout, room: int = 1200) -> str:
     """How a failed rollout was graded, beside the worked solution. Each may take `room`."""
     rollout, steps = traced.rollout, traced.steps()
     lines = [
-        f"Failed ({rollout.failure or rollout.status}). {lesson(task, rollout, steps)}",
+        f"Failed ({rollout.failure or rollout.status}). {symptom(task, rollout, steps)}",
         f"Grader: {excerpt(rollout.feedback, room)}",
     ]
     if rollout.score:
@@ -63,7 +63,7 @@ def outcome_of(task: Task, traced: TracedRollout, room: int = 1200) -> str:
     return "\n".join(lines)
 
 
-def lesson(task: Task, rollout: Rollout, steps: Sequence[Step]) -> str:
+def symptom(task: Task, rollout: Rollout, steps: Sequence[Step]) -> str:
     """What went wrong, in one sentence that holds nothing particular to the task."""
     if rollout.agent_details.get(NO_SUBMISSION):
         return excerpt(rollout.feedback.partition("\n")[0], 200)

@@ -112,7 +112,7 @@ class Guard:
 
 
 def _is_ordinary(secret: str, number: Number | None) -> bool:
-    """Such as 12, 0.5, 1000, 1024 or `yes`: advice may well use these for its own reasons."""
+    """Whether advice may well use the value for its own reasons, as 12, 0.5, 1024 or `yes`."""
     if number is None:
         return len(re.findall(r"[^\W_]", secret)) < 4
     digits = re.sub(r"\D", "", secret.partition("e")[0]).strip("0")
@@ -174,7 +174,7 @@ def _read_aloud(words: str) -> str:
 
 
 def _spread_out(secret: str, text: str) -> bool:
-    """Such as `L-A-N-T-E-R-N`, or `6 sqrt 2` for `6sqrt2`."""
+    """Whether the text has the value in pieces: `L-A-N-T-E-R-N`, or `6 sqrt 2` for `6sqrt2`."""
     letters = re.findall(r"[^\W_]", secret)[:200]
     return bool(re.search(r"(?<![^\W_])" + r"[\W_]{0,3}".join(letters) + r"(?![^\W_])", text))
 

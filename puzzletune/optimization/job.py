@@ -11,7 +11,6 @@ from puzzletune.config.search import SearchSettings
 from puzzletune.core.arm import Arm
 from puzzletune.errors import InputError, JobStopped
 from puzzletune.files.disk import read_if_intact, read_record, write_json
-from puzzletune.optimization.best_files import write_winner
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.plan import (
     Plan,
@@ -23,11 +22,13 @@ from puzzletune.optimization.plan import (
 from puzzletune.optimization.search_job import run_search
 from puzzletune.optimization.setup import Setup, set_up
 from puzzletune.optimization.split import Split
+from puzzletune.optimization.texts import texts_of
 from puzzletune.report.build import write_reports
 from puzzletune.report.result import OptimizeResult, outcome_of, tests_so_far, write_result
 from puzzletune.report.summary import MOCK
 from puzzletune.runner.job import Job
 from puzzletune.store.batch import Batch
+from puzzletune.store.handover import restore_winner
 from puzzletune.store.redaction import is_marked_redacted, mark_redacted
 from puzzletune.store.rollout import Rollout
 from puzzletune.store.search import (
@@ -74,7 +75,8 @@ def optimize(
             record = record or run_search(job, setup, plan)
             best = _stored_best(record, settings.search)
             if not _has_failed(out, best):
-                write_winner(out, baseline, best.as_arm(baseline))
+                restore_winner(out)
+                texts_of(baseline).write_winner(out, baseline, best.as_arm(baseline))
             say(f"The search is over. {record.stop_reason}")
             rollouts = _test(job, baseline, best, split, settings.split.test_runs)
     except BaseException as error:
@@ -126,7 +128,7 @@ def _has_failed(out: Path, best: Candidate) -> bool:
 
 
 def _test(job: Job, baseline: Arm, best: Candidate, split: Split, runs: int) -> list[Rollout]:
-    """If the search found nothing, there is one prompt to test, and it is not paid for twice."""
+    """Runs the test. If the search found nothing, the baseline is the only arm."""
     original = Candidate(baseline.texts)
     arms = [original.as_arm(baseline, BASELINE)]
     if best.id != original.id:

@@ -43,7 +43,7 @@ def as_selected_before(settings: Settings, earlier: Earlier, source: Path) -> Se
 
 
 def _filters(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that are not at their defaults."""
+    """The settings that select tasks and are not at their defaults."""
     usual = dict(SelectionSettings())
     return {key: values[key] for key in _FILTERS if values.get(key, usual[key]) != usual[key]}
 

@@ -16,6 +16,7 @@ from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.replay import SEEN
 from puzzletune.optimization.source import REFLECTIONS
 from puzzletune.optimization.split import Split, StoredSplit
+from puzzletune.optimization.texts import texts_of
 from puzzletune.store.batch import MANIFEST, Batch, changed, differences
 from puzzletune.store.decisions import DECISIONS
 from puzzletune.store.search import BEST_PROMPT, RESULT, SEARCH, SEARCH_BATCH, SPLIT, SearchRecord
@@ -31,7 +32,7 @@ _STEERING_KEYS = ("strategy", "seed", "reflection_style", "max_prompt_chars", "t
 class Plan(Stored):
     format_version: Literal[1] = FORMAT_VERSION
     algorithm_version: int = 1
-    """Of the release that began it. `stock` resumes by replay, so it goes on as it was begun."""
+    """The version that began the search. `stock` resumes by replay, so it goes on as that did."""
     fixed: dict[str, Any]
     stages: tuple[Stage, ...]
     drawn_from: str | None = None
@@ -42,7 +43,7 @@ class Plan(Stored):
 
 
 def _stored_plan(out: Path, wanted: Mapping[str, Any]) -> Plan:
-    """In today's terms: a `racing` search goes on as `gepa`, and the old default limit is unset."""
+    """The plan in today's terms: `racing` goes on as `gepa`, and the old default limit is unset."""
     plan = read_record(out / PLAN, Plan)
     fixed = dict(plan.fixed)
     if fixed["strategy"] == "racing":
@@ -54,17 +55,18 @@ def _stored_plan(out: Path, wanted: Mapping[str, Any]) -> Plan:
 
 
 def with_limit_as_begun(settings: Settings, plan: Plan, baseline: Arm) -> Settings:
-    """In plans of version 1, `max_prompt_chars` never shortened, and limited what files gained."""
-    limit, size = settings.search.max_prompt_chars, Candidate(baseline.texts).size
-    if plan.algorithm_version > 1 or not limit or not (baseline.evolving or limit < size):
+    """The settings, with the length limit that a plan of version 1 meant."""
+    given = settings.search.max_prompt_chars
+    if plan.algorithm_version > 1 or not given:
         return settings
-    limit = size + (limit if baseline.evolving else size)
-    say(f"As an earlier release began this search, its length limit is {limit:,} characters.")
+    limit = texts_of(baseline).limit_in_version_1(given, Candidate(baseline.texts).size)
+    if limit != given:
+        say(f"As an earlier release began this search, its length limit is {limit:,} characters.")
     return settings.replace(max_prompt_chars=limit)
 
 
 def stored_split(out: Path) -> StoredSplit | None:
-    """None until a rollout rests on it."""
+    """The plan's split, or None until a rollout rests on it."""
     if not ((out / PLAN).exists() and Batch.preview(out / SEARCH_BATCH, [], [], 0).scored()):
         return None
     plan = read_record(out / PLAN, Plan)

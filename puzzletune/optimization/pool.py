@@ -31,7 +31,7 @@ class RolloutPool:
             return self.start_committed(candidate, task, run)
 
     def start_committed(self, candidate: Candidate, task: Task, run: int) -> Future[TracedRollout]:
-        """For a run that the budget has already counted."""
+        """Starts a run that the budget has already counted."""
         with self._lock:
             started = self._started.setdefault(candidate.id, {})
             if (task.name, run) not in started:

@@ -16,7 +16,7 @@ from puzzletune.config.settings import load_settings
 from puzzletune.core.task import Task
 from puzzletune.errors import never_a_score
 from puzzletune.optimization.candidate import Candidate, TracedRollout
-from puzzletune.optimization.feedback import digest_of_trial, excerpt
+from puzzletune.optimization.feedback import digest_of_rollout, excerpt
 from puzzletune.optimization.pool import RolloutPool
 from puzzletune.optimization.source import JobRolloutSource
 from puzzletune.prompts.reading import Prompts
@@ -137,7 +137,7 @@ def metric(
     """The rollout's score, with feedback from its trace, its grade and the worked solution."""
     traced: TracedRollout = pred.traced
     return dspy.Prediction(
-        score=traced.rollout.score or 0.0, feedback=digest_of_trial(gold.task, traced)
+        score=traced.rollout.score or 0.0, feedback=digest_of_rollout(gold.task, traced)
     )
 
 
@@ -150,4 +150,4 @@ def partial_credit_metric(
 ) -> dspy.Prediction:
     """As `metric`, but a failure scores by how far it got. For a search, not for a report."""
     traced: TracedRollout = pred.traced
-    return dspy.Prediction(score=traced.credit, feedback=digest_of_trial(gold.task, traced))
+    return dspy.Prediction(score=traced.credit, feedback=digest_of_rollout(gold.task, traced))

@@ -13,7 +13,7 @@ from puzzletune.optimization.search import Search
 
 _RULE = """\
 An assistant solves puzzles by writing Python code. Its attempts failed for these reasons:
-{lessons}
+{symptoms}
 
 Write one short rule that tells the assistant what its code must do to avoid this."""
 _DIRECT_RULE = """\
@@ -36,30 +36,30 @@ class ReflectionExample:
     feedback: str
 
     @property
-    def lesson(self) -> str | None:
+    def symptom(self) -> str | None:
         """The digest's first line, without its label; None for a success."""
         found = re.match(r"Failed \(\w+\)\. (.*)", self.feedback)
         return found[1] if found else None
 
 
 def add_rule(
-    search: Search, prompt: str, attempts: Sequence[ReflectionExample], *, draw: int
+    search: Search, prompt: str, failures: Sequence[ReflectionExample], *, draw: int
 ) -> tuple[str, str]:
     """The prompt with one more rule, or nothing if there is none; and the reply."""
-    lessons = Counter(filter(None, (attempt.lesson for attempt in attempts))).most_common(1)
-    lesson = lessons[0][0] if lessons else None
-    shown = next((attempt for attempt in attempts if attempt.lesson == lesson), None)
-    request = rule_request(search, prompt, lesson, shown)
+    symptoms = Counter(filter(None, (each.symptom for each in failures))).most_common(1)
+    symptom = symptoms[0][0] if symptoms else None
+    shown = next((each for each in failures if each.symptom == symptom), None)
+    request = rule_request(search, prompt, symptom, shown)
     rule, reply = ask_for_a_rule(search.reflect, request, draw)
     return f"{prompt}\n{rule}" if rule else "", reply.text
 
 
 def rule_request(
-    search: Search, prompt: str, lesson: str | None, failure: ReflectionExample | None
+    search: Search, prompt: str, symptom: str | None, failure: ReflectionExample | None
 ) -> str:
-    """A small model is lost in whole traces, so it gets one lesson, or one short exchange."""
+    """A small model is lost in whole traces, so it gets one symptom, or one short exchange."""
     if not (search.direct and failure):
-        return _RULE.format(lessons=f"- {lesson}" if lesson else "")
+        return _RULE.format(symptoms=f"- {symptom}" if symptom else "")
     graded = failure.feedback.partition("\nGrader: ")[2].partition("\nThe agent took")[0]
     several = search.baseline.prompts.values() if prompt == search.baseline.text else [prompt]
     return _DIRECT_RULE.format(

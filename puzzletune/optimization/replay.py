@@ -19,7 +19,7 @@ from puzzletune.core.task import Task
 from puzzletune.errors import never_a_score
 from puzzletune.files.disk import append_line, read_lines
 from puzzletune.optimization.candidate import Candidate, TracedRollout
-from puzzletune.optimization.feedback import digest_of_trial
+from puzzletune.optimization.feedback import digest_of_rollout
 from puzzletune.optimization.source import RolloutSource, then
 from puzzletune.runner.job import Job
 from puzzletune.store.rollout import Rollout
@@ -54,6 +54,6 @@ class ReplayedSource:
 
     def _recorded(self, task: Task, traced: TracedRollout) -> TracedRollout:
         with never_a_score():
-            seen = _Seen(rollout=traced.rollout, digest=digest_of_trial(task, traced))
+            seen = _Seen(rollout=traced.rollout, digest=digest_of_rollout(task, traced))
             append_line(self._path, seen.model_dump(mode="json"))
         return replace(traced, digest=seen.digest)

@@ -30,12 +30,12 @@ from puzzletune.store.search import (
 USUAL_ROOM = 40_000
 """The characters that a search may add, unless `max_prompt_chars` is set."""
 MOST_VALIDATION_TASKS = 35
-"""Of `stock`. `dspy.GEPA` advises against more."""
+"""The most tasks that `stock` validates on. `dspy.GEPA` advises against more."""
 _UNREADABLE_IN_A_ROW = 8
 
 
 @dataclass
-class Entry:
+class CandidateEntry:
     candidate: Candidate
     parent: Candidate | None
     reflection: str
@@ -44,7 +44,7 @@ class Entry:
     decision: str = ""
 
 
-class EarlierRun(NamedTuple):
+class InheritedRollout(NamedTuple):
     candidate: Candidate
     traced: TracedRollout
     diagnosis: Diagnosis | None
@@ -86,14 +86,14 @@ class Search:
     interrupt: Callable[[BaseException], None] = lambda reason: None
     """Makes the calls under way give up."""
     decisions: Decisions = field(default_factory=Decisions)
-    earlier: Sequence[EarlierRun] = ()
+    earlier: Sequence[InheritedRollout] = ()
     """The rollouts of the result that `--from` names."""
     earlier_tests: int = 0
     past_traces: Sequence[PastTrace] = ()
     undecided: Iteration | None = None
     """The candidates and rollouts in its folder that `decisions` does not explain."""
 
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, CandidateEntry] = field(default_factory=dict)
     rejected: list[RejectedProposal] = field(default_factory=list)
     history: list[Checkpoint] = field(default_factory=list)
     rules: Sequence[RuleRecord] = ()
@@ -107,7 +107,7 @@ class Search:
         self.pool = RolloutPool(self.source, self.budget)
         self.best = self.baseline
         self._counting = threading.Lock()
-        self.entries[self.baseline.id] = Entry(self.baseline, None, "")
+        self.entries[self.baseline.id] = CandidateEntry(self.baseline, None, "")
 
     @property
     def room(self) -> int:
@@ -125,7 +125,7 @@ class Search:
 
     def admit(self, candidate: Candidate, parent: Candidate, reflection: str) -> None:
         self._unreadable = 0
-        self.entries.setdefault(candidate.id, Entry(candidate, parent, reflection))
+        self.entries.setdefault(candidate.id, CandidateEntry(candidate, parent, reflection))
         self.on_change(self)
 
     def reject(
@@ -187,7 +187,7 @@ class Search:
             stages=self.budget.stage_count,
         )
 
-    def _candidate_record(self, entry: Entry) -> CandidateRecord:
+    def _candidate_record(self, entry: CandidateEntry) -> CandidateRecord:
         finished = self.pool.finished(entry.candidate)
         passes = [bool(traced.rollout.correct) for traced in finished if not traced.unscored]
         return CandidateRecord(

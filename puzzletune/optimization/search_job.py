@@ -44,7 +44,7 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         job, baseline, settings, lambda traced: name != "stock" or traced.refused
     )
     stored, decisions = len(source.batch.scored()), Decisions(source.batch.folder)
-    original, undecided = Candidate(baseline.texts), None
+    original, texts, undecided = Candidate(baseline.texts), texts_of(baseline), None
     funds = SearchFunds(job, setup, stored)
     outer: RolloutSource = source
     models = [source.reflection_model]
@@ -84,7 +84,7 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         parallel=settings.job.parallel,
         baseline=original,
         agent=baseline.agent.introduce(),
-        texts=texts_of(baseline),
+        texts=texts,
         tasks=split.train,
         source=outer,
         budget=Budget(
@@ -95,7 +95,7 @@ def run_search(job: Job, setup: Setup, plan: Plan) -> SearchRecord:
         one_rule_at_a_time=style == "rule"
         or (style == "auto" and source.reflection_model.is_local and not as_shipped),
         direct=not baseline.agent.needs_sandbox,
-        sends_examples=baseline.agent.sends_examples and not baseline.evolving,
+        sends_examples=baseline.agent.sends_examples and texts.hold_examples,
         usual_room=_ROOM_IN_A_SMALL_CONTEXT if baseline.model.is_local else USUAL_ROOM,
         most_validation_tasks=MOST_VALIDATION_TASKS if as_shipped else len(split.train),
         undecided=undecided,

@@ -99,7 +99,7 @@ def _from_search(source: Path, out: Path, settings: Settings, arm: Arm) -> tuple
 
 
 def _reading_as(earlier: Earlier, settings: Settings) -> Settings:
-    """With the earlier tasks, columns and scorer, where the user has given no others."""
+    """The settings with the earlier tasks, columns and scorer, where the user gave no others."""
     selection = settings.selection
     given = {key: value for key in _READING if (value := getattr(selection, key))}
     stored = {"puzzles": earlier.puzzles, **reading_settings(earlier.train, given)}

@@ -30,7 +30,7 @@ class RolloutSource(Protocol):
 
 
 class JobRolloutSource:
-    """Both come from disk if they were paid for before, which is how a search resumes."""
+    """A job's rollouts and reflections. Paid ones come from disk, which is how a search resumes."""
 
     def __init__(
         self,

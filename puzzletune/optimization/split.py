@@ -104,7 +104,7 @@ def _begun_with(
 
 
 def listed_split(settings: SplitSettings, selection: SelectionSettings) -> Split | None:
-    """From --train and --test. Given one of them, the other side is every other selected task."""
+    """The split of --train and --test. Given only one, the other side is all other tasks."""
     if not (settings.train or settings.test):
         return None
     train, test = (

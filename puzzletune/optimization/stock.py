@@ -164,10 +164,10 @@ class _RecordingProposer(InstructionProposer):  # type: ignore[misc]
         search, name = self._search, components_to_update[0]
         parent = as_typed(candidate, search.baseline)
         if search.one_rule_at_a_time:
-            attempts = [
+            failures = [
                 ReflectionExample("", record["Feedback"]) for record in reflective_dataset[name]
             ]
-            text, reply = add_rule(search, candidate[name], attempts, draw=search.reflections.calls)
+            text, reply = add_rule(search, candidate[name], failures, draw=search.reflections.calls)
         else:
             try:
                 text = super().__call__(candidate, reflective_dataset, [name])[name]

@@ -4,13 +4,14 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from puzzletune.config.imports import names_after_at
 from puzzletune.core.arm import Arm
 from puzzletune.core.records import Step
 from puzzletune.files.tree import lineage
+from puzzletune.optimization.best_files import write_best_files, write_best_prompts
 from puzzletune.prompts.instructions import is_advice
 from puzzletune.prompts.skills import (
     SKILL_FILE,
@@ -21,11 +22,12 @@ from puzzletune.prompts.skills import (
     is_skill_name,
     new_front_matter,
 )
+from puzzletune.text.console import say
 from puzzletune.text.wording import shorten
 
 _PLAIN_PATH = re.compile(r"(?:\w[\w.-]*/){0,5}\w[\w.-]*")
 _LONGEST_PATH = 200
-"""In bytes. A file system takes 255 for a name."""
+"""The most bytes in a new file's path. A file system takes 255 for a name."""
 _OUTSIDE = ("/", "~", ".")
 _RUN_ON_LOADING = re.compile(r"(?<!\S)!`[^`\n]+`|(?m:^[ \t]*```!(?s:.*))")
 """Claude Code runs such a command when it loads a skill."""
@@ -69,10 +71,12 @@ class PromptTexts:
     """The files and folders that `--evolve` named."""
     are_templates = True
     """Whether a placeholder in a text may get filled."""
+    hold_examples = True
+    """Whether an agent that sends example lines as turns of the chat finds them in these texts."""
     share_a_reader = False
     """Whether a rule may move from one text to another."""
     spare_files: Mapping[str, str] = {}
-    """With no text to start from: the file for rules that name none, with its frame."""
+    """The file for rules that name none, with its frame, if there is no text to start from."""
 
     def are_named(self, count: int) -> bool:
         """Whether a request shows each text's name."""
@@ -102,11 +106,21 @@ class PromptTexts:
         """For each skill among these texts that the agent had to load: whether it did."""
         return {}
 
+    def write_winner(self, out: Path, baseline: Arm, best: Arm) -> None:
+        write_best_prompts(out, baseline, best)
+
+    def announce_start(self, source: str) -> None:
+        """Tells the user what it means that a search starts from the winner in another folder."""
+
+    def limit_in_version_1(self, limit: int, size: int) -> int:
+        """The length that `max_prompt_chars` allowed texts of this size in a plan of version 1."""
+        return limit if limit >= size else 2 * size
+
 
 class FileTexts(PromptTexts):
     """The files that `--evolve` names. A search may add to their folders."""
 
-    are_templates = False
+    are_templates = hold_examples = False
 
     def __init__(self, arm: Arm) -> None:
         self.roots, self._taken = arm.evolving, set(arm.files)
@@ -218,6 +232,18 @@ class FileTexts(PromptTexts):
         skills = (path for path in names if _is_skill(path) and path.startswith(self._on_demand))
         return {path: any(_loads(step, _skill_name(path)) for step in steps) for path in skills}
 
+    def write_winner(self, out: Path, baseline: Arm, best: Arm) -> None:
+        write_best_files(out, baseline, best)
+
+    def announce_start(self, source: str) -> None:
+        say(
+            f"The search starts from the files that won in {source}, not from your copies. "
+            "Its patch goes on top of those."
+        )
+
+    def limit_in_version_1(self, limit: int, size: int) -> int:
+        return size + limit
+
 
 def texts_of(arm: Arm) -> PromptTexts:
     return FileTexts(arm) if arm.evolving else PromptTexts()
@@ -242,7 +268,7 @@ def _skill_name(path: str) -> str:
 
 
 def _loads(step: Step, skill: str) -> bool:
-    """By a tool with "skill" in its name, or by reading the file, perhaps through a wildcard."""
+    """Whether the step loads the skill, by a tool with "skill" in its name or by reading it."""
     name, command = re.escape(skill), step.command or ""
     if re.match(rf'(?i)\w*skill\w* \{{.*"/?{name}"', command):
         return not step.returncode

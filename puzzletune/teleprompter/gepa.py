@@ -169,7 +169,7 @@ class GEPA(Teleprompter):  # type: ignore[misc]
 
 
 def _own_settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that are puzzletune's. Refuses by name what cannot be honoured."""
+    """The arguments that are puzzletune's. Refuses by name what cannot be honoured."""
     theirs = inspect.signature(original.GEPA.__init__).parameters
     for name, value in (given.get("gepa_kwargs") or {}).items():
         if value is not None:

@@ -63,7 +63,7 @@ def detailed_results(
 
 
 def _prediction(rollout: Rollout) -> Any:
-    """With its typed fields as JSON has them. Empty if the program failed."""
+    """The program's output, with its typed fields as JSON has them. Empty if it failed."""
     with suppress(KeyError, ValueError, TypeError):
         return dspy.Prediction(**json.loads(rollout.details["outputs"]))
     return dspy.Prediction()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from puzzletune.optimization.copied_lines import CopiedLines
-from puzzletune.optimization.gepa_search.document import Change, Document
+from puzzletune.optimization.gepa_search.document import Document, PartEdit
 from puzzletune.optimization.gepa_search.parts import is_rule, leaves_a_block_open
 
 FRONT_MATTER = "---\nname: notes\ntags:\n  - one\n---"
@@ -46,7 +46,9 @@ def test_an_edit_changes_nothing_but_its_rule(blocks, newline, bom, op, pick):
     document = Document(text)
     rules = [number for number, part in enumerate(document.parts) if is_rule(part)]
     rule = rules[pick % len(rules)]
-    change = Change("NEW", None, rule) if op == "add" else Change("NEW" * (op == "replace"), rule)
+    change = (
+        PartEdit("NEW", None, rule) if op == "add" else PartEdit("NEW" * (op == "replace"), rule)
+    )
     edited = document.edited([change])
 
     lines = text.splitlines(keepends=True)
@@ -64,13 +66,13 @@ def test_an_edit_changes_nothing_but_its_rule(blocks, newline, bom, op, pick):
 @pytest.mark.parametrize(
     ("text", "change", "wanted"),
     [
-        ("", Change("New.", None), "New.\n"),
-        ("# A", Change("New.", None), "# A\n\nNew."),
-        ("* a\n  * b\n* c\n", Change("- New.", None, 0), "* a\n  * b\n* New.\n* c\n"),
-        ("  3) a\n     goes on\n", Change("New.", 0), "  3) New.\n"),
-        ("- a\n  ```\n  b\n  ```\n", Change("```\nc\n```", 1), "- a\n  ```\n  c\n  ```\n"),
-        ("- a\n  ```\n  b\n  ```\n", Change("```\n  c\n  ```", 1), "- a\n  ```\n  c\n  ```\n"),
-        ("|k|\n|-|\n|a|\n|b|\n", Change("New.", None, 1), "|k|\n|-|\n|a|\n|b|\n\nNew.\n"),
+        ("", PartEdit("New.", None), "New.\n"),
+        ("# A", PartEdit("New.", None), "# A\n\nNew."),
+        ("* a\n  * b\n* c\n", PartEdit("- New.", None, 0), "* a\n  * b\n* New.\n* c\n"),
+        ("  3) a\n     goes on\n", PartEdit("New.", 0), "  3) New.\n"),
+        ("- a\n  ```\n  b\n  ```\n", PartEdit("```\nc\n```", 1), "- a\n  ```\n  c\n  ```\n"),
+        ("- a\n  ```\n  b\n  ```\n", PartEdit("```\n  c\n  ```", 1), "- a\n  ```\n  c\n  ```\n"),
+        ("|k|\n|-|\n|a|\n|b|\n", PartEdit("New.", None, 1), "|k|\n|-|\n|a|\n|b|\n\nNew.\n"),
     ],
 )
 def test_new_text_fits_its_place(text, change, wanted):

@@ -9,7 +9,7 @@ import pytest
 import puzzletune
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search.engine import run_gepa
-from puzzletune.optimization.search import EarlierRun
+from puzzletune.optimization.search import InheritedRollout
 from puzzletune.store.decisions import Decisions
 from testbed.fact_worlds import MIXES, EditRecords, FactWorld
 from testbed.peers import append_all
@@ -205,7 +205,7 @@ def test_from_brings_no_rule_back_unscreened():
     facts = [f"{product} is handled by desk {desk}." for product, desk in world.desks.items()]
     better = Candidate({"prompt": "\n".join([BASELINE, leak, *facts])})
     earlier = [
-        EarlierRun(better, world.start(better, t, 1).result(), None) for t in world.tasks[:60]
+        InheritedRollout(better, world.start(better, t, 1).result(), None) for t in world.tasks[:60]
     ]
     run_gepa(search := simulated_search(world, 24, earlier=earlier))
     assert not any(leak in entry.candidate.text for entry in search.entries.values())

@@ -14,7 +14,7 @@ from puzzletune.core.records import Step
 from puzzletune.core.task import Attempt
 from puzzletune.files.bundled import bundled
 from puzzletune.optimization.candidate import TracedRollout
-from puzzletune.optimization.feedback import digest_of_trial
+from puzzletune.optimization.feedback import digest_of_rollout
 from puzzletune.optimization.guard import Guard
 from puzzletune.store.rollout import Rollout
 from puzzletune.tasks.puzzle.grader import grade_of
@@ -106,7 +106,7 @@ def test_the_digest_is_bounded_and_keeps_what_matters():
     steps[100] = ran("Traceback\n" + "z" * 20_000 + "\nKeyError: 'row'", returncode=1)
     steps[5] = ran("40320")
     rollout = Rollout(**dict(grade("4242", *steps)), task="board", arm="a", run=1, steps=300)
-    digest = digest_of_trial(BOARD, TracedRollout(rollout, lambda: steps))
+    digest = digest_of_rollout(BOARD, TracedRollout(rollout, lambda: steps))
     assert len(digest) < 7000
     for wanted in ("ignored_constraint", "First missed: Stage 2", "KeyError: 'row'", EXPLANATION):
         assert wanted in digest

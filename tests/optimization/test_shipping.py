@@ -9,7 +9,7 @@ import pytest
 from puzzletune.errors import InputError
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search.cuts import check_can_shorten
-from puzzletune.optimization.gepa_search.document import Change, Document
+from puzzletune.optimization.gepa_search.document import Document, PartEdit
 from puzzletune.optimization.gepa_search.draft import only_gains_words
 from puzzletune.optimization.gepa_search.edits import extends
 from puzzletune.optimization.gepa_search.engine import run_gepa
@@ -177,7 +177,7 @@ def test_a_cut_takes_one_sentence_and_leaves_no_bare_heading():
     document = SentenceDocument(
         "# A\n\n- One is 1.5, e.g. so. Two.\n\n## B\n\nDo:\n- Three.\n\n## C\n\nEnd."
     )
-    cuts = [Change("", n) for n in document.cuttable if re.search("One|Three", document.parts[n])]
+    cuts = [PartEdit("", n) for n in document.cuttable if re.search("One|Three", document.parts[n])]
     assert document.edited(cuts) == "# A\n\n- Two.\n\n## C\n\nEnd."
 
 

@@ -14,7 +14,10 @@ from puzzletune.store.decisions import Iteration, Rule
 
 
 def adopted(state: SearchState, undecided: Iteration) -> Iteration:
-    """With its rules. The first also brings the rollouts of `--from`, any settings and any cuts."""
+    """The iteration, with the rules that its candidates hold.
+
+    The first iteration also brings the rollouts of `--from`, any settings and any cuts.
+    """
     search, book, first = state.search, state.book, not undecided.number
     ran = dict.fromkeys(run.task for run in undecided.runs)
     tasks = [name for name in ran if name in state.task_ids]

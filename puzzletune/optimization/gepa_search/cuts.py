@@ -52,7 +52,7 @@ def within_limit(
     steps = sorted(losses, key=lambda n: (losses[n] / max(abs(book.growths[n]), 1), n))
 
     def after(taken: list[int]) -> RuleSet:
-        """Of two cuts of one sentence, the one that saves more holds."""
+        """The rules once these steps are taken. A sentence gets the cut that saves most."""
         rules = sorted(wanted.symmetric_difference(taken), key=lambda n: -book.growths[n])
         return frozenset({groups[rule]: rule for rule in rules}.values())
 

@@ -9,7 +9,7 @@ from puzzletune.core.model import Reply
 from puzzletune.errors import ContextFull, ProviderRefusal
 from puzzletune.optimization.feedback import excerpt, outcome_of, trace_text
 from puzzletune.optimization.gepa_search.edits import LooseNumber, Text, plain_fields
-from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.evidence import SearchRollout
 from puzzletune.optimization.reflection import context_too_small
 from puzzletune.store.decisions import Diagnosis
 from puzzletune.text.json_values import json_values
@@ -49,7 +49,7 @@ class _Finding(BaseModel):
 
 
 def diagnose(
-    failure: Observation, instructions: str, passing: Observation | None, ask: Ask
+    failure: SearchRollout, instructions: str, passing: SearchRollout | None, ask: Ask
 ) -> Diagnosis:
     """`passing` is a rollout that solved the same task."""
     for size in _PIECE_CHARS:
@@ -59,15 +59,15 @@ def diagnose(
             continue
         except ProviderRefusal:
             return Diagnosis(
-                of=failure.run, step=None, cause=failure.lesson, reason="", refused=True
+                of=failure.run, step=None, cause=failure.symptom, reason="", refused=True
             )
     raise context_too_small()
 
 
 def _in_pieces(
-    failure: Observation, instructions: str, passing: Observation | None, ask: Ask, size: int
+    failure: SearchRollout, instructions: str, passing: SearchRollout | None, ask: Ask, size: int
 ) -> Diagnosis:
-    """Each piece is read with what the pieces before it showed."""
+    """Diagnoses a trace piece by piece. Each request holds what the earlier ones found."""
     steps, brief = failure.traced.steps(), min(size // 2, 6000)
     pieces = _split(excerpt(trace_text(steps), _MOST_PIECES * size), size) or [
         "Its steps were not recorded."
@@ -101,13 +101,13 @@ def _in_pieces(
     return Diagnosis(
         of=failure.run,
         step=finding.step if 0 < (finding.step or 0) <= len(steps) else None,
-        cause=excerpt(finding.cause, 200) or failure.lesson,
+        cause=excerpt(finding.cause, 200) or failure.symptom,
         reason=excerpt(finding.reason, 1200),
     )
 
 
 def _split(text: str, size: int) -> list[str]:
-    """Before a step where that is possible, and else in the middle of one."""
+    """Pieces of at most `size` characters, which end before a step where they can."""
     pieces, start = [], 0
     while start < len(text):
         end = start + size

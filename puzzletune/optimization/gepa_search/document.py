@@ -13,9 +13,9 @@ _BOM = "\ufeff"
 _RAW_LINE = re.compile(r"([^\r\n]*)(\r\n?|\n|\Z)")
 
 
-class Change(NamedTuple):
+class PartEdit(NamedTuple):
     text: str
-    """Empty if it deletes a part."""
+    """The new text. It is empty if the edit deletes a part."""
     part: int | None
     """The part that it replaces or deletes; None if it is an addition."""
     after: int | None = None
@@ -38,7 +38,7 @@ class Document:
         lines, endings = [line for line, _ in found], [ending for _, ending in found]
         self._newline = max(("\n", "\r\n", "\r"), key=endings.count)
         self.parts: list[str] = []
-        """With plain newlines inside, and none at the end."""
+        """The text's parts, with plain newlines inside and none at the end."""
         self._raw: list[tuple[str, str]] = []
         for start, end in spans_of_parts(lines):
             self.parts.append("\n".join(lines[start:end]))
@@ -57,7 +57,7 @@ class Document:
     def place_for(self, text: str) -> int | None:
         return self.layout.place_for(text)
 
-    def edited(self, changes: Iterable[Change]) -> str:
+    def edited(self, changes: Iterable[PartEdit]) -> str:
         layout, pieces = self.layout, [[piece] for piece in self._raw] or [[]]
         added, apart, grouped = [0] * len(pieces), list[str](), defaultdict[str, list[str]](list)
         sections: list[tuple[int | None, str]] = []

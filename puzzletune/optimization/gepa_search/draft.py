@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from puzzletune.optimization.gepa_search.document import Change, Document
+from puzzletune.optimization.gepa_search.document import Document, PartEdit
 from puzzletune.optimization.gepa_search.edits import is_within
 from puzzletune.optimization.gepa_search.parts import (
     DIVIDER,
@@ -62,22 +62,22 @@ class Draft:
         above = (part for part in reversed(self.parts[: number + 1]) if level_of(part))
         return title_of(next(above, ""))
 
-    def edited(self, changes: Iterable[Change], amended: Iterable[str]) -> "Draft":
+    def edited(self, changes: Iterable[PartEdit], amended: Iterable[str]) -> "Draft":
         """`amended` are lines of the owner's that the changes bring in a longer form."""
         draft = Draft(self.document.edited(changes), self.own.union(amended))
         mends = [*draft._bare_headings(), *draft._renumbered()]
         return Draft(draft.document.edited(mends), draft.own) if mends else draft
 
-    def _bare_headings(self) -> Iterator[Change]:
+    def _bare_headings(self) -> Iterator[PartEdit]:
         """Deletes each new heading that has lost its lines, and the divider that came with it."""
         parts = self.parts
         for number in (n for n in self.new if level_of(parts[n])):
             if not any(is_rule(parts[n]) for n in section_of(parts, number)):
-                yield Change("", number)
+                yield PartEdit("", number)
                 if number > 1 and DIVIDER.fullmatch(parts[number - 2]):
-                    yield Change("", number - 2)
+                    yield PartEdit("", number - 2)
 
-    def _renumbered(self) -> Iterator[Change]:
+    def _renumbered(self) -> Iterator[PartEdit]:
         """Closes the gap that a new item has left in a numbered list."""
         last = None
         for number, part in enumerate(self.parts):
@@ -88,7 +88,7 @@ class Draft:
                 last = None
             elif number in self.new and last is not None and int(item[2]) > last + 1:
                 last += 1
-                yield Change(unmarked(part), number, renumbered=last - int(item[2]))
+                yield PartEdit(unmarked(part), number, renumbered=last - int(item[2]))
             else:
                 last = int(item[2])
 

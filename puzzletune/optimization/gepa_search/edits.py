@@ -14,7 +14,7 @@ from puzzletune.text.json_values import json_values
 from puzzletune.text.wording import plain_key
 
 MOST_EDITS = 100
-"""Of one reply."""
+"""The most edits that count in one reply."""
 _MOST_IMPLIED_DELETIONS = 2
 """A rewrite drops many lines in passing, and few of them on purpose."""
 _REWORDED = 0.6
@@ -86,7 +86,7 @@ def read_edits(
     *,
     shortening: bool = False,
 ) -> list[Edit] | None:
-    """None if the reply cannot be read.
+    """The edits that a reply asks for, or None if it cannot be read.
 
     `rules` are the lines that the request numbered, and `own` marks those that the user wrote.
     `rules_of` splits a whole new text in the same way.

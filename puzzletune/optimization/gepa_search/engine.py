@@ -18,7 +18,7 @@ from gepa.strategies.proposal_sampling import ProposalTask
 from puzzletune.core.task import Task
 from puzzletune.errors import JobStopped, never_a_score
 from puzzletune.optimization.candidate import Candidate
-from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.evidence import SearchRollout
 from puzzletune.optimization.gepa_search.findings import publish_findings
 from puzzletune.optimization.gepa_search.planner import Planner, RuleChooser
 from puzzletune.optimization.gepa_search.rule_choice import drawn_rules, merits
@@ -26,7 +26,7 @@ from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.search import Search
 
 GepaState = GEPAState[Any, int]
-Evaluation = EvaluationBatch[Observation, None]
+Evaluation = EvaluationBatch[SearchRollout, None]
 
 _SETTINGS = "(settings)"
 """The component that holds a candidate's tuned settings, since GEPA knows only texts."""
@@ -39,7 +39,7 @@ def run_gepa(search: Search, choose_rules: RuleChooser = drawn_rules) -> GEPARes
     state = SearchState(search)
     planner = Planner(state, choose_rules)
     planner.open()
-    if not state.observations:
+    if not state.rollouts:
         raise JobStopped(
             "No rollout of the baseline got a score, so there is nothing to learn from."
         )
@@ -116,7 +116,7 @@ class _Hooks:
     def sample_tasks(
         self, gepa: GepaState, selector: object, sampler: object, trainset: DataLoader[int, Task]
     ) -> list[ProposalTask[int, Task]]:
-        """Each child of an iteration has the leader as its parent."""
+        """The tasks of each child of the next iteration. The leader is the parent of all."""
         self._minibatches = self._planner.minibatches() or [[]]
         index = self.get_best_program(gepa)
         parent = gepa.program_candidates[index]
@@ -141,7 +141,7 @@ class _Hooks:
         return EvaluationBatch(
             outputs=[None] * len(batch),
             scores=[fmean(each or [guess]) for each, guess in zip(own, expected, strict=True)],
-            trajectories=state.observations[-1:],
+            trajectories=state.rollouts[-1:],
             num_metric_calls=sum(map(bool, own)),
         )
 
@@ -163,7 +163,7 @@ class _Hooks:
     # The acceptance criterion.
 
     def should_accept(self, proposal: CandidateProposal[int], gepa: GepaState) -> bool:
-        """By the rules' estimates. A child that is dropped still counts for its rules."""
+        """Whether the rules' estimates favour the child. A dropped one still counts for them."""
         state, child = self._state, self._name(proposal.candidate)
         parent = self._name(gepa.program_candidates[proposal.parent_program_ids[0]])
         entry = self._search.entries[child]

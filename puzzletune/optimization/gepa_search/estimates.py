@@ -86,7 +86,7 @@ class Estimates:
 
     @cached_property
     def deviations(self) -> Array:
-        """Of the gains."""
+        """The standard deviation of each rule's gain."""
         return np.sqrt(self._gain_covariance.diagonal())
 
     def draw(self, random: np.random.Generator) -> Array:

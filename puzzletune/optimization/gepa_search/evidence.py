@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from puzzletune.core.task import Task
 from puzzletune.optimization.candidate import TracedRollout
-from puzzletune.optimization.feedback import lesson, trace_text
+from puzzletune.optimization.feedback import symptom, trace_text
 from puzzletune.optimization.gepa_search.rule_model import Evidence
 from puzzletune.optimization.gepa_search.rules import RuleBook, RuleSet
 from puzzletune.optimization.gepa_search.scope import COVERED, Scopes, mentions
@@ -21,9 +21,9 @@ from puzzletune.store.decisions import Diagnosis, RolloutId
 _Flags = NDArray[np.bool_]
 
 _SHORT_TRACE = 4000
-"""In characters. Reflection reads such a trace whole, and a longer one through its diagnosis."""
+"""The most characters of a trace that reflection reads whole. A longer one is diagnosed."""
 _CREDIT_WEIGHT = 0.4
-"""Of partial credit. A prompt that only comes close must not rival one that passes."""
+"""The weight of partial credit. A prompt that only comes close must not rival one that passes."""
 _FEW_FAILURES = 0.15
 """A habit that is meant for a smaller share of the failed tasks is a lead."""
 _WATCHED_FOR, _MENDED_FOR_EACH = 10, 12
@@ -38,7 +38,7 @@ _RARE_ODDS, _COMMON_ODDS = -0.5, 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Observation:
+class SearchRollout:
     """A rollout that has been read."""
 
     run: RolloutId
@@ -62,20 +62,20 @@ class Observation:
         return not (self.passed or self.traced.refused)
 
     @cached_property
-    def lesson(self) -> str:
+    def symptom(self) -> str:
         """The class of a failure, in one sentence."""
-        return lesson(self.task, self.traced.rollout, self.traced.steps())
+        return symptom(self.task, self.traced.rollout, self.traced.steps())
 
     @cached_property
     def short_trace(self) -> str | None:
-        """None if the trace is long."""
+        """The trace as text, or None if it is too long to be read whole."""
         text = trace_text(self.traced.steps())
         return text if len(text) <= _SHORT_TRACE else None
 
     @cached_property
     def words(self) -> frozenset[str]:
-        """Of a failure's class, its feedback and its short trace."""
-        said = self.lesson, self.traced.rollout.feedback[:_SHORT_TRACE], self.short_trace or ""
+        """The words of a failure's symptom, its feedback and its short trace."""
+        said = self.symptom, self.traced.rollout.feedback[:_SHORT_TRACE], self.short_trace or ""
         return frozenset(words_in("\n".join(said)))
 
 
@@ -83,17 +83,17 @@ def gather(
     book: RuleBook,
     scopes: Scopes,
     task_ids: Mapping[str, int],
-    observations: Sequence[Observation],
+    rollouts: Sequence[SearchRollout],
     diagnoses: Mapping[RolloutId, Diagnosis],
 ) -> Evidence:
     """A fact's scope comes from the tasks' texts, and a habit's from the failures without it."""
     topics, groups, likeness = book.relations
-    rows = {rules: n for n, rules in enumerate(dict.fromkeys(s.rules for s in observations))}
+    rows = {rules: n for n, rules in enumerate(dict.fromkeys(s.rules for s in rollouts))}
     holds, advised = _holdings(list(rows), groups)
-    candidates = np.array([rows[seen.rules] for seen in observations])
-    tasks = np.array([task_ids[seen.task.name] for seen in observations])
-    failed = np.array([seen.failed for seen in observations])
-    failures = [_words(seen, diagnoses.get(seen.run)) for seen in observations if seen.failed]
+    candidates = np.array([rows[seen.rules] for seen in rollouts])
+    tasks = np.array([task_ids[seen.task.name] for seen in rollouts])
+    failed = np.array([seen.failed for seen in rollouts])
+    failures = [_words(seen, diagnoses.get(seen.run)) for seen in rollouts if seen.failed]
     habits = [number for number, rule in enumerate(book.rules) if rule.kind == "habit"]
     spoken = mentions([topics[number] for number in habits], failures)
 
@@ -120,7 +120,7 @@ def gather(
             kinds.append("lead" if covered <= few else "habit")
         else:
             kinds.append("guess")
-    scores = np.array([seen.score for seen in observations])
+    scores = np.array([seen.score for seen in rollouts])
     causes_stop = mended >= _MENDED_FOR_EACH * (recurring + 1)
     return Evidence(holds, candidates, tasks, scores, scope, kinds, support, likeness, causes_stop)
 
@@ -136,7 +136,7 @@ def _holdings(candidates: Sequence[RuleSet], groups: Sequence[int]) -> tuple[Arr
     return holds, advised[:, list(groups)] > 0
 
 
-def _words(failure: Observation, diagnosis: Diagnosis | None) -> frozenset[str]:
+def _words(failure: SearchRollout, diagnosis: Diagnosis | None) -> frozenset[str]:
     said = words_of_rule(f"{diagnosis.cause}\n{diagnosis.reason}") if diagnosis else ()
     return failure.words.union(said) if said else failure.words
 

@@ -59,7 +59,7 @@ class Examples:
         return set[str]().union(*(self._copies.get(example.user, ()) for example in examples))
 
     def of(self, task: Task, shown: set[str], planned: Iterable[str]) -> str | None:
-        """None if the task is `shown` already, is about to run, or cannot be spared."""
+        """The task as an example line. None if it is `shown`, `planned` or cannot be spared."""
         copies = self._copies.get(task.statement, set())
         if not (copies and task.label) or task.images or len(task.statement) > _LONGEST_EXAMPLE:
             return None

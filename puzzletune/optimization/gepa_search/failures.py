@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.evidence import SearchRollout
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.scope import COVERED
 from puzzletune.optimization.gepa_search.state import SearchState
@@ -12,16 +12,16 @@ from puzzletune.store.decisions import RolloutId
 _MOST_SHOWINGS = 4
 
 
-def latest_failures(state: SearchState) -> list[Observation]:
+def latest_failures(state: SearchState) -> list[SearchRollout]:
     """The last rollout of each task, if it failed. The lowest scores come first."""
     latest = (own[-1] for own in state.by_task.values())
     failures = [seen for seen in latest if seen.failed]
-    order = {seen: place for place, seen in enumerate(state.observations)}
+    order = {seen: place for place, seen in enumerate(state.rollouts)}
     return sorted(failures, key=lambda seen: (seen.score, -order[seen]))
 
 
-def answers_to(state: SearchState, failure: Observation, rules: Collection[int]) -> list[int]:
-    """Those of the rules that are meant for its task, and whose advice it did not have."""
+def answers_to(state: SearchState, failure: SearchRollout, rules: Collection[int]) -> list[int]:
+    """The rules that are meant for the failure's task, and whose advice it did not have."""
     groups = state.book.relations.groups
     scope = state.estimates.scopes[:, state.task_ids[failure.task.name]]
     meant = [rule for rule in (scope >= COVERED).nonzero()[0].tolist() if rule in rules]
@@ -35,12 +35,12 @@ def answers_to(state: SearchState, failure: Observation, rules: Collection[int])
     ]
 
 
-def open_failures(state: SearchState, rules: RuleSet) -> list[Observation]:
+def open_failures(state: SearchState, rules: RuleSet) -> list[SearchRollout]:
     """The latest failures that none of these rules answers."""
     return [seen for seen in latest_failures(state) if not answers_to(state, seen, rules)]
 
 
-def unshown_failures(state: SearchState) -> list[Observation]:
+def unshown_failures(state: SearchState) -> list[SearchRollout]:
     """The latest failures that reflection has yet to see.
 
     A reply that gave facts for some failures may have passed over the others, so those come again.

@@ -5,7 +5,7 @@ from collections import Counter
 from scipy.special import expit
 
 from puzzletune.optimization.feedback import excerpt
-from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.evidence import SearchRollout
 from puzzletune.optimization.gepa_search.failures import open_failures
 from puzzletune.optimization.gepa_search.rules import YOUR_LINE, RuleSet, changed_line
 from puzzletune.optimization.gepa_search.state import SearchState
@@ -23,7 +23,7 @@ def publish_findings(state: SearchState) -> None:
     for name, rules in state.rule_sets.items():
         search.entries[name].estimate = round(state.expected_score(rules), 4)
     kept = state.rule_sets[search.best.id]
-    rollouts = Counter(g for seen in state.observations for g in {groups[n] for n in seen.rules})
+    rollouts = Counter(g for seen in state.rollouts for g in {groups[n] for n in seen.rules})
     # Of rivals, the one in the winner is listed, or else the first that was run.
     listed = {groups[rule]: rule for rule in [*sorted(state.held, reverse=True), *kept]}
     records = [_rule_record(state, rule, kept, rollouts[group]) for group, rule in listed.items()]
@@ -81,9 +81,9 @@ def _cause_behind(state: SearchState, rule: int) -> str:
     return causes[int(alike[0, 1:].argmax())] if causes else ""
 
 
-def _cause(state: SearchState, failure: Observation) -> str:
+def _cause(state: SearchState, failure: SearchRollout) -> str:
     diagnosis = state.diagnoses.get(failure.run)
-    return diagnosis.cause if diagnosis else failure.lesson
+    return diagnosis.cause if diagnosis else failure.symptom
 
 
 def _unmended(state: SearchState, kept: RuleSet) -> list[CauseRecord]:
@@ -100,7 +100,7 @@ def _unmended(state: SearchState, kept: RuleSet) -> list[CauseRecord]:
     ]
 
 
-def _example(state: SearchState, failure: Observation) -> str:
+def _example(state: SearchState, failure: SearchRollout) -> str:
     diagnosis, task = state.diagnoses.get(failure.run), failure.task.name
     if not diagnosis:
         return f"{task}: {excerpt(failure.traced.rollout.feedback, 300)}"

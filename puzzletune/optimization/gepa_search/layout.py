@@ -57,7 +57,7 @@ class Layout:
         self._main_level = _main_level([level_of(parts[n]) for n in self._headings])
 
     def anchor(self, after: int | None) -> int | None:
-        """Never one among examples or numbered steps, in JSON or in a keep section."""
+        """The part to follow. It is never among examples or steps, in JSON or a keep section."""
         if after not in self._anchors:
             anchor = self._usual if after is None or after in self._samples else after
             while anchor is not None and (following := self._bound_to(anchor)) is not None:
@@ -85,7 +85,7 @@ class Layout:
         return None
 
     def place_for(self, text: str) -> int | None:
-        """For a rule that names no place: the section that is most like it, or else the first."""
+        """The part to follow in the section that is most like the rule, or else in the first."""
         ends = [*self._headings[1:], len(self._parts)]
         sections = [
             section
@@ -119,7 +119,7 @@ class Layout:
         return ["\n" * (not together) + text + "\n" * set_off]
 
     def like(self, index: int, text: str, further: int = 0) -> str:
-        """With the part's indent and list marker, if it has one."""
+        """The text with the part's indent and list marker, if it has one."""
         part = self._parts[index]
         if not ((item := ITEM.match(part)) and is_prose(text)):
             return _indented(text, part[: indent_of(part)])
@@ -129,7 +129,7 @@ class Layout:
 
     @property
     def section_level(self) -> int:
-        """Of a new heading in the usual place: that of the text's main sections."""
+        """The level of a new heading in the usual place: that of the text's main sections."""
         below = (level_of(self._parts[n]) for n in self._headings if n > (self.slot(None) or 0))
         return max(self._main_level, next(below, 0))
 
@@ -224,7 +224,7 @@ class Layout:
         return filled[-1] if filled else None
 
     def _ends_the_text(self, number: int) -> bool:
-        """Such as `Ticket: {body}`, `Answer:`, a tag, a divider, or a heading over only those."""
+        """Whether a part belongs at the end, as `Ticket: {body}`, `Answer:` and a divider do."""
         part = self._parts[number]
         rest, placeholders = PLACEHOLDER.subn("", part)
         bare = placeholders and len(rest) <= _SHORT_LINE and not re.search(r"[.!?。]\s*$", rest)
@@ -233,7 +233,7 @@ class Layout:
 
 
 def _main_level(levels: list[int]) -> int:
-    """Of the headings that divide a text. A first one above all the others is its title."""
+    """The level of the headings that divide a text. A first one above all others is its title."""
     main = levels[1:] if levels[1:] and levels[0] < min(levels[1:]) else levels
     return 2 if main in ([], [1]) else min(main)
 

@@ -38,7 +38,7 @@ def parts_of(text: str) -> list[str]:
 
 
 def sentences_of(part: str) -> list[str]:
-    """Each with the space after it, so that together they are the part."""
+    """A part's sentences, each with the space after it, so that together they are the part."""
     gaps = _SENTENCE_GAP.finditer(part) if is_prose(part) and "<!--" not in part else ()
     starts = [
         gap.end()
@@ -60,7 +60,7 @@ def is_rule(line: str) -> bool:
 
 
 def leaves_a_block_open(text: str) -> bool:
-    """Such an edit would turn the rest of the file into code, or into a comment."""
+    """Whether the text would turn the rest of its file into code, or into a comment."""
     return any(
         "\n" not in part and (FENCE.match(part) or _opens_comment(part)) for part in parts_of(text)
     )
@@ -76,7 +76,7 @@ def level_of(part: str) -> int:
 
 
 def title_of(heading: str) -> str:
-    """Without its marks. A tag, a bold line and a line before a colon serve as headings too."""
+    """A heading's words. A tag, a bold line and a line before a colon serve as headings too."""
     return heading.partition("\n")[0].strip("#*<>:： \t\xa0")
 
 
@@ -152,7 +152,7 @@ def indent_of(text: str) -> int:
 
 
 def unmarked(text: str) -> str:
-    """Without its list marker."""
+    """The text without its list marker."""
     return text[own.end() :] if (own := ITEM.match(text)) else text
 
 

@@ -124,10 +124,10 @@ class Planner:
         )
 
     def _rules_for(self, tasks: Sequence[int], random: Generator) -> RuleSet:
-        """While most rollouts are the baseline's, more of them would say little about any rule."""
+        """Draws a child's rules, and again if it gets none while most rollouts have had none."""
         state = self._state
-        own = sum(not seen.rules for seen in state.observations)
-        draws = _DRAWS if 2 * own > len(state.observations) else 1
+        own = sum(not seen.rules for seen in state.rollouts)
+        draws = _DRAWS if 2 * own > len(state.rollouts) else 1
         drawn = (self._choose_rules(state, tasks, random) for _ in range(draws))
         return next(filter(None, drawn), frozenset())
 

@@ -8,7 +8,7 @@ from puzzletune.core.task import Task
 from puzzletune.errors import ContextFull
 from puzzletune.optimization.feedback import excerpt, outcome_of, step_text, trace_text
 from puzzletune.optimization.gepa_search.diagnosis import Ask
-from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.evidence import SearchRollout
 from puzzletune.optimization.gepa_search.rule_choice import fate
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.scope import key_of
@@ -63,7 +63,7 @@ _REPEATS = ' If an edit says what a tried rule did, in any words or force, add "
 
 
 def ask_about_failures(
-    state: SearchState, view: View, rules: RuleSet, failures: Sequence[Observation], ask: Ask
+    state: SearchState, view: View, rules: RuleSet, failures: Sequence[SearchRollout], ask: Ask
 ) -> Reply:
     """`view` shows the `rules`."""
 
@@ -151,7 +151,7 @@ def _tried(state: SearchState, view: View, shown: RuleSet) -> list[str]:
     ]
 
 
-def _failure(state: SearchState, view: View, seen: Observation, room: int) -> str:
+def _failure(state: SearchState, view: View, seen: SearchRollout, room: int) -> str:
     """A long trace comes as its diagnosis and the step that it blames, if there is one."""
     parts = [
         f"Task: {excerpt(seen.task.statement, min(room // 4, 6000))}",
@@ -163,7 +163,7 @@ def _failure(state: SearchState, view: View, seen: Observation, room: int) -> st
         passes = sum(each.passed for each in earlier)
         parts.append(f"Earlier attempts at this task: {len(earlier)}, of which {passes} passed.")
     parts += _what_it_lacked(state, view, seen)
-    if state.observations:
+    if state.rollouts:
         parts += _at_stake(state, view, seen, min(room // 8, 3000))
     steps, diagnosis = seen.traced.steps(), state.diagnoses.get(seen.run)
     if diagnosis:
@@ -175,7 +175,7 @@ def _failure(state: SearchState, view: View, seen: Observation, room: int) -> st
     return "\n".join(filter(None, parts))
 
 
-def _what_it_lacked(state: SearchState, view: View, seen: Observation) -> Iterator[str]:
+def _what_it_lacked(state: SearchState, view: View, seen: SearchRollout) -> Iterator[str]:
     """The shown rules that this failure says nothing against, since it ran without them."""
     groups = state.book.relations.groups
     had, lacked = {groups[rule] for rule in seen.rules}, dict[str, list[int]]()
@@ -187,23 +187,23 @@ def _what_it_lacked(state: SearchState, view: View, seen: Observation) -> Iterat
         yield sentence.format(", ".join(map(str, numbers[:30])) + " and more" * (len(numbers) > 30))
 
 
-def skills_loaded(state: SearchState, seen: Observation) -> str:
+def skills_loaded(state: SearchState, seen: SearchRollout) -> str:
     return note_on_skills(
         state.book.texts.loaded(state.book.names(seen.rules), seen.traced.steps())
     )
 
 
-def _outcome(seen: Observation, room: int) -> str:
-    """Without what would stand twice: feedback that is its own class, and a reply in its trace."""
+def _outcome(seen: SearchRollout, room: int) -> str:
+    """How the rollout was graded, less what its symptom or its trace already says."""
     rollout, text = seen.traced.rollout, outcome_of(seen.task, seen.traced, room)
-    if seen.lesson == excerpt(rollout.feedback, 200):
-        text = text.replace(f" {seen.lesson}\n", "\n", 1)
+    if seen.symptom == excerpt(rollout.feedback, 200):
+        text = text.replace(f" {seen.symptom}\n", "\n", 1)
     if rollout.answer and len(rollout.answer) > 200 and rollout.answer in (seen.short_trace or ""):
         text = text.replace(f"Submitted: {rollout.answer}. ", "", 1)
     return text
 
 
-def _at_stake(state: SearchState, view: View, seen: Observation, room: int) -> list[str]:
+def _at_stake(state: SearchState, view: View, seen: SearchRollout, room: int) -> list[str]:
     """The task behind the fact that touches this failure most. A revision must serve both."""
     scope, book = state.estimates.scopes[:, state.task_ids[seen.task.name]], state.book
     touching = [

@@ -89,12 +89,12 @@ def literal_parts(parts: Sequence[str]) -> set[int]:
 
 
 def format_sections(parts: Sequence[str]) -> set[int]:
-    """All that is under a heading such as "Output format"."""
+    """The parts under a heading such as "Output format"."""
     return _sections(parts, lambda title: bool(_FORMAT_TITLE.search(title)))
 
 
 def closing_sections(parts: Sequence[str]) -> set[int]:
-    """All that is under a heading such as "References"."""
+    """The parts under a heading such as "References"."""
     return _sections(parts, lambda title: bool(_CLOSING_TITLE.fullmatch(title)))
 
 
@@ -114,7 +114,7 @@ def next_filled(parts: Sequence[str], number: int) -> int | None:
 
 
 def tagged(parts: Sequence[str], opening: int) -> range:
-    """From a line such as `<rules>` to its `</rules>`. Empty for any other part."""
+    """The parts from a line such as `<rules>` to its `</rules>`. Empty for any other part."""
     if not (tag := re.fullmatch(r"\s*<([\w-]+)[^<>]*>\s*", parts[opening])):
         return range(0)
     closings = (n for n in range(opening, len(parts)) if parts[n].strip() == f"</{tag[1]}>")

@@ -15,7 +15,7 @@ from puzzletune.optimization.feedback import outcome_of
 from puzzletune.optimization.gepa_search import schedule
 from puzzletune.optimization.gepa_search.diagnosis import Ask, diagnose
 from puzzletune.optimization.gepa_search.edits import Edit
-from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.evidence import SearchRollout
 from puzzletune.optimization.gepa_search.examples import quoted_by
 from puzzletune.optimization.gepa_search.failures import answers_to, unshown_failures
 from puzzletune.optimization.gepa_search.proposal import (
@@ -60,14 +60,14 @@ class _Request(NamedTuple):
     draw: int
     rules: RuleSet
     view: View
-    failures: Sequence[Observation] = ()
+    failures: Sequence[SearchRollout] = ()
     worked: Sequence[Task] = ()
     traces: Sequence[PastTrace] = ()
     shortening: bool = False
 
 
 class Reflector:
-    """Made for one iteration. It adds what it learns to the state, and keeps it for the record."""
+    """One iteration's reflection. It adds what it learns to the state, and keeps it for storing."""
 
     def __init__(self, state: SearchState, planned: Collection[str]) -> None:
         """`planned` names the tasks that the iteration's children will run."""
@@ -79,7 +79,7 @@ class Reflector:
         """The reply that brought each new rule."""
 
     def prepare(self) -> None:
-        """Before any rollout: asks what to cut from a baseline that is too long, and drafts."""
+        """Asks, before any rollout, what to cut from a long baseline and what past traces teach."""
         state, search, size = self._state, self._search, schedule.TRACES_IN_A_REQUEST
         for _ in range(_MOST_ROUNDS * (search.must_shorten and not search.one_rule_at_a_time)):
             cuts, draw = proposed_cuts(state), len(state.reflections)
@@ -98,7 +98,7 @@ class Reflector:
         return tidied(self._state, winner, ask, lambda: self._affordable_calls() != 0)
 
     def reflect(self) -> None:
-        """Each round sees the rules of the one before it. The draft has a round to itself."""
+        """Drafts, and then answers failures in rounds. Each round sees the rules of the last."""
         state = self._state
         if not schedule.has_no_room(state) and (tasks := self._to_draft_from()):
             rules, draw = working_rules(state), len(state.reflections)
@@ -128,7 +128,7 @@ class Reflector:
             for draw, group in enumerate(groups, turn)
         ]
 
-    def _view(self, rules: RuleSet, failures: Iterable[Observation], turn: int) -> View:
+    def _view(self, rules: RuleSet, failures: Iterable[SearchRollout], turn: int) -> View:
         steps = [step for seen in failures for step in seen.traced.steps()]
         return View(self._state.book, rules, steps, turn)
 
@@ -150,14 +150,14 @@ class Reflector:
         sizes = (len(task.statement) + len(task.explanation) for task in tasks[:wanted])
         return tasks[: schedule.fitting_one_draft(sizes)]
 
-    def _diagnose(self, failures: Sequence[Observation]) -> None:
+    def _diagnose(self, failures: Sequence[SearchRollout]) -> None:
         known = self._state.diagnoses
         long = [seen for seen in failures if seen.run not in known and seen.short_trace is None]
         diagnoses = self._each(self._diagnosis, long)
         self._state.add_diagnoses(diagnoses)
         self.diagnoses += diagnoses
 
-    def _diagnosis(self, failure: Observation) -> Diagnosis:
+    def _diagnosis(self, failure: SearchRollout) -> Diagnosis:
         on_task = reversed(self._state.by_task[failure.task.name])
         passing = next((seen for seen in on_task if seen.passed), None)
         view = self._view(failure.rules, [failure], 0)
@@ -178,7 +178,7 @@ class Reflector:
         return answers
 
     def _affordable_calls(self) -> int | None:
-        """At the price of the dearest so far, and one if that is not known. None for no limit."""
+        """How many calls the cap allows at the dearest price so far, or None for no limit."""
         search = self._search
         spare = search.spare_money(search.budget.used + len(self._planned))
         if spare == math.inf:
@@ -217,15 +217,15 @@ class Reflector:
             return ask_for_a_draft(state, view, rules, request.worked, ask)
         return ask_about_failures(state, view, rules, request.failures, ask)
 
-    def _ask_a_small_model(self, seen: Observation, draw: int) -> tuple[Reply, list[Edit] | None]:
+    def _ask_a_small_model(self, seen: SearchRollout, draw: int) -> tuple[Reply, list[Edit] | None]:
         shown = ReflectionExample(seen.task.statement, outcome_of(seen.task, seen.traced))
-        asked = rule_request(self._search, self._search.baseline.text, seen.lesson, shown)
+        asked = rule_request(self._search, self._search.baseline.text, seen.symptom, shown)
         rule, reply = ask_for_a_rule(self._call, asked, draw)
         # The request shows no earlier rule, so the model often says the same in other words.
         earlier = () if self._search.direct else enumerate(self._state.book.rules, 1)
-        answers = ((n, each.text) for n, each in earlier if each.cause == seen.lesson)
+        answers = ((n, each.text) for n, each in earlier if each.cause == seen.symptom)
         same = next((n for n, text in answers if overlap(text, rule) >= _REWORDING), None)
-        edits = [Edit(op="add", text=rule, cause=seen.lesson, scope="general", same_as=same)]
+        edits = [Edit(op="add", text=rule, cause=seen.symptom, scope="general", same_as=same)]
         # The reply is cut at its first line, so a colon there leads to nothing.
         return reply, edits if rule and not rule.endswith(":") else None
 
@@ -282,13 +282,13 @@ class Reflector:
                     kind="example",
                     prompt=request.view.default,
                     text=text,
-                    cause=seen.lesson,
+                    cause=seen.symptom,
                     sources={seen.task.name: 1.0},
                     quotes=(seen.task.name,),
                 )
 
     def _rejected(self, rule: Rule, reply: str, reason: str) -> RejectedProposal:
-        """It is shown as the baseline with that one rule, which keeps the record small."""
+        """A refused rule's record: the baseline with that one rule, which keeps it small."""
         prompts = dict(self._search.baseline.prompts)
         if rule.text:
             prompts[rule.prompt] = f"{prompts.get(rule.prompt, '').rstrip()}\n{rule.text}"

@@ -13,17 +13,17 @@ from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.gepa_search.words import Array
 
 PRICE = 0.01 / 20_000
-"""Of one character, in score: 20,000 of them have to gain a point."""
+"""The price of one character, in score: 20,000 of them have to gain a point."""
 MARGIN = 0.3
 """A rule stays in the winner if its gain is above its price by this many deviations."""
 _TRUST = 1.0
-"""In deviations: how far full support from the failures lowers a habit's margin."""
+"""How far full support from the failures lowers a habit's margin, in deviations."""
 FACT_MARGIN = -1.0
 """A fact comes straight from feedback and is usually right, so doubt alone does not drop it."""
 _TRIED = 20
 """A habit that counts as a fact gets a fact's margin once so many rollouts have held it."""
 _REVISION_LEEWAY = 0.7
-"""In log-odds: a revised fact takes the old one's place, unless it does this much worse."""
+"""A revised fact takes the old one's place, unless it does this much worse in log-odds."""
 BOLDNESS = 0.3
 """How much of its draw counts for a habit that was tried, and is not among the best."""
 _FEW_DOUBTFUL = 4
@@ -33,7 +33,7 @@ ON_TRIAL = 12
 _FALSE_CHANGE = 0.02
 """The chance that a search changes any of the user's lines for nothing."""
 _UNPROPOSED_MARGIN = 1.5
-"""In deviations: the loss that a cut counts as, if reflection did not propose it."""
+"""The loss, in deviations, that a cut counts as if reflection did not propose it."""
 _TOUCHES = 0.2
 _NEWEST, _SHARE_WITH_FEW = 1, 1 / 3
 _MARKUP = 20
@@ -56,7 +56,9 @@ def merits(state: SearchState) -> Array:
     margins = np.where(changes, -ndtri(_FALSE_CHANGE / max(changes.sum(), 1)), MARGIN)
     if not state.search.one_rule_at_a_time:  # A small model's rules all echo the feedback.
         margins -= _TRUST * estimates.support
-    trusted = (n for n in estimates.facts if rules[n].kind == "fact" or state.rollouts[n] >= _TRIED)
+    trusted = (
+        n for n in estimates.facts if rules[n].kind == "fact" or state.times_held[n] >= _TRIED
+    )
     margins[list(trusted)] = FACT_MARGIN
     margins[[kind == "watched fact" for kind in estimates.kinds]] = 0
     margins[list(estimates.facts & state.book.doubted)] = _CLEARLY
@@ -108,7 +110,7 @@ def untried(state: SearchState) -> list[int]:
 
 
 def _all_advice(state: SearchState) -> RuleSet:
-    """While no prompt gets anywhere, the scores cannot rank the rules, and it may take several."""
+    """All added rules, for when no prompt gets anywhere and so the scores cannot rank them."""
     rules = enumerate(state.book.rules)
     return _admissible(state, {n: n + 1 for n, rule in rules if rule.kind != "change"})
 

@@ -29,16 +29,16 @@ from puzzletune.optimization.gepa_search.words import Array
 _MAY_BE_FACTS = {"lead": 0.5, "guess": 4.0}
 """These kinds count as facts if that makes the scores likelier, by this much in log-odds."""
 _CAUSES_STOP = 3.5
-"""In log-odds: how much likelier leads are to be facts, if their causes stop."""
+"""How much likelier leads are to be facts if their causes stop, in log-odds."""
 _HARM_IN_ALL, _STRIKING = -1.3, 1.8
-"""In deviations: the evidence that has all facts watched, and that makes a habit a strong one."""
+"""The evidence, in deviations, that has all facts watched and that makes a habit a strong one."""
 _HARM_BY_CHANCE, _SEVERAL_FACTS = -2.3, 5
-"""In deviations: the lead that children with fewer facts need, once so many facts are known."""
+"""The lead, in deviations, that children with fewer facts need once so many facts are known."""
 _SUSPICIOUS = {"fact": -2.3, "watched fact": -1.2}
-"""In deviations: the evidence that makes a fact a suspect."""
+"""The evidence, in deviations, that makes a fact a suspect."""
 _TASK_DEVIATION, _LEVEL_DEVIATION = 2.0, 3.0
 _GUESS_WEIGHT = 6
-"""How many observations the first guesses of tau and phi are worth."""
+"""How many rollouts the first guesses of tau and phi are worth."""
 _ROUNDS, _NEWTON_STEPS = 3, 2
 _LONGEST_STEP = 4.0
 _CANDIDATE_VARIANCE = 1e-4
@@ -154,7 +154,7 @@ class _Mode(NamedTuple):
     task_variances: Array
     noise: _Noise
     likelihood: float
-    """As in _Fit, without the determinant of the terms' prior."""
+    """The likelihood as in _Fit, without the determinant of the terms' prior."""
 
 
 def _fit(evidence: Evidence, design: Design, noise: _Noise | None) -> _Fit:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from puzzletune.optimization.candidate import Candidate
-from puzzletune.optimization.gepa_search.document import Change, Document
+from puzzletune.optimization.gepa_search.document import Document, PartEdit
 from puzzletune.optimization.gepa_search.parts import is_rule
 from puzzletune.optimization.gepa_search.sentences import SentenceDocument
 from puzzletune.optimization.gepa_search.words import (
@@ -72,7 +72,10 @@ class RuleBook:
         self._numbers: dict[Hashable, int] = {}
         self._relations = Relations([], [], np.zeros((0, 0)))
         self.frames: dict[str, str] = {}
-        """Of the files that the search made. A candidate has one if it adds a rule to it."""
+        """The frame of each file that the search made.
+
+        A candidate with a rule in it has the file.
+        """
         for path, frame in self.texts.spare_files.items():
             self.start_file(path, frame)
 
@@ -81,7 +84,7 @@ class RuleBook:
             self.frames[path], self.documents[path] = frame, self._document(frame)
 
     def names(self, chosen: RuleSet) -> list[str]:
-        """Of a candidate's texts."""
+        """The names of a candidate's texts."""
         return [*self._baseline, *self._made_by([self.rules[number] for number in chosen])]
 
     def _made_by(self, rules: Sequence[Rule]) -> list[str]:
@@ -115,11 +118,11 @@ class RuleBook:
         """
         made = self.frames if bare else self._made_by(rules)
         texts = self._baseline | {name: self.frames[name] for name in made}
-        changes = defaultdict[str, list[Change]](list)
+        changes = defaultdict[str, list[PartEdit]](list)
         for rule in rules:
             if not rule.setting and rule.prompt in texts:
                 apart = rule.kind == "example"
-                change = Change(rule.text, rule.line, rule.after, apart, rule.heading)
+                change = PartEdit(rule.text, rule.line, rule.after, apart, rule.heading)
                 changes[rule.prompt].append(change)
         edited = {name: self.documents[name].edited(own) for name, own in changes.items()}
         return Candidate(texts | edited, dict(r.setting for r in rules if r.setting))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from puzzletune.errors import ProviderError
-from puzzletune.optimization.gepa_search.evidence import Observation
+from puzzletune.optimization.gepa_search.evidence import SearchRollout
 from puzzletune.optimization.gepa_search.rule_choice import best_rules
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.gepa_search.task_choice import passing_streak, unconfirmed_tasks
@@ -57,28 +57,30 @@ def left_running(state: SearchState, started: int) -> int:
     return min(state.search.parallel - 1, started - min(started, SMALLEST_BATCH))
 
 
-def in_requests(state: SearchState, failures: Sequence[Observation]) -> list[Sequence[Observation]]:
-    """Those that failed alike share a request, so that their cause is answered once."""
+def in_requests(
+    state: SearchState, failures: Sequence[SearchRollout]
+) -> list[Sequence[SearchRollout]]:
+    """Groups failures into requests. Those that failed alike share one, and get one answer."""
     size = max(_FAILURES_IN_A_REQUEST, _batch(state, state.search.settings.max_rollouts) // 4)
-    lessons = list(dict.fromkeys(seen.lesson for seen in failures))
-    ordered = sorted(failures, key=lambda seen: lessons.index(seen.lesson))
+    symptoms = list(dict.fromkeys(seen.symptom for seen in failures))
+    ordered = sorted(failures, key=lambda seen: symptoms.index(seen.symptom))
     size = math.ceil(len(ordered) / max(1, math.ceil(len(ordered) / size))) or 1
     return [ordered[start : start + size] for start in range(0, len(ordered), size)]
 
 
 def for_small_model(
-    state: SearchState, failures: Sequence[Observation]
-) -> list[Sequence[Observation]]:
+    state: SearchState, failures: Sequence[SearchRollout]
+) -> list[Sequence[SearchRollout]]:
     """A small model writes one rule at a time, for the commonest class of failure."""
-    lessons = Counter(seen.lesson for seen in failures)
-    return [sorted(failures, key=lambda seen: -lessons[seen.lesson])] if failures else []
+    symptoms = Counter(seen.symptom for seen in failures)
+    return [sorted(failures, key=lambda seen: -symptoms[seen.symptom])] if failures else []
 
 
 def draft_size(state: SearchState) -> int:
     """How many tasks to draft from now: some at first, and more while those bring facts."""
     drafts = [each for each in state.reflections if each.drafted_from]
     drafted = sum(len(each.drafted_from) for each in drafts)
-    if state.search.one_rule_at_a_time or all(seen.passed for seen in state.observations):
+    if state.search.one_rule_at_a_time or all(seen.passed for seen in state.rollouts):
         return 0
     if drafts and sum(rule.kind == "fact" for rule in drafts[-1].rules) < 2:
         return 0
@@ -110,7 +112,7 @@ def asks_now(state: SearchState) -> bool:
 def wants_easier_tasks(state: SearchState) -> bool:
     if any(each.easier_tasks for each in state.iterations):
         return False
-    seen = state.observations
+    seen = state.rollouts
     return len(seen) >= _EASIER_AFTER and state.no_signal and not seen[0].passed
 
 
@@ -123,9 +125,9 @@ def reason_to_stop(state: SearchState) -> str | None:
     latest = state.iterations[-_FRUITLESS_ITERATIONS:]
     if len(latest) == _FRUITLESS_ITERATIONS and not any(i.runs or i.closing for i in latest):
         return _all_rejected(state) or "Further rollouts would only repeat earlier ones."
-    reflected, ran = len(state.reflections), len(state.observations)
-    nowhere = state.no_signal or fmean(s.traced.credit for s in state.observations) < _NOWHERE
-    hopeless = nowhere and not any(seen.passed for seen in state.observations)
+    reflected, ran = len(state.reflections), len(state.rollouts)
+    nowhere = state.no_signal or fmean(s.traced.credit for s in state.rollouts) < _NOWHERE
+    hopeless = nowhere and not any(seen.passed for seen in state.rollouts)
     if hopeless and reflected >= _NO_SIGNAL_REFLECTIONS and ran >= _NO_SIGNAL_ROLLOUTS:
         return (
             "No prompt got further than any other, so nothing can be learned. "
@@ -137,10 +139,10 @@ def reason_to_stop(state: SearchState) -> str | None:
 
 
 def _solves_everything(state: SearchState) -> bool:
-    """Not if the passes may all be due to a change of the user's lines that the winner lacks."""
+    """Whether every task passes, and not thanks to a changed line that the winner lacks."""
     if passing_streak(state) < _STRAIGHT_PASSES or unconfirmed_tasks(state):
         return False
-    streak, rules = state.observations[-_STRAIGHT_PASSES:], state.book.rules
+    streak, rules = state.rollouts[-_STRAIGHT_PASSES:], state.book.rules
     lacking = {n for n in state.held - best_rules(state) if rules[n].kind == "change"}
     return all(2 * sum(rule in seen.rules for seen in streak) < len(streak) for rule in lacking)
 
@@ -186,7 +188,7 @@ def _nothing_is_scored(state: SearchState) -> bool:
     """Whether the latest iterations all ran rollouts, and none of those got a score."""
     latest = state.iterations[-_FRUITLESS_ITERATIONS:]
     runs = {run for iteration in latest for run in iteration.runs}.difference(state.unread)
-    scored = any(s.run in runs and not s.traced.refused for s in reversed(state.observations))
+    scored = any(s.run in runs and not s.traced.refused for s in reversed(state.rollouts))
     return len(latest) == _FRUITLESS_ITERATIONS and bool(runs) and not scored
 
 

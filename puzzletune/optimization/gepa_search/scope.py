@@ -49,7 +49,7 @@ class Scopes:
     def origin(
         self, text: str, shown: Sequence[str], named: Sequence[str], narrow: bool | None
     ) -> Origin:
-        """For a rule that answers a request about the tasks `shown`.
+        """The origin of a rule that answers a request about the tasks `shown`.
 
         The reflection model may have `named` some of them, and said whether the rule is `narrow`.
         """

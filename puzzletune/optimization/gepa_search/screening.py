@@ -113,7 +113,7 @@ class Screening:
         self._deleted: list[int] = []
         self._moved: set[int | None] = set()
         self.refused: list[tuple[Rule, str]] = []
-        """Each with the reason."""
+        """The rules that may not be tried, each with the reason."""
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -137,7 +137,7 @@ class Screening:
             self._replace(edit, prompt, line)
 
     def _take_addition(self, edit: Edit) -> None:
-        """Each section of its text is a rule, so that it is measured by itself."""
+        """Makes a rule of each section of the text, so that each is measured by itself."""
         prompt, text = self._view.named(edit.file), edit.text
         book, whole = self._state.book, bool(front_matter_of(text))
         if whole or (edit.file and (not prompt or prompt in book.frames)):
@@ -189,7 +189,7 @@ class Screening:
             self.enter(rule)
 
     def take_cut(self, edit: Edit) -> None:
-        """Of a reply that was to shorten the text, only what does so counts."""
+        """Takes an edit from a reply that was to shorten the text, if it does shorten it."""
         if edit.op != "add":
             prompt, line = self._view.rules[(edit.rule or 0) - 1]
             text = edit.text * (edit.op == "replace")
@@ -258,7 +258,7 @@ class Screening:
         return origin if origin.is_fact and edit.narrow is not False else Origin(False, {})
 
     def _spelling_of(self, heading: str) -> str:
-        """As an earlier rule spelt it, so that both stand in one section."""
+        """The heading as an earlier rule spelt it, so that both stand in one section."""
         known = (rule.heading for rule in (*self._state.book.rules, *self.rules) if rule.heading)
         return next((x for x in known if words_of_rule(x) == words_of_rule(heading)), heading)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from puzzletune.optimization.gepa_search.document import Change, Document
+from puzzletune.optimization.gepa_search.document import Document, PartEdit
 from puzzletune.optimization.gepa_search.parts import (
     ITEM,
     indent_of,
@@ -20,7 +20,7 @@ from puzzletune.optimization.gepa_search.protection import (
 
 
 class SentenceDocument:
-    """It serves as a Document does. A line here is a part of the Document that it is made of."""
+    """A Document whose parts are sentences. A line here is a part of the Document beneath it."""
 
     def __init__(self, text: str) -> None:
         self._whole = Document(text)
@@ -55,7 +55,7 @@ class SentenceDocument:
     def place_for(self, text: str) -> int | None:
         return self._end_of(self._whole.place_for(text))
 
-    def edited(self, changes: Iterable[Change]) -> str:
+    def edited(self, changes: Iterable[PartEdit]) -> str:
         """A heading or a line with a colon goes when all that was under it has gone."""
         changes = list(changes)
         new = {change.part: change.text for change in changes if change.part is not None}
@@ -68,7 +68,7 @@ class SentenceDocument:
             announces = level_of(self._lines[line]) or leads_in(self._lines[line])
             if emptied and announces and last not in self.protected:
                 lines[line] = self._reworded(line, new | {last: ""})
-        return self._whole.edited([*(Change(text, n) for n, text in lines.items()), *additions])
+        return self._whole.edited([*(PartEdit(text, n) for n, text in lines.items()), *additions])
 
     def _under(self, line: int) -> range:
         """A heading's section, an item's nested items, or the list after a colon."""
@@ -87,7 +87,7 @@ class SentenceDocument:
         return range(line + 1, end)
 
     def _reworded(self, line: int, new: Mapping[int, str]) -> str:
-        """Without its indent, which the edit gets from the old line."""
+        """The line's new text, without the indent that the edit gets from the old line."""
         own = range(self._last.get(line - 1, -1) + 1, self._last[line] + 1)
         gaps = {n: self._spaced[n][len(self.parts[n]) :] for n in own}
         text = "".join(new.get(n, self.parts[n]) + gaps[n] for n in own if new.get(n) != "")

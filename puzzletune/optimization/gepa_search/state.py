@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from puzzletune.core.task import Task
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.gepa_search.estimates import Estimates
-from puzzletune.optimization.gepa_search.evidence import Observation, gather
+from puzzletune.optimization.gepa_search.evidence import SearchRollout, gather
 from puzzletune.optimization.gepa_search.examples import Examples, Quotations
 from puzzletune.optimization.gepa_search.rule_model import fit
 from puzzletune.optimization.gepa_search.rules import RuleBook, RuleSet
 from puzzletune.optimization.gepa_search.scope import Scopes
 from puzzletune.optimization.guard import Guard
-from puzzletune.optimization.search import Entry, Search
+from puzzletune.optimization.search import CandidateEntry, Search
 from puzzletune.stats.copies import fingerprint
 from puzzletune.store.decisions import Diagnosis, Iteration, Reflection, RolloutId, Rule
 from puzzletune.tasks.credit import NO_PROGRESS
@@ -35,14 +35,14 @@ class SearchState:
         self.guard = Guard(search.tasks, search.baseline.text)
         self.tasks = _working_set(search)
         self.own_tasks = len(self.tasks)
-        """So many are training tasks. Easier relatives may follow them."""
+        """The number of training tasks. Easier relatives may follow them in `tasks`."""
         self.task_ids = {task.name: index for index, task in enumerate(self.tasks)}
         self.scopes = Scopes(self.tasks)
         self.examples = Examples(self.tasks if search.sends_examples else ())
         self.quotations = Quotations(self.tasks, search.baseline.text)
         self.rule_sets: dict[str, RuleSet] = {self.baseline: frozenset()}
-        self.observations: list[Observation] = []
-        self.by_task = defaultdict[str, list[Observation]](list)
+        self.rollouts: list[SearchRollout] = []
+        self.by_task = defaultdict[str, list[SearchRollout]](list)
         self.diagnoses: dict[RolloutId, Diagnosis] = {}
         self.reflections: list[Reflection] = []
         self.iterations: list[Iteration] = []
@@ -50,8 +50,8 @@ class SearchState:
         """The last run that was decided on, by candidate and task."""
         self.held: set[int] = set()
         """The rules that some rollout has had, or is about to have."""
-        self.rollouts = Counter[int]()
-        """For each rule, how many of the observations held it."""
+        self.times_held = Counter[int]()
+        """For each rule, how many of the rollouts held it."""
         self.unread: deque[RolloutId] = deque()
         self._scores: set[float] = set()
         self._repeats = Counter[bool]()
@@ -103,7 +103,9 @@ class SearchState:
         for child in iteration.children:
             candidate = Candidate(child.prompts, child.settings)
             parent = search.entries[child.parent].candidate if child.parent else None
-            search.entries.setdefault(candidate.id, Entry(candidate, parent, child.reflection))
+            search.entries.setdefault(
+                candidate.id, CandidateEntry(candidate, parent, child.reflection)
+            )
             self.held |= self.rule_sets.setdefault(candidate.id, frozenset(child.rules))
             for run in child.runs:
                 key = run.candidate, run.task
@@ -116,10 +118,10 @@ class SearchState:
         for candidate, traced, diagnosis in self.search.earlier:
             if candidate.id in iteration.inherited and traced.rollout.task in self.task_ids:
                 # Runs below zero are never bought, so they cannot clash with this search's own.
-                number = -len(self.observations) - 1
+                number = -len(self.rollouts) - 1
                 run = RolloutId(candidate=candidate.id, task=traced.rollout.task, run=number)
                 self.held |= (rules := frozenset(iteration.inherited[candidate.id]))
-                self._observe(Observation(run, self.task(run.task), rules, traced))
+                self._take_in(SearchRollout(run, self.task(run.task), rules, traced))
                 self.add_diagnoses([diagnosis.model_copy(update={"of": run})] if diagnosis else [])
 
     def _add_tasks(self, tasks: Sequence[Task]) -> None:
@@ -132,22 +134,22 @@ class SearchState:
 
     def read(self, *, leaving: int = 0) -> None:
         """Waits for all but the last few of the rollouts under way, which keep workers busy."""
-        while self.unread and (len(self.unread) > leaving or not self.observations):
+        while self.unread and (len(self.unread) > leaving or not self.rollouts):
             run = self.unread.popleft()
             candidate, task = self.search.entries[run.candidate].candidate, self.task(run.task)
             traced = self.search.pool.get(candidate, task, run.run).result()
             if traced.refused or not traced.unscored:
-                self._observe(Observation(run, task, self.rule_sets[run.candidate], traced))
+                self._take_in(SearchRollout(run, task, self.rule_sets[run.candidate], traced))
 
-    def _observe(self, seen: Observation) -> None:
+    def _take_in(self, seen: SearchRollout) -> None:
         own = self.by_task.get(seen.task.name, ())
         if twin := next((each for each in own if each.run.candidate == seen.run.candidate), None):
             is_copy = fingerprint(twin.traced.rollout) == fingerprint(seen.traced.rollout)
             self._repeats[is_copy] += not seen.traced.refused
             if is_copy and self.repeats_itself:
                 return
-        self.observations.append(seen)
-        self.rollouts.update(seen.rules)
+        self.rollouts.append(seen)
+        self.times_held.update(seen.rules)
         self.by_task[seen.task.name].append(seen)
         self._scores.add(seen.traced.credit)
         self._estimates = None
@@ -169,8 +171,8 @@ class SearchState:
     @property
     def refused_rules(self) -> set[int]:
         """The rules that only refused prompts have held."""
-        refused = [seen.rules for seen in self.observations if seen.traced.refused]
-        answered = {seen.rules for seen in self.observations if refused and not seen.traced.refused}
+        refused = [seen.rules for seen in self.rollouts if seen.traced.refused]
+        answered = {seen.rules for seen in self.rollouts if refused and not seen.traced.refused}
         return set[int]().union(*refused).difference(*answered)
 
     @property
@@ -188,12 +190,12 @@ class SearchState:
         """Refitted when there are new rollouts or rules. Read a rollout before asking."""
         if self._estimates is None:
             self._estimates = fit(
-                gather(self.book, self.scopes, self.task_ids, self.observations, self.diagnoses)
+                gather(self.book, self.scopes, self.task_ids, self.rollouts, self.diagnoses)
             )
         return self._estimates
 
     def expected_score(self, rules: RuleSet) -> float:
-        """Over the training tasks, without any easier ones."""
+        """The mean score that these rules should get on the training tasks."""
         return float(self.estimates.scores(rules)[: self.own_tasks].mean())
 
 

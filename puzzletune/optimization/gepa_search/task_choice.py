@@ -102,13 +102,11 @@ def _rates(kinds: Sequence[Hashable], misses: Mapping[int, float], doubt: int) -
 
 
 def passing_streak(state: SearchState) -> int:
-    return sum(
-        1 for _ in itertools.takewhile(lambda seen: seen.passed, reversed(state.observations))
-    )
+    return sum(1 for _ in itertools.takewhile(lambda seen: seen.passed, reversed(state.rollouts)))
 
 
 def unconfirmed_tasks(state: SearchState) -> list[int]:
-    """Those whose latest rollout, if they have had one, was no pass."""
+    """The tasks that have had no rollout, or whose latest was no pass."""
     unusable, latest = state.unusable, {name: own[-1] for name, own in state.by_task.items()}
     return [
         index

@@ -13,14 +13,14 @@ from puzzletune.errors import ContextFull, ProviderRefusal
 from puzzletune.optimization.candidate import Candidate
 from puzzletune.optimization.feedback import excerpt
 from puzzletune.optimization.gepa_search.diagnosis import Ask
-from puzzletune.optimization.gepa_search.document import Change
+from puzzletune.optimization.gepa_search.document import PartEdit
 from puzzletune.optimization.gepa_search.draft import Draft, rules_in, units_of
 from puzzletune.optimization.gepa_search.parts import parts_of, unmarked
 from puzzletune.optimization.gepa_search.rules import RuleSet
 from puzzletune.optimization.gepa_search.state import SearchState
 from puzzletune.optimization.gepa_search.tidying_requests import (
     FILES,
-    Check,
+    MeaningCheck,
     request_for_steps,
     steps_in,
 )
@@ -103,7 +103,7 @@ class _Tidying:
             except RefusedStepError as refusal:
                 refused[number] = str(refusal)
         if doubtful := [number for number, move in moves.items() if not move.only_moves]:
-            check = Check([moves[number].rewording for number in doubtful])
+            check = MeaningCheck([moves[number].rewording for number in doubtful])
             if (problems := check.problems(self._ask(check.request))) is None:
                 self._take([move for move in moves.values() if move.only_moves])
                 return []  # A second pass could not be checked either.
@@ -112,7 +112,7 @@ class _Tidying:
         return [f'"{excerpt(steps[n].text, 200)}": {why}' for n, why in refused.items()]
 
     def _take(self, moves: list[Move]) -> None:
-        """Past the length limit, the steps that add most are given up."""
+        """Applies the moves. Past the length limit, those that add most are given up."""
         while not self._state.search.fits(self.candidate(drafts := self._after(moves))) and moves:
             moves.remove(max(moves, key=lambda move: move.growth))
         self.drafts = drafts
@@ -127,7 +127,7 @@ class _Tidying:
                 self._reworded.add(rule)
 
     def _after(self, moves: Sequence[Move]) -> dict[str, Draft]:
-        changes: dict[str, list[Change]] = {}
+        changes: dict[str, list[PartEdit]] = {}
         for move in moves:
             for name, change in move.changes:
                 changes.setdefault(name, []).append(change)

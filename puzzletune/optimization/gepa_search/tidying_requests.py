@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from puzzletune.optimization.gepa_search.edits import LooseNumber, LooseNumbers, Text, plain_fields
 from puzzletune.text.json_values import json_values
 
-Entry = TypeVar("Entry", bound=BaseModel)
+Listed = TypeVar("Listed", bound=BaseModel)
 
 MOST_STEPS = 60
 _STEPS = """\
@@ -72,7 +72,7 @@ Reply with JSON, with one verdict for each change:
 "sound": true}}]}}"""
 
 
-class Step(BaseModel):
+class TidyingStep(BaseModel):
     """Its numbers are those that the request showed."""
 
     lines: LooseNumbers
@@ -98,11 +98,11 @@ def request_for_steps(instructions: str, more: str, refusals: Sequence[str]) -> 
     return _STEPS.format(instructions=instructions, more=more + again, most=MOST_STEPS)
 
 
-def steps_in(reply: str) -> list[Step]:
-    return list(_entries(reply, "steps", Step))[:MOST_STEPS]
+def steps_in(reply: str) -> list[TidyingStep]:
+    return list(_entries(reply, "steps", TidyingStep))[:MOST_STEPS]
 
 
-class Check:
+class MeaningCheck:
     """Asks whether each rewording is sound. One more is slipped in that plainly is not.
 
     A model that passes that one approves of anything, so none of its verdicts count.
@@ -135,7 +135,7 @@ class Check:
         ]
 
 
-def _entries(reply: str, key: str, model: type[Entry]) -> Iterator[Entry]:
+def _entries(reply: str, key: str, model: type[Listed]) -> Iterator[Listed]:
     lists = (plain_fields(found).get(key) for found in json_values(reply))
     for entry in next((each for each in lists if isinstance(each, list)), ()):
         with suppress(ValidationError):

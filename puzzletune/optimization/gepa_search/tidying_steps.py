@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from puzzletune.optimization.gepa_search.document import Change
+from puzzletune.optimization.gepa_search.document import PartEdit
 from puzzletune.optimization.gepa_search.draft import (
     Draft,
     fault_of_rewording,
@@ -16,7 +16,7 @@ from puzzletune.optimization.gepa_search.parts import DIVIDER, is_rule, level_of
 from puzzletune.optimization.gepa_search.rules import changed_line
 from puzzletune.optimization.gepa_search.screening import objection_to_text
 from puzzletune.optimization.gepa_search.state import SearchState
-from puzzletune.optimization.gepa_search.tidying_requests import Rewording, Step
+from puzzletune.optimization.gepa_search.tidying_requests import Rewording, TidyingStep
 from puzzletune.optimization.gepa_search.view import fenced, header_of
 from puzzletune.prompts.skills import description_in, fault_of_description, with_description
 
@@ -35,8 +35,8 @@ class _Spot(NamedTuple):
 class Move(NamedTuple):
     """A step that has passed the checks of code."""
 
-    changes: list[tuple[str, Change]]
-    """Each with the name of its text."""
+    changes: list[tuple[str, PartEdit]]
+    """The edits, each with the name of its text."""
     taken_out: list[str]
     said: list[str]
     """What the result gives in place of those lines. It names any line of the owner's."""
@@ -75,7 +75,7 @@ class Page:
                 lines.append(f"[{numbers[spot]}{mark}] {part}" if spot in numbers else part)
         return fenced("\n".join(lines))
 
-    def move_for(self, step: Step) -> Move:
+    def move_for(self, step: TidyingStep) -> Move:
         listed = [self._spot(number) for number in dict.fromkeys(step.lines)]
         named = step.into or step.said_by or step.after
         target = self._spot(named) if named else next(iter(listed), None)
@@ -112,9 +112,9 @@ class Page:
             raise RefusedStepError("It needs `lines` and a `text`, in which a heading comes first.")
         self._check(old, text)
         if in_place and opening == own:
-            placed, replaced = Change(text, at.part), at
+            placed, replaced = PartEdit(text, at.part), at
         else:
-            placed, replaced = Change(text, None, at.part), None
+            placed, replaced = PartEdit(text, None, at.part), None
         return Move(
             [*self._deletions([x for x in listed if x != replaced]), (at.name, placed)],
             old,
@@ -136,7 +136,7 @@ class Page:
                 "With `into`, the first line must have all the owner's words, as they are typed."
             )
         self._check([own, *old], text := f"{longer}\n{more}".rstrip("\n"))
-        changes = [Change(first, line.part), *[Change(more, None, line.part)] * bool(more)]
+        changes = [PartEdit(first, line.part), *[PartEdit(more, None, line.part)] * bool(more)]
         note = changed_line(own, longer) if longer != own else f"Already said by: {own.strip()}"
         return Move(
             [*self._deletions(listed), *((line.name, change) for change in changes)],
@@ -156,7 +156,7 @@ class Page:
             raise RefusedStepError("A description must keep its words, and takes no `lines`.")
         self._check([own], longer := with_description(own, description))
         rewording = Rewording(self._under(line, own), self._under(line, longer))
-        changes = [(line.name, Change(longer, line.part))]
+        changes = [(line.name, PartEdit(longer, line.part))]
         return Move(changes, [], [], rewording, len(longer) - len(own))
 
     def _dropping(self, listed: list[_Spot], line: _Spot) -> Move:
@@ -192,11 +192,11 @@ class Page:
     def _rules(self, spots: list[_Spot]) -> list[str]:
         return [part for part in map(self._part, spots) if is_rule(part)]
 
-    def _deletions(self, spots: list[_Spot]) -> list[tuple[str, Change]]:
-        return [(x.name, Change("", x.part)) for x in spots if is_rule(self._part(x))]
+    def _deletions(self, spots: list[_Spot]) -> list[tuple[str, PartEdit]]:
+        return [(x.name, PartEdit("", x.part)) for x in spots if is_rule(self._part(x))]
 
     def _in_context(self, spots: list[_Spot]) -> str:
-        """Each run of lines after the heading that it stands under."""
+        """The lines as text, with each run of them after the heading that it stands under."""
         places, lines = [self._under(spot, "") for spot in spots], []
         for number, spot in enumerate(spots):
             repeated = number and places[number] == places[number - 1]

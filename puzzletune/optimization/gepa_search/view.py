@@ -11,7 +11,7 @@ from puzzletune.optimization.gepa_search.rules import Line, RuleBook, RuleSet
 from puzzletune.text.wording import shorten
 
 SHOWN_CHARS = 60_000
-"""Of larger folders, reflection sees some files at a time."""
+"""The most characters in one request. Reflection sees a larger folder some files at a time."""
 
 
 class View:
@@ -78,7 +78,7 @@ class View:
         return is_rule(part) or bool(self._book.texts.description(part))
 
     def _rules_of(self, text: str) -> list[str]:
-        """Of a reply that holds the whole text anew. Each file may have front matter."""
+        """The rules in a reply that holds the whole text anew. Each file may have front matter."""
         for name in self.texts:
             text = text.replace(f"{header_of(name)}\n", "\0")
         parts = (part for own in text.split("\0") for part in self._book.parts_of(own))
@@ -90,6 +90,6 @@ def header_of(name: str) -> str:
 
 
 def fenced(text: str) -> str:
-    """In a fence that nothing in it can close."""
+    """The text in a fence that nothing in it can close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}\n{text}\n{fence}"

@@ -20,7 +20,7 @@ _LONGEST_TOPIC = 3
 
 
 def words_in(text: str) -> Words:
-    """In order and in lower case. In a script without spaces, each two characters are a word."""
+    """The words in lower case. In a script without spaces, each two characters are a word."""
     words = []
     for found in _WORD.finditer(text.casefold()):
         run = found[0]
@@ -58,7 +58,7 @@ class WordIndex:
         return weights
 
     def weight(self, words: Iterable[str]) -> float:
-        """Of all the words that any text holds."""
+        """The total weight of those of the words that any text holds."""
         return sum(map(self._weight, self._known(words)))
 
     def _known(self, words: Iterable[str]) -> list[str]:
