@@ -60,6 +60,8 @@ def test_a_reply_in_any_form_gives_the_same_edit(reply):
         "```\nSolve it and",
         "I cannot help.",
         '{"a": 1}',
+        "billing",
+        "Answer: 42",
     ],
 )
 def test_a_broken_reply_gives_no_edit(reply):

@@ -113,6 +113,13 @@ def test_a_useless_reflection_model_is_not_swallowed(strategy, reply):
         searched(strategy, Watched("noisy", replies=reply), 500)
 
 
+@pytest.mark.parametrize(("fence", "warnings"), [("", 1), ("```", 0)])
+def test_a_reply_in_plain_text_is_pointed_out_once(fence, warnings, capsys):
+    world = Watched("noisy", replies=says(f"{fence}\nThe weather is nice today.\n{fence}"))
+    assert searched("gepa", world, 40).reflections.calls > 1
+    assert capsys.readouterr().err.count('asked for: "The weather is nice today."') == warnings
+
+
 def test_the_request_shrinks_until_it_fits():
     def small_context(request):
         if len(request) > 6000:

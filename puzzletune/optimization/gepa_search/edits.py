@@ -18,6 +18,8 @@ MOST_EDITS = 100
 _MOST_IMPLIED_DELETIONS = 2
 """A rewrite drops many lines in passing, and few of them on purpose."""
 _REWORDED = 0.6
+_FEWEST_WORDS = 3
+"""A plain reply of fewer words, such as a label or a number, is neither a prompt nor advice."""
 _NUMBER = re.compile(r"^\d{1,4}\. ")
 _OTHER_NAMES = {"insert": "add", "append": "add", "remove": "delete", "edit": "replace"}
 _IS_NARROW = {"narrow": True, "general": False}
@@ -101,8 +103,15 @@ def read_edits(
     text, whole = new_instructions(reply)
     if not (whole and text.strip()) or text.lstrip().startswith("{"):
         return None
+    if is_plain_text(reply) and len(words_of_rule(text)) < _FEWEST_WORDS:
+        return None
     new = _without_our_numbers(rules_of(text), rules)
     return _compared(rules, own, new, len(rules) if shortening else _MOST_IMPLIED_DELETIONS)
+
+
+def is_plain_text(reply: str) -> bool:
+    """Whether a reply has neither the JSON that was asked for, nor a prompt in a fenced block."""
+    return "```" not in reply and not re.search(r'(?i)"(?:edits|op|new_instruction)"', reply)
 
 
 def _valid(listed: list[Any], rules: int) -> list[Edit] | None:

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 from puzzletune.core.model import Message, Reply
 from puzzletune.core.task import Task
 from puzzletune.errors import ProviderRefusal
-from puzzletune.optimization.feedback import outcome_of
+from puzzletune.optimization.feedback import excerpt, outcome_of
 from puzzletune.optimization.gepa_search import schedule
 from puzzletune.optimization.gepa_search.diagnosis import Ask, diagnose
-from puzzletune.optimization.gepa_search.edits import Edit
+from puzzletune.optimization.gepa_search.edits import Edit, is_plain_text
 from puzzletune.optimization.gepa_search.evidence import SearchRollout
 from puzzletune.optimization.gepa_search.examples import quoted_by
 from puzzletune.optimization.gepa_search.failures import answers_to, unshown_failures
@@ -41,6 +41,7 @@ from puzzletune.optimization.reflection import ReflectionExample, ask_for_a_rule
 from puzzletune.optimization.search import PastTrace
 from puzzletune.store.decisions import Diagnosis, Reflection, Rule
 from puzzletune.store.search import RejectedProposal
+from puzzletune.text.console import warn
 from puzzletune.text.digest import digest
 
 Item = TypeVar("Item")
@@ -237,6 +238,8 @@ class Reflector:
             (screening.take_cut if request.shortening else screening.take)(edit)
         for example in islice(self._examples(request, screening), _EXAMPLES_AT_ONCE):
             screening.enter(example)
+        if edits and not self._search.one_rule_at_a_time:
+            self._warn_of_plain_text(reply)
         refused = screening.refused
         if edits is None:
             refused.append((Rule(kind="habit", prompt=view.default), "It held no whole edit."))
@@ -256,6 +259,15 @@ class Reflector:
         self.replies |= dict.fromkeys(range(known, known + len(reflection.rules)), reply)
         state.add_reflection(reflection)
         self.reflections.append(reflection)
+
+    def _warn_of_plain_text(self, reply: str) -> None:
+        if is_plain_text(reply) and not self._state.warned_of_plain_text:
+            self._state.warned_of_plain_text = True
+            warn(
+                "The reflection model replied in plain text, and not with the edits that it was "
+                f'asked for: "{excerpt(" ".join(reply.split()), 120)}" Its lines are tried as '
+                "rules. If they are no advice, stop and choose another --reflection-model."
+            )
 
     def _blamed(self, request: _Request) -> str | None:
         """The text that instructed most of the steps at which the failures went wrong."""

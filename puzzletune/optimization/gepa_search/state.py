@@ -53,6 +53,7 @@ class SearchState:
         self.times_held = Counter[int]()
         """For each rule, how many of the rollouts held it."""
         self.unread: deque[RolloutId] = deque()
+        self.warned_of_plain_text = False
         self._scores: set[float] = set()
         self._repeats = Counter[bool]()
         """Second runs of a candidate on a task, by whether they were copies of the first."""
