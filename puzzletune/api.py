@@ -105,8 +105,10 @@ def grade(
 ) -> "Regrading":
     """`puzzletune grade`: scores stored rollouts again. No agent runs."""
     from puzzletune.bench.job import refresh_bench
-    from puzzletune.commands.regrade import regrade, settings_for
+    from puzzletune.commands.regrade import regrade
+    from puzzletune.report.data import whole_job
 
-    result = regrade(Path(folder), settings_for(Path(folder), {**settings, "config": config}))
-    refresh_bench(Path(folder))
+    home = whole_job(Path(folder))
+    result = regrade(home, {**settings, "config": config})
+    refresh_bench(home)
     return result

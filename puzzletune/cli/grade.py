@@ -37,6 +37,7 @@ def grade(
     if not folder.is_dir():  # Before the slow imports.
         raise no_results(folder)
     from puzzletune import api
+    from puzzletune.report.data import whole_job
     from puzzletune.report.wording import BASELINE_STAYS
     from puzzletune.store.handover import holds_challenger
     from puzzletune.text.wording import count, first_problems
@@ -53,7 +54,7 @@ def grade(
         show(result.sentence, "bold")
     if result.kind == "optimize":
         say("Only the held-out test was graded; the search keeps its grades.")
-        if holds_challenger(folder):
+        if holds_challenger(whole_job(folder)):
             say(BASELINE_STAYS)
     if result.unscored:
         raise JobStopped(

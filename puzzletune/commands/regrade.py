@@ -76,9 +76,12 @@ class _WithSettings(Stored):
     settings: dict[str, Any] = {}
 
 
-def regrade(folder: Path, settings: Settings) -> Regrading:
-    """A search keeps its grades: it resumes by replaying the decisions that it took on them."""
-    folder = _job_folder(folder)
+def regrade(folder: Path, given: dict[str, Any]) -> Regrading:
+    """Grades a run, or an optimization's test, with the `given` settings over the job's own.
+
+    A search keeps its grades: it resumes by replaying the decisions that it took on them.
+    """
+    settings = _settings_for(folder, given)
     places = _batch_folders(folder)
     tasks = stored_tasks(_entries(folder), settings.selection)
     source = next((task.source for task in tasks.values()), None)
@@ -138,22 +141,16 @@ def _refresh_result(folder: Path, test: Batch, spent: float | None) -> None:
     write_result(folder, result.model_copy(update=dict(outcome, cost_usd=spent)))
 
 
-def settings_for(folder: Path, given: dict[str, Any]) -> Settings:
+def _settings_for(folder: Path, given: dict[str, Any]) -> Settings:
     """The run's own limits and images, so that a score changes only if a key or a test did."""
     stored = _stored_settings(folder)
     earlier = {key: stored[key] for key in _KEPT_KEYS if key in stored}
-    earlier |= reading_settings(_entries(_job_folder(folder)), given)
+    earlier |= reading_settings(_entries(folder), given)
     settings = load_settings(earlier=earlier, **given)
     # Not taken over in silence: the folder may be someone else's.
     if stored.get("grading_network") and not settings.grading.grading_network:
         raise InputError(f"{folder} was graded with the network on. Pass --grading-network.")
     return settings
-
-
-def _job_folder(folder: Path) -> Path:
-    real = folder.resolve()
-    inner = real.name in (SEARCH_BATCH, TEST_BATCH) and holds_search(real.parent)
-    return real.parent if inner else folder
 
 
 def _batch_folders(folder: Path) -> list[Path]:

@@ -190,8 +190,14 @@ def job_folder(folder: Path) -> Path:
     home = folder.resolve()
     if not (home / MANIFEST).is_file() and (home.parent / MANIFEST).is_file():
         home = home if holds_search(home) else home.parent
+    return whole_job(home)
+
+
+def whole_job(folder: Path) -> Path:
+    """The optimization's folder, given that of its search or test. Any other folder stays."""
+    home = folder.resolve()
     is_phase = home.name in (SEARCH_BATCH, TEST_BATCH) and (home / MANIFEST).is_file()
-    return home.parent if is_phase and _is_optimization(home.parent) else home
+    return home.parent if is_phase and _is_optimization(home.parent) else folder
 
 
 def _is_search_batch(folder: Path) -> bool:

@@ -6,6 +6,7 @@ from filelock import FileLock
 import puzzletune
 from testbed.puzzles import REFLECTION_MODEL, learner, write_puzzles
 from testbed.server import SUBMIT, Run, ScriptedServer
+from testbed.stored import duel, write_optimization
 from tests.conftest import read
 from tests.support.repositories import HALF_RIGHT, TESTS, write_task, writing
 
@@ -94,3 +95,15 @@ def test_an_optimization_regrades_its_test_and_replays_its_search(cli, job, tmp_
         assert read(out / "result.json")["best_rate"] == 0.5
         assert puzzletune.optimize(**job).best_rate == 0.5
         assert len(server.requests) == calls
+
+
+def test_a_run_named_test_is_no_part_of_an_optimization(cli, out, tmp_path):
+    (tmp_path / "runs").mkdir()
+    result = cli("grade", out.rename(tmp_path / "runs/test"), "--json").json
+    assert (result["kind"], result["keys_changed"]) == ("run", ["p00"])
+
+
+def test_an_optimizations_settings_hold_when_its_test_folder_is_named(cli, tmp_path):
+    folder = write_optimization(tmp_path / "tuned", duel(1, 0, 1))
+    (folder / "result.json").write_text('{"settings": {"grading_network": true}}')
+    assert "Pass --grading-network" in cli("grade", folder / "test").stderr
