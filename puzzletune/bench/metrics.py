@@ -104,10 +104,10 @@ def verdict_line(configs: Sequence[Stats]) -> str:
     best = min(reference, *configs, key=rank)  # A tie is no win, wherever the reference stands.
     if best is reference:
         return f'Nothing beat "{reference.id}" ({measure}: {listed}).'
-    changes = [f"{measure} {_points(rates[best.id] - rates[reference.id])}"]
+    changes = [_change(measure, rates[best.id] - rates[reference.id])]
     if best.wasted_fraction_mean is not None and reference.wasted_fraction_mean is not None:
         waste = best.wasted_fraction_mean - reference.wasted_fraction_mean
-        changes.append(f"wasted fraction {_points(waste)}")
+        changes.append(_change("wasted fraction", waste))
     return f'"{best.id}" beat "{reference.id}": {", ".join(changes)}.'
 
 
@@ -124,5 +124,5 @@ def _listed(rates: Mapping[str, float]) -> str:
     return ", ".join(f'"{name}" {rate:.0%}' for name, rate in rates.items())
 
 
-def _points(change: float) -> str:
-    return f"{round(change * 100):+d} points"
+def _change(measure: str, change: float) -> str:
+    return f"{measure} {round(change * 100):+d} points" if change else f"the same {measure}"

@@ -83,7 +83,7 @@ def counting_notes(
         if result.copies:
             yield (
                 f"{result.baseline} and {result.challenger} mostly give the same replies in each "
-                "run, so a task's runs count as one. More tasks add evidence; more runs do not."
+                "run, so a task's runs count as one."
             )
         if result.ran_apart and not result.mock:
             yield (

@@ -174,6 +174,8 @@ def cost_sentence(result: Comparison) -> str | None:
     cost, narrow = result.cost, result.on_these_tasks
     if not (cost and narrow and cost.interval and cost.change is not None):
         return None
+    if not cost.change:
+        return f"Same cost: a rollout of either arm cost {dollars(cost.baseline_usd)} on average."
     facts = (
         f"a rollout of {result.challenger} cost {dollars(cost.challenger_usd)} against "
         f"{dollars(cost.baseline_usd)} for {result.baseline} ({change(cost.change)}, 95% interval "

@@ -32,7 +32,8 @@ def effect_words(interval: tuple[float, float], rollouts: int) -> str:
 
 
 def change(share: float) -> str:
-    return f"{round(share * 100):+,}%"
+    """A relative change in percent. One that would round to 0% keeps a decimal."""
+    return f"{share:+,.{int(abs(share) < 0.01)}%}" if share else "0%"
 
 
 def points_between(interval: tuple[float, float]) -> str:

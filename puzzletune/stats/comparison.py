@@ -9,15 +9,11 @@ from statistics import fmean
 
 from puzzletune.core.records import Stored
 from puzzletune.stats.copies import SharedTasks, repeat_themselves
-from puzzletune.stats.inference import (
-    ALPHA,
-    TIE,
-    fewest_tasks,
-)
+from puzzletune.stats.inference import ALPHA, TIE, fewest_tasks
 from puzzletune.stats.one_answer import gives_one_answer
 from puzzletune.stats.permutation import Pairs
-from puzzletune.stats.power import GAIN_WORTH_FINDING, more_tasks, runs_per_task
-from puzzletune.stats.similar_tasks import Runs, gain_of, similar_tasks_verdict
+from puzzletune.stats.power import GAIN_WORTH_FINDING, more_tasks, runs_per_task, what_to_add
+from puzzletune.stats.similar_tasks import Runs, gain_of, group_means, similar_tasks_verdict
 from puzzletune.stats.these_tasks import (
     CostVerdict,
     ScoreVerdict,
@@ -161,7 +157,8 @@ def compare_scores(
     lacking = sum(side.get(task, 0) for side in unscored for task in before.keys() | after.keys())
     at_worst = _at_worst(before, after, unscored, rising=sum(gains) > 0) if lacking else {}
     groups = groups or {}
-    units = len({groups.get(task, task) for task in pairs})
+    group_gains = group_means({change.task: change.difference for change in changes}, groups)
+    units = len(group_gains)
     wide = similar_tasks_verdict(pairs, comparisons, at_worst, groups)
     # Near copies of a task may be copies of one run, and single runs cannot show that they are not.
     one_test = copies or (units < len(pairs) and all(min(map(len, p)) < 2 for p in pairs.values()))
@@ -200,8 +197,8 @@ def compare_scores(
         most_regressed=tuple(lost[:_LISTED]),
         unshared_tasks=len(before.keys() ^ after.keys()),
         uneven_tasks=sum(len(old) != len(new) for old, new in pairs.values()),
-        more_tasks=more_tasks(gains, alpha) if unsettled else None,
-        runs_per_task=runs_per_task(pairs.values(), gains, alpha) if more_runs_help else None,
+        more_tasks=more_tasks(group_gains, alpha) if unsettled else None,
+        runs_per_task=runs_per_task(pairs.values(), group_gains, alpha) if more_runs_help else None,
     )
     return comparison.model_copy(update={"sentence": _sentence(comparison, narrow)})
 
@@ -279,20 +276,21 @@ def _sentence(result: Comparison, narrow: ScoreVerdict) -> str:
             f"which holds {here} but is not shown {beyond}; {_advice(result)}."
         )
     if result.unscored:
-        rollouts = count(result.unscored, "unscored rollout")
-        return f"No evidence: {facts}, which could be due to chance or to {rollouts}."
-    return f"No evidence: {facts}, which could be chance, {here} and {beyond}; {_advice(result)}."
+        cause = "due to chance or to" if result.difference else "due to"
+        unscored = count(result.unscored, "unscored rollout")
+        return f"No evidence: {facts}, which could be {cause} {unscored}."
+    doubt = f", which could be chance, {here} and {beyond}" if result.difference else ""
+    return f"No evidence: {facts}{doubt}; {_advice(result)}."
 
 
 def _advice(result: Comparison) -> str:
     """What would give a verdict on tasks like these."""
-    advice = f"about {count(result.more_tasks or 0, 'more task')}"
-    if result.runs_per_task:
-        advice += f", or {result.runs_per_task} runs of each task,"
+    advice = what_to_add(result.more_tasks or 0, result.runs_per_task, copies=result.copies)
     if abs(result.difference or 0) <= TIE:
         advice += f" would show a gain of {GAIN_WORTH_FINDING * 100:.0f} points, if there is one"
     else:
         advice += " would settle a difference of this size"
-    if result.tasks < (fewest := fewest_tasks(ALPHA / result.comparisons)):
-        advice = f"fewer than {fewest} tasks can never give a verdict on others, and {advice}"
+    if (result.groups or result.tasks) < (fewest := fewest_tasks(ALPHA / result.comparisons)):
+        units = "groups" if result.groups else "tasks"
+        advice = f"fewer than {fewest} {units} can never give a verdict on others, and {advice}"
     return advice

@@ -58,13 +58,25 @@ def detectable_gain(tasks: int, runs: int, challengers: int = 1) -> DetectableGa
         more = next(
             n for n in counting(tasks) if _found_on_these_tasks(_LARGE_GAIN, n, runs, alpha)
         )
-        sentence += (
-            f" To find {_LARGE_GAIN * 100:.0f} points, it needs {more_runs} runs of each task, "
-            f"or {more} tasks."
-        )
+        needs = what_to_add(more - tasks, more_runs, copies=None)
+        sentence += f" To find {_LARGE_GAIN * 100:.0f} points, it needs {needs}."
     return DetectableGain(
         tasks=tasks, runs=runs, on_these_tasks=narrow, on_tasks_like_these=wide, sentence=sentence
     )
+
+
+def what_to_add(tasks: int, runs: int | None, *, copies: bool | None) -> str:
+    """The advice on enlarging a test, by so many more `tasks` or else to so many `runs` of each.
+
+    Runs that are `copies` add no evidence. Before a job that is not known, and `copies` is None.
+    """
+    advice = f"about {count(tasks, 'more task')}"
+    if copies:
+        return f"{advice} (not more runs, which repeat the same replies)"
+    if not runs:
+        return advice
+    condition = " if the model's replies vary" if copies is None else ""
+    return f"{advice} or {runs} runs of each task{condition}"
 
 
 def _smallest(found: Callable[[float], bool]) -> float | None:

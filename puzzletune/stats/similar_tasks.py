@@ -48,11 +48,16 @@ def similar_tasks_verdict(
 
 def rate_interval(rates: Mapping[str, float], groups: Mapping[str, str]) -> Interval:
     """The interval of the tasks' mean rate. A group narrows it only as much as one task."""
-    sizes = _by_group(dict.fromkeys(rates, 1), groups)
-    means = [total / size for total, size in zip(_by_group(rates, groups), sizes, strict=True)]
+    means = group_means(rates, groups)
     shift = fmean(rates.values()) - fmean(means)
     low, high = mean_interval(means)
     return max(0.0, low + shift), min(1.0, high + shift)
+
+
+def group_means(values: Mapping[str, float], groups: Mapping[str, str]) -> list[float]:
+    """The mean of each group's tasks. A task that is in no group is a group by itself."""
+    sizes = _by_group(dict.fromkeys(values, 1), groups)
+    return [total / size for total, size in zip(_by_group(values, groups), sizes, strict=True)]
 
 
 def _by_group(gains: Mapping[str, float], groups: Mapping[str, str]) -> list[float]:

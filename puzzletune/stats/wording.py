@@ -2,7 +2,9 @@
 
 
 def points(difference: float | None, sign: str = "+") -> str:
-    return "n/a" if difference is None else f"{difference * 100 + 0.0:{sign}.1f}"
+    if difference is None:
+        return "n/a"
+    return f"{difference * 100:{sign}.1f}" if difference else "0.0"
 
 
 def p_text(p_value: float) -> str:

@@ -90,6 +90,7 @@ def test_verdict_line():
     assert verdict_line([slow, half, quick]) == (
         '"c" beat "baseline": verified rate +50 points, wasted fraction -50 points.'
     )
+    assert "the same verified rate" in verdict_line([slow, quick])
     assert verdict_line([quick, slow]) == 'Nothing beat "c" (verified rate: "c" 100%, "b" 100%).'
     assert verdict_line([quick, stats("baseline", AT_ONE)]).startswith('Nothing beat "baseline"')
     assert verdict_line([stats("baseline", AT_ONE, correct=False), stats("plain", None)]) == (

@@ -1,9 +1,12 @@
 """A report says no more than its figures show."""
 
+import re
+
 import pytest
 
 from puzzletune.report.build import write_reports
 from puzzletune.report.search_tables import listed_candidates, rules_table
+from puzzletune.stats.power import detectable_gain
 from puzzletune.store.search import CandidateRecord, RuleRecord, SearchRecord
 from testbed.server import error
 from testbed.stored import duel, outputs, write_batch, write_search, write_wide_search
@@ -118,3 +121,32 @@ def test_a_stopped_search_has_one_count_of_rollouts(tmp_path):
     page = outputs(tmp_path)["report.html"]
     for place in ("has taken 5 rollouts", "5 rollouts in the search", "(racing): 5 rollouts"):
         assert place in page
+
+
+def said_about(cli, folder):
+    """What the terminal, the Markdown and the page say, each as one line."""
+    printed, texts = cli("report", folder).stdout, outputs(folder)
+    return [" ".join(text.split()) for text in (printed, texts["report.md"], texts["report.html"])]
+
+
+def test_more_runs_are_never_advised_for_a_model_that_repeats_itself(cli, tmp_path):
+    scores = {arm: {t: r * 3 for t, r in own.items()} for arm, own in duel(2, 1, 3).items()}
+    for text in said_about(cli, write_batch(tmp_path / "run", scores, replies_digest="same")):
+        assert "more tasks (not more runs, which repeat the same replies) would settle" in text
+        assert (text.count("more runs"), "runs of each" in text) == (1, False)
+    # Before a job, nobody knows whether they will.
+    assert detectable_gain(3, 1).sentence.endswith("runs of each task if the model's replies vary.")
+
+
+def test_a_figure_that_is_the_same_in_both_arms_is_called_so(cli, tmp_path):
+    *plain, page = said_about(cli, write_batch(tmp_path / "run", duel(1, 1, 4)))
+    for text in (*plain, page):
+        assert "scored the same as baseline on 6 tasks (won 1, tied 4, lost 1); about" in text
+        assert not re.search(r"could be chance|\+0%|\+0\.0\b", text.partition("<script")[0])
+    assert all("Same cost: a rollout of either arm cost " in text for text in plain)
+    assert page.count('<dd class="value">Same</dd>') == 2
+
+
+def test_a_small_difference_in_cost_is_not_rounded_away(cli, tmp_path):
+    folder = write_batch(tmp_path / "run", duel(6, 0, 0), cost_usd=lambda score: 1 + score / 250)
+    assert all("+0.4%" in text for text in said_about(cli, folder))

@@ -189,7 +189,7 @@ def test_regressions_of_one_of_several_challengers(show, tmp_path):
 def test_the_tiles_agree_when_an_arm_lacks_scores(show, tmp_path):
     scores = {"baseline": {"a": [1], "b": [0]}, "best": {"a": [1], "b": [None]}}
     page = show(write_batch(tmp_path, scores))
-    assert page.locator(".tiles .value").all_inner_texts()[:3] == ["100.0%", "100.0%", "+0.0"]
+    assert page.locator(".tiles .value").all_inner_texts()[:3] == ["100.0%", "100.0%", "Same"]
     expect(page.locator(".tiles")).to_contain_text("on 1 shared task")
 
 

@@ -99,7 +99,14 @@ def test_the_advice_would_settle_it():
     assert f"about {result.more_tasks} more tasks would settle" in result.sentence
     assert compare(tally(4, 1, 5) * round(1 + result.more_tasks / 10)).verdict == "improved"
     noisy = compare([([0, 0], [0, 1])] * 5 + [([0, 1], [0, 1])] * 4 + [([0, 1], [0, 0])])
-    assert f"or {noisy.runs_per_task} runs of each task" in noisy.sentence
+    assert f"or {noisy.runs_per_task} runs of each task would settle" in noisy.sentence
+
+
+def test_the_advice_counts_a_group_as_one_task():
+    groups = {f"t{number:02}": f"customer {number % 3}" for number in range(30)}
+    result = compare([([0, 0], [1, 1]), ([0, 0], [0, 1])] * 15, groups=groups)
+    assert (result.more_tasks, result.runs_per_task) == (3, None)
+    assert "fewer than 6 groups can never give a verdict" in result.sentence
 
 
 def test_only_scored_shared_tasks_are_compared():

@@ -125,4 +125,4 @@ def test_a_test_is_said_to_find_nothing_just_when_a_total_win_is_no_verdict(task
     result = compare_scores(*({str(t): [score] * runs for t in range(tasks)} for score in (0, 1)))
     assert bool(planned.on_these_tasks) == (result.on_these_tasks.verdict == "improved")
     assert bool(planned.on_tasks_like_these) == (result.verdict == "improved")
-    assert planned.on_these_tasks or "runs of each task, or" in planned.sentence
+    assert planned.on_these_tasks or "runs of each task if" in planned.sentence
