@@ -9,7 +9,7 @@ from itertools import islice
 from puzzletune.answers import cues
 from puzzletune.answers.closing import result_of
 from puzzletune.answers.groups import names_before
-from puzzletune.answers.keys import Key, words_of
+from puzzletune.answers.keys import Key, tokens_of
 from puzzletune.answers.markup import BOLD, BOX, END, unmarked
 from puzzletune.answers.quantity import Match
 from puzzletune.answers.reading import Reading, read_mathematics, read_value, unreadable
@@ -160,7 +160,7 @@ def last_box(sentence: Sentence, key: Key) -> Reading | None:
 
 
 def _is_short(text: str, key: Key) -> bool:
-    return len(words_of(text[: 10 * len(key.text) + 100])) <= len(words_of(key.text)) + 1
+    return len(tokens_of(text[: 10 * len(key.text) + 100])) <= len(tokens_of(key.text)) + 1
 
 
 def _stated(text: str, key: Key) -> Claim | None:
@@ -242,4 +242,4 @@ def agree(first: Reading | None, second: Reading | None) -> bool:
         return first is second
     if {first.match, second.match} <= {Match.SAME, Match.ROUGH}:
         return first.match is second.match or "." in first.text + second.text
-    return first.match is second.match and words_of(first.text) == words_of(second.text)
+    return first.match is second.match and tokens_of(first.text) == tokens_of(second.text)

@@ -39,7 +39,7 @@ _SCALED = re.compile(
 
 
 @dataclass(frozen=True)
-class Number:
+class Evaluated:
     value: Fraction
     exact: bool = True
     """False if an irrational step rounded it."""
@@ -47,7 +47,7 @@ class Number:
     """What its last digit is worth, if it was written out in digits."""
 
 
-def evaluate(text: str, digits: int, variables: Mapping[str, int] | None = None) -> Number:
+def evaluate(text: str, digits: int, variables: Mapping[str, int] | None = None) -> Evaluated:
     """Raises Unreadable or TooLarge. Irrational steps are good to `digits` digits."""
     spend_on(text)
     text = _tidied(text)
@@ -60,7 +60,7 @@ def evaluate(text: str, digits: int, variables: Mapping[str, int] | None = None)
     if len(text) < 2000 and (written := _SCALED.fullmatch(text)):
         places = len(written["digits"].partition(".")[2])
         last_place = Fraction(10) ** (int(written["power"] or 0) - places)
-    return Number(value, arithmetic.exact, last_place)
+    return Evaluated(value, arithmetic.exact, last_place)
 
 
 def variables_in(text: str) -> list[str]:

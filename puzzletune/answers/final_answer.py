@@ -9,7 +9,7 @@ from puzzletune.answers import cues
 from puzzletune.answers.claims import Claim, Rank, agree, claim_in, last_box
 from puzzletune.answers.closing import result_of
 from puzzletune.answers.echo import echoed, identified
-from puzzletune.answers.keys import Key, words_of
+from puzzletune.answers.keys import Key, tokens_of
 from puzzletune.answers.markup import BOX
 from puzzletune.answers.quantity import Match
 from puzzletune.answers.reading import Reading
@@ -116,7 +116,7 @@ def _buries_key(claim: Claim, key: Key) -> bool:
     """Prose may say more than a text key and be right: "It was the Beatles in 1968"."""
     if key.kind != "text" or not claim.reading or claim.reading.match is not Match.DIFFERENT:
         return False
-    said, wanted = words_of(claim.reading.text), words_of(key.text)
+    said, wanted = tokens_of(claim.reading.text), tokens_of(key.text)
     return len(said) > len(wanted) + 1 and f" {' '.join(wanted)} " in f" {' '.join(said)} "
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Literal
 
 from puzzletune.answers.arithmetic import MOST_DIGITS, TooLarge, Unreadable
-from puzzletune.answers.expression import Number, evaluate, variables_in
+from puzzletune.answers.expression import Evaluated, evaluate, variables_in
 from puzzletune.answers.groups import UNION, Group, group_in_answer, group_in_key
 from puzzletune.answers.markup import marked, unmarked
 from puzzletune.answers.quantity import GUARD_DIGITS, Match, compare, equal, read_quantity
@@ -85,7 +85,7 @@ def _verdict(same: bool) -> Match:
     return Match.SAME if same else Match.DIFFERENT
 
 
-def words_of(text: str) -> list[str]:
+def tokens_of(text: str) -> list[str]:
     """Without case and punctuation, but for signs that carry meaning, such as a move's prime."""
     text = re.sub(r"^'(.*)'$", r"\1", text.replace("->", " ").replace("&", " and "))
     text = re.sub(r"(?<!\S)\d{1,3}\.+ ?(?=[A-Za-z]{1,3}\d)|(?<=[a-h][1-8])[+#]", "", text)
@@ -102,7 +102,7 @@ def _symbols_of(text: str) -> list[str]:
 
 
 def _text_key(text: str) -> Key:
-    split = _symbols_of if _SYMBOLIC.search(text) else words_of
+    split = _symbols_of if _SYMBOLIC.search(text) else tokens_of
     wanted = split(text)
     bare = wanted[1:] if wanted[:1] == ["the"] and wanted[1:] else wanted
 
@@ -130,7 +130,7 @@ def _formula_key(text: str, digits: int) -> Key | None:
     names = variables_in(text)
     if not 0 < len(names) <= 4 or not _ALGEBRA.search(text):
         return None
-    values: list[tuple[dict[str, int], Number]] = []
+    values: list[tuple[dict[str, int], Evaluated]] = []
     for point in _POINTS:
         at = {name: point + index * (point * point % 7 + index) for index, name in enumerate(names)}
         with suppress(Unreadable, TooLarge):

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from fractions import Fraction
 
 from puzzletune.answers.arithmetic import CONSTANTS, FUNCTIONS, Unreadable
-from puzzletune.answers.expression import Number, evaluate
+from puzzletune.answers.expression import Evaluated, evaluate
 from puzzletune.answers.groups import is_bracketed_list
 
 GUARD_DIGITS = 30
@@ -66,7 +66,7 @@ _WORD = re.compile(r"[A-Za-z]+(?:[-/][A-Za-z]+)?(?:\^[({]?[23][)}]?)?")
 
 @dataclass(frozen=True)
 class Quantity:
-    number: Number
+    number: Evaluated
     unit: str = ""
 
 
@@ -115,12 +115,12 @@ def _is_unit(word: str) -> bool:
     return bool(_WORD.fullmatch(word)) and not {*name.lower().split("/")} & {*CONSTANTS, *FUNCTIONS}
 
 
-def _scaled(number: Number, scale: Fraction) -> Number:
+def _scaled(number: Evaluated, scale: Fraction) -> Evaluated:
     last_place = number.last_place and number.last_place * scale
     return replace(number, value=number.value * scale, last_place=last_place)
 
 
-def equal(first: Number, second: Number, digits: int) -> bool:
+def equal(first: Evaluated, second: Evaluated, digits: int) -> bool:
     if first.exact and second.exact:
         return first.value == second.value
     return bool(abs(first.value - second.value) * 10 ** (digits - GUARD_DIGITS) <= abs(first.value))
@@ -153,7 +153,7 @@ def compare(
     return Match.DIFFERENT
 
 
-def _step(key: Number, decimals: int | None, significant: int | None) -> Fraction | None:
+def _step(key: Evaluated, decimals: int | None, significant: int | None) -> Fraction | None:
     """The place that answers are rounded to; None if they must be exact."""
     if decimals is not None:
         return Fraction(1, 10**decimals)

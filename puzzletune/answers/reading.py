@@ -9,7 +9,7 @@ from puzzletune.answers import cues
 from puzzletune.answers.arithmetic import CONSTANTS, FUNCTIONS, TooLarge, Unreadable
 from puzzletune.answers.budget import spend_on
 from puzzletune.answers.groups import names_before
-from puzzletune.answers.keys import Key, words_of
+from puzzletune.answers.keys import Key, tokens_of
 from puzzletune.answers.quantity import Match
 
 _MOST_CUTS = 8
@@ -69,11 +69,11 @@ def _read_phrase(splits: list[tuple[str, str]], key: Key) -> Reading | None:
         bare = cues.FILLER.sub("", head)
         for phrase in (head, bare, cues.ARTICLE.sub("", bare), re.sub(r"^\w+ ?= ?", "", head)):
             if key.compare(_trimmed(phrase)) is Match.SAME:
-                rival = len(words_of(note)) == 1 and not cues.ASIDE.search(note)
+                rival = len(tokens_of(note)) == 1 and not cues.ASIDE.search(note)
                 asked = "?" in head and "?" not in key.text
                 return Reading(head, Match.SAME, rival or asked or _qualifies(note))
     head, note = splits[0]
-    if not words_of(head[:100]):
+    if not tokens_of(head[:100]):
         return None
     alternatives = " or " in head.lower() and " or " not in key.text.lower()
     return Reading(_trimmed(head), Match.DIFFERENT, alternatives)

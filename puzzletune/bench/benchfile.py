@@ -21,8 +21,7 @@ from puzzletune.files.bundled import bundled, find_config
 from puzzletune.files.yaml_files import read_yaml
 from puzzletune.tasks.checked.task import load_checked
 from puzzletune.tasks.layout import is_checked
-from puzzletune.tasks.names import read_names
-from puzzletune.tasks.select import named_among, select_tasks
+from puzzletune.tasks.select import named_among, names_asked_for, select_tasks
 from puzzletune.tasks.settings import TABLE_SUFFIXES
 from puzzletune.text.wording import plain_key
 
@@ -170,7 +169,5 @@ def _named_tasks(path: Path, entries: Sequence[str], settings: Settings) -> list
     for task in found:
         if tasks.setdefault(task.name, task).source != task.source:
             raise InputError(f"{path}: two tasks are named `{task.name}`. Rename one folder.")
-    selection = settings.selection
-    wanted = [*selection.task, *(read_names(selection.tasks_from) if selection.tasks_from else [])]
-    chosen = named_among(tasks, wanted, path)
-    return chosen[:1] if selection.smoke else chosen
+    chosen = named_among(tasks, names_asked_for(settings.selection), path)
+    return chosen[:1] if settings.selection.smoke else chosen

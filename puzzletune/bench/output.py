@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from puzzletune.bench.job import BenchOutline, BenchResult
 from puzzletune.commands.estimate import show_estimate
 from puzzletune.report.findings import Report
-from puzzletune.report.terminal import show_comparison, show_errors
+from puzzletune.report.terminal import show_banners, show_comparison, show_errors
 from puzzletune.report.wording import percent
 from puzzletune.text.console import show, stdout
 from puzzletune.text.wording import count, dollars, duration
@@ -32,7 +32,7 @@ _ROWS: Sequence[tuple[str, str, Callable[[float], str]]] = (
 
 def show_bench(result: BenchResult, report: Report) -> None:
     show(f"{result.name}: {result.task}", "bold")
-    _show_banners(result.banners)
+    show_banners(*result.banners)
     columns = [
         Column(f"{c.id}\n{c.mode}", justify="right", overflow="fold") for c in result.configs
     ]
@@ -57,15 +57,10 @@ def show_bench(result: BenchResult, report: Report) -> None:
 
 def show_outline(outline: BenchOutline) -> None:
     show(f"{outline.name}: {count(outline.repeat, 'run')} of {', '.join(outline.tasks)}", "bold")
-    _show_banners(outline.banners)
+    show_banners(*outline.banners)
     for config in outline.configs:
         rail = config.cost_rail_usd
         limit = "no cost limit" if rail is None else f"cost limits add up to {dollars(rail)}"
         models = ", ".join(config.models) or "no model"
         show(f"{config.id} ({config.mode}): {count(config.rollouts, 'rollout')}, {models}, {limit}")
     show_estimate(outline.estimate)
-
-
-def _show_banners(banners: Sequence[str]) -> None:
-    for banner in banners:
-        show(banner, "bold yellow")

@@ -8,11 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from puzzletune.cli import flags
-from puzzletune.cli.exits import resumable
+from puzzletune.cli.exits import resumable, stop_if_unscored
 from puzzletune.cli.gate import FailIf, enforce
-from puzzletune.errors import JobStopped
 from puzzletune.text.console import say
-from puzzletune.text.wording import count
 
 commands = typer.Typer()
 
@@ -61,6 +59,5 @@ def bench(
         else:
             show_bench(result, read_report(folder))
         say(f"Results: {folder} ({RESULT}, {PAGE})")
-        if unscored := sum(config.stats.unscored for config in result.configs):
-            raise JobStopped(f"{count(unscored, 'rollout')} got no score, and will be run again.")
+        stop_if_unscored(sum(config.stats.unscored for config in result.configs))
     enforce(fail_if, result.paired, mock=any(config.mode == "mock" for config in result.configs))

@@ -15,6 +15,7 @@ from types import FrameType
 from puzzletune.errors import InputError, JobStopped
 from puzzletune.text.console import say, stderr
 from puzzletune.text.secrets import without_url_secrets
+from puzzletune.text.wording import count
 
 STOPPED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -46,6 +47,7 @@ def exit_codes() -> Iterator[None]:
         _say_why("Interrupted.")
         sys.exit(INTERRUPTED)
     finally:
+        _resume_advice.clear()
         for kind, handler in handlers.items():
             signal.signal(kind, handler)
 
@@ -58,14 +60,13 @@ def resumable(out: Path | None) -> Iterator[Path]:
     folder = out or new_out_folder()
     again = shlex.join(["puzzletune", *sys.argv[1:], *([] if out else ["--out", str(folder)])])
     _resume_advice.append(f"Nothing finished is lost. To resume: {without_url_secrets(again)}")
-    try:
-        yield folder
-    except (JobStopped, OSError, KeyboardInterrupt) as error:
-        interrupted = isinstance(error, KeyboardInterrupt)
-        _say_why("Interrupted." if interrupted else f"Stopped: {error}")
-        sys.exit(INTERRUPTED if interrupted else STOPPED)
-    finally:
-        _resume_advice.pop()
+    yield folder
+    _resume_advice.pop()  # After an error it stays, for `exit_codes` to say.
+
+
+def stop_if_unscored(rollouts: int) -> None:
+    if rollouts:
+        raise JobStopped(f"{count(rollouts, 'rollout')} got no score, and will be run again.")
 
 
 def _say_why(message: str) -> None:

@@ -10,13 +10,12 @@ import typer
 from puzzletune import api
 from puzzletune.cli import flags
 from puzzletune.cli.dry_run import show_dry_run
-from puzzletune.cli.exits import resumable
+from puzzletune.cli.exits import resumable, stop_if_unscored
 from puzzletune.cli.gate import FailIf, enforce
 from puzzletune.config.settings import load_settings
-from puzzletune.errors import InputError, JobStopped
+from puzzletune.errors import InputError
 from puzzletune.store.search import BEST_MESSAGES
 from puzzletune.text.console import say, show
-from puzzletune.text.wording import count
 
 _RECORDED_OUT = Path("runs/recorded-demo")
 
@@ -45,10 +44,7 @@ def run(
         else:
             show_summary(summary, read_report(folder))
         say(f"Results: {folder}")
-        if summary.unscored:
-            raise JobStopped(
-                f"{count(summary.unscored, 'rollout')} got no score, and will be run again."
-            )
+        stop_if_unscored(summary.unscored)
 
 
 @flags.with_flags(*flags.SHARED, *flags.SEARCH)

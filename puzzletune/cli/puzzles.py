@@ -65,14 +65,10 @@ def check(**settings: Any) -> None:
     1 with its own solution and 0 with none.
     """
     from puzzletune.config.settings import load_settings
-    from puzzletune.tasks.check import check_table, check_tasks, try_tasks
+    from puzzletune.tasks.check import check_tasks, try_tasks
 
     chosen = load_settings(**settings)
-    selection = chosen.selection
-    if selection.is_table:
-        findings = check_table(selection)
-    else:
-        findings = check_tasks(selection.root, selection, selection.task)
+    findings = check_tasks(chosen.selection)
     if findings.to_try:
         from puzzletune.sandbox.standalone import Containers
 

@@ -10,11 +10,10 @@ import typer
 from puzzletune import api
 from puzzletune.cli import flags
 from puzzletune.cli.dry_run import show_dry_run
-from puzzletune.cli.exits import resumable
+from puzzletune.cli.exits import resumable, stop_if_unscored
 from puzzletune.cli.gate import FailIf, enforce
-from puzzletune.errors import InputError, JobStopped
+from puzzletune.errors import InputError
 from puzzletune.text.console import say
-from puzzletune.text.wording import count
 
 if TYPE_CHECKING:
     from puzzletune.report.findings import Report
@@ -79,9 +78,8 @@ def compare(
                 baseline, challenger, out=folder, redact=redact, verbose=verbose, **settings
             )
         _present(found, folder, as_json)
-        unscored = sum(arm.unscored for arm in found.arms.values())
-        if unscored and not baseline.is_dir():
-            raise JobStopped(f"{count(unscored, 'rollout')} got no score, and will be run again.")
+        if not baseline.is_dir():
+            stop_if_unscored(sum(arm.unscored for arm in found.arms.values()))
     enforce(
         fail_if,
         found.comparisons,

@@ -23,7 +23,7 @@ from puzzletune.store.ledger import Ledger
 from puzzletune.text.console import show
 from puzzletune.text.wording import dollars
 
-Status = Literal["ok", "warning", "failed", "skipped"]
+ItemStatus = Literal["ok", "warning", "failed", "skipped"]
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "red", "skipped": "dim"}
 _FAULTS = (JobStopped, InputError, ContextFull)
@@ -37,9 +37,9 @@ _QUESTION = {"role": "user", "content": "Call the bash tool with the command `ec
 _FOLLOW_UP = {"role": "user", "content": "Thank you. Reply with one word."}
 
 
-class Check(Stored):
+class Item(Stored):
     name: str
-    status: Status
+    status: ItemStatus
     detail: str
     remedy: str | None = None
     model: str | None = None
@@ -49,7 +49,7 @@ class Checkup(Stored):
     format_version: Literal[1] = FORMAT_VERSION
     ok: bool
     """Whether no check failed."""
-    checks: tuple[Check, ...]
+    checks: tuple[Item, ...]
 
 
 def examine(settings: Settings) -> Checkup:
@@ -62,7 +62,7 @@ def examine(settings: Settings) -> Checkup:
             checks += [check.model_copy(update={"model": spec.name}) for check in found]
     if not models:
         remedy = "Pass --model to check its key, two cheap calls, tool calling and pricing."
-        checks.append(Check(name="model", status="skipped", detail="none is named", remedy=remedy))
+        checks.append(Item(name="model", status="skipped", detail="none is named", remedy=remedy))
     return Checkup(ok=all(check.status != "failed" for check in checks), checks=tuple(checks))
 
 
@@ -91,23 +91,23 @@ def _models(settings: Settings) -> list[tuple[ModelSpec, bool]]:
     return list(distinct.values())
 
 
-def _sandbox_checks(settings: SandboxSettings) -> Iterator[Check]:
+def _sandbox_checks(settings: SandboxSettings) -> Iterator[Item]:
     try:
         backend = choose_backend(settings.sandbox, settings.image)
     except JobStopped as error:
         yield _failed("sandbox", error, "Try another --sandbox or --image.")
         yield from _skipped("network", "image")
         return
-    yield Check(name="sandbox", status="ok", detail=f"{backend.name} starts and runs commands")
+    yield Item(name="sandbox", status="ok", detail=f"{backend.name} starts and runs commands")
     try:
         check_no_network(backend)
-        yield Check(name="network", status="ok", detail="off: loopback is the only interface up")
+        yield Item(name="network", status="ok", detail="off: loopback is the only interface up")
     except JobStopped as error:
         yield _failed("network", error, "Run no job in this sandbox.")
     yield _image_check(backend)
 
 
-def _image_check(backend: Backend) -> Check:
+def _image_check(backend: Backend) -> Item:
     image = getattr(backend, "image", None)
     try:
         present = python_in(backend, _LIST_TOOLS).split()
@@ -117,11 +117,11 @@ def _image_check(backend: Backend) -> Check:
     if missing := [tool for tool in _TOOLS if tool not in present]:
         remedy = "Add them to the image, or drop --image." if image else "Install them with pip."
         detail = f"{where} lacks {', '.join(missing)}"
-        return Check(name="image", status="warning", detail=detail, remedy=remedy)
-    return Check(name="image", status="ok", detail=f"{where} has {', '.join(_TOOLS)}")
+        return Item(name="image", status="warning", detail=detail, remedy=remedy)
+    return Item(name="image", status="ok", detail=f"{where} has {', '.join(_TOOLS)}")
 
 
-def _model_checks(spec: ModelSpec, needs_tools: bool, folder: Path) -> Iterator[Check]:
+def _model_checks(spec: ModelSpec, needs_tools: bool, folder: Path) -> Iterator[Item]:
     from puzzletune.agents.mini.model import BASH_TOOL  # type: ignore[attr-defined]
 
     models = Models(Ledger(folder), Stop(), _REQUEST_SECONDS, retries=0)
@@ -132,7 +132,7 @@ def _model_checks(spec: ModelSpec, needs_tools: bool, folder: Path) -> Iterator[
         yield _failed("key", error, "Check --model.")
         yield from _skipped("call", "tools", "history", "pricing")
         return
-    yield Check(name="key", status="ok", detail="none is missing")
+    yield Item(name="key", status="ok", detail="none is missing")
 
     session = models.session(folder / "calls.jsonl")
     offered, refused = needs_tools and provider.calls_tools, False
@@ -169,28 +169,28 @@ def _only_thought(reply: Reply) -> bool:
     return reply.finish_reason == "length" and not (reply.text or reply.message.get("tool_calls"))
 
 
-def _call_check(reply: Reply, seconds: float) -> Check:
+def _call_check(reply: Reply, seconds: float) -> Item:
     if _only_thought(reply):
         detail = "the reply was cut off while the model was still thinking"
         remedy = "Raise `max_tokens`, or lower `reasoning_effort` in `model_options`."
-        return Check(name="call", status="warning", detail=detail, remedy=remedy)
-    return Check(name="call", status="ok", detail=f"answered in {seconds:.1f}s")
+        return Item(name="call", status="warning", detail=detail, remedy=remedy)
+    return Item(name="call", status="ok", detail=f"answered in {seconds:.1f}s")
 
 
-def _tools_check(reply: Reply, *, offered: bool, refused: bool) -> Check:
+def _tools_check(reply: Reply, *, offered: bool, refused: bool) -> Item:
     if not offered:
-        return Check(name="tools", status="skipped", detail="this model is offered none")
+        return Item(name="tools", status="skipped", detail="this model is offered none")
     if refused:
         detail = "the server refuses requests with tools"
-        return Check(name="tools", status="failed", detail=detail, remedy="Use --actions text.")
+        return Item(name="tools", status="failed", detail=detail, remedy="Use --actions text.")
     if reply.message.get("tool_calls"):
-        return Check(name="tools", status="ok", detail="it called the bash tool")
+        return Item(name="tools", status="ok", detail="it called the bash tool")
     why = " before its reply was cut off" * (reply.finish_reason == "length")
     remedy = "If its rollouts end in format errors, use --actions text."
-    return Check(name="tools", status="warning", detail=f"it called no tool{why}", remedy=remedy)
+    return Item(name="tools", status="warning", detail=f"it called no tool{why}", remedy=remedy)
 
 
-def _history_check(session: Session, spec: ModelSpec, first: Reply, tools: Message) -> Check:
+def _history_check(session: Session, spec: ModelSpec, first: Reply, tools: Message) -> Item:
     """Sends the first reply back, as each step of a rollout does."""
     calls = first.message.get("tool_calls") or []
     said = first.message | {"content": first.message.get("content") or (None if calls else "ok")}
@@ -199,15 +199,15 @@ def _history_check(session: Session, spec: ModelSpec, first: Reply, tools: Messa
         _ask(session, spec, [_QUESTION, said, *(results or [_FOLLOW_UP])], tools)
     except _FAULTS as error:
         remedy = "A rollout would fail at its second step. Name the model with its own provider."
-        return Check(name="history", status="failed", detail=str(error), remedy=remedy)
+        return Item(name="history", status="failed", detail=str(error), remedy=remedy)
     detail = "a second turn was accepted" + ", with the model's reasoning" * bool(first.reasoning)
-    return Check(name="history", status="ok", detail=detail)
+    return Item(name="history", status="ok", detail=detail)
 
 
-def _pricing_check(reply: Reply) -> Check:
+def _pricing_check(reply: Reply) -> Item:
     if reply.cost_usd is not None:
-        return Check(name="pricing", status="ok", detail=f"the call cost {dollars(reply.cost_usd)}")
-    return Check(
+        return Item(name="pricing", status="ok", detail=f"the call cost {dollars(reply.cost_usd)}")
+    return Item(
         name="pricing",
         status="warning",
         detail="its cost is unknown, so --max-cost is refused",
@@ -216,13 +216,13 @@ def _pricing_check(reply: Reply) -> Check:
     )
 
 
-def _failed(name: str, error: BaseException, fallback: str) -> Check:
+def _failed(name: str, error: BaseException, fallback: str) -> Item:
     """Our messages end in their remedy, on a line or in a sentence of its own."""
     text = f"{error}\n{FIT_REMEDY}" if isinstance(error, ContextFull) else str(error)
     detail, _, remedy = text.rpartition("\n") if "\n" in text else text.partition(". ")
-    return Check(name=name, status="failed", detail=detail, remedy=remedy or fallback)
+    return Item(name=name, status="failed", detail=detail, remedy=remedy or fallback)
 
 
-def _skipped(*names: str) -> Iterator[Check]:
+def _skipped(*names: str) -> Iterator[Item]:
     for name in names:
-        yield Check(name=name, status="skipped", detail="needs the check above")
+        yield Item(name=name, status="skipped", detail="needs the check above")

@@ -14,7 +14,7 @@ from puzzletune.errors import InputError, ProviderRefusal, ScorerFault
 from puzzletune.files.disk import read_if_intact, read_record, write_json
 from puzzletune.report.build import write_reports
 from puzzletune.report.result import OptimizeResult, outcome_of, tests_so_far, write_result
-from puzzletune.report.summary import MOCK, SUMMARY, summarize
+from puzzletune.report.summary import MOCK, SUMMARY, StoredSettings, summarize
 from puzzletune.runner.context import RolloutContext
 from puzzletune.store.batch import Batch, TaskEntry
 from puzzletune.store.rollout import GRADE, NO_SUBMISSION, Rollout, read_steps
@@ -70,10 +70,6 @@ class Regrading(Stored):
     """Why the scorer failed, for each rollout on which it did."""
     sentence: str = ""
     """What the report now says."""
-
-
-class _WithSettings(Stored):
-    settings: dict[str, Any] = {}
 
 
 def regrade(folder: Path, given: dict[str, Any]) -> Regrading:
@@ -166,7 +162,7 @@ def _stored_settings(folder: Path) -> dict[str, Any]:
     """A damaged file is not passed over, since other limits could change a score."""
     record = next((path for name in (SUMMARY, RESULT) if (path := folder / name).exists()), None)
     remedy = "Delete it, and run the job's own command, which writes it again."
-    return read_record(record, _WithSettings, remedy).settings if record else {}
+    return read_record(record, StoredSettings, remedy).settings if record else {}
 
 
 def _gradable(batch: Batch) -> Iterator[tuple[Path, str, Rollout]]:

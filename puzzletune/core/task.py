@@ -22,6 +22,8 @@ WORKSPACE_COPY = "workspace"
 
 Value = TypeVar("Value")
 Verification = Literal["files", "fresh_sandbox", "live_sandbox"]
+OpenSandbox = Callable[..., AbstractContextManager[Sandbox]]
+"""Opens a sandbox with changes to its SandboxSpec, as `GradingContext.sandbox` does."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,16 @@ class Attempt:
     def workspace(self) -> Path:
         """A copy of the regular files that the agent left."""
         return self.folder / WORKSPACE_COPY
+
+
+@dataclass(frozen=True)
+class Flaws:
+    """What `puzzletune puzzles check` finds wrong with a task."""
+
+    problems: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    shown: str = ""
+    """What running the task has shown, if it has no problems."""
 
 
 class GradingContext(Protocol):
@@ -193,6 +205,14 @@ class Task(ABC):
     def total(self, grades: Sequence[Grade]) -> Grade:
         """From the grades of the stages that were reached."""
         return grades[-1]
+
+    def flaws_when_read(self) -> Flaws:
+        """What is wrong with the files of a task that loads."""
+        return Flaws()
+
+    def flaws_when_run(self, open_sandbox: OpenSandbox, grading_network: bool) -> Flaws:
+        """What only a sandbox can show to be wrong with a `live_sandbox` task."""
+        return Flaws()
 
 
 def submission_rule(file: str) -> str:

@@ -25,7 +25,7 @@ Json = dict[str, Any]
 
 def as_atif(trajectory: Json, rollout: Rollout, settings: Mapping[str, Any], name: str) -> Json:
     """`trajectory` is in mini-swe-agent's format, and `settings` describe the rollout's arm."""
-    steps = _Steps(rollout, settings).read(trajectory["messages"])
+    steps = _StepReader(rollout, settings).read(trajectory["messages"])
     version = trajectory.get("info", {}).get("mini_version")
     agent = {
         "name": settings.get("agent") or "mini-swe-agent",
@@ -55,7 +55,7 @@ def as_atif(trajectory: Json, rollout: Rollout, settings: Mapping[str, Any], nam
     return well_formed(_given(document))
 
 
-class _Steps:
+class _StepReader:
     def __init__(self, rollout: Rollout, settings: Mapping[str, Any]) -> None:
         self._rollout, self._settings = rollout, settings
         loop = loop_of(rollout)

@@ -51,14 +51,14 @@ def progress_curves(search: SearchRecord) -> list[Curve]:
 
 
 @dataclass
-class Node:
+class TreeNode:
     candidate: Listed
-    parent: "Node | None"
+    parent: "TreeNode | None"
     column: int
     row: int
 
 
-def family_tree(listed: Mapping[str, Listed]) -> list[Node]:
+def family_tree(listed: Mapping[str, Listed]) -> list[TreeNode]:
     """A generation to a column. The line from the baseline to the best runs along the top.
 
     In a large search, dropped candidates that have no children are left out.
@@ -69,12 +69,12 @@ def family_tree(listed: Mapping[str, Listed]) -> list[Node]:
         if len(listed) <= _MOST_IN_A_WHOLE_TREE or not each.dropped or key in parents:
             children[each.record.parent if each.record.parent in listed else None].append(each)
 
-    nodes: list[Node] = []
+    nodes: list[TreeNode] = []
     row = 0
-    waiting: list[tuple[Listed, Node | None]] = [(each, None) for each in children[None][::-1]]
+    waiting: list[tuple[Listed, TreeNode | None]] = [(each, None) for each in children[None][::-1]]
     while waiting:
         candidate, parent = waiting.pop()
-        nodes.append(Node(candidate, parent, parent.column + 1 if parent else 0, row))
+        nodes.append(TreeNode(candidate, parent, parent.column + 1 if parent else 0, row))
         waiting += [(child, nodes[-1]) for child in children[candidate.record.id][::-1]]
         row += not children[candidate.record.id]
     return nodes

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from puzzletune.core.records import Stored, total_cost
 from puzzletune.errors import InputError
@@ -13,7 +12,7 @@ from puzzletune.files.disk import read_if_intact, read_record
 from puzzletune.prompts.examples import quoted_note
 from puzzletune.report.phase import Phase, StoredArm
 from puzzletune.report.result import OptimizeResult, tests_so_far
-from puzzletune.report.summary import SUMMARY
+from puzzletune.report.summary import SUMMARY, StoredSettings
 from puzzletune.report.tags import Tagged, tagged
 from puzzletune.store.batch import MANIFEST, Batch, no_results
 from puzzletune.store.ledger import LEDGER, Ledger
@@ -108,7 +107,7 @@ def read_folder(folder: Path, redact: bool = False) -> ReportData:
         if not data.held_out:
             data.measured = Phase(TEST_BATCH, set_aside=set_aside)
         data.tests = tests_so_far(folder, data.search)
-        data.fresh_tasks = (read_if_intact(folder / EARLIER, _Earlier) or _Earlier()).fresh
+        data.fresh_tasks = (read_if_intact(folder / EARLIER, _EarlierFile) or _EarlierFile()).fresh
         data.stale_test = _is_stale(data.measured, data.search)
         data.notes += _test_notes(data)
     else:
@@ -128,7 +127,7 @@ def read_folder(folder: Path, redact: bool = False) -> ReportData:
     return data
 
 
-def read_pair(baseline: Path, challenger: Path, redact: bool = False) -> ReportData:
+def read_pair(baseline: Path, challenger: Path, redact: bool) -> ReportData:
     arms = _one_arm(baseline), _one_arm(challenger)
     old, new = (arm.batch.manifest.tasks for arm in arms)
     changed = sorted(
@@ -173,15 +172,11 @@ def _phase(name: str, folder: Path, redact: bool, set_aside: Mapping[str, str]) 
     return Phase.of(name, arms, redact, set_aside)
 
 
-class _JobSettings(Stored):
-    settings: dict[str, Any]
-
-
-class _Earlier(Stored):
+class _EarlierFile(Stored):
     fresh: frozenset[str] = frozenset()
 
 
-class _Split(Stored):
+class _SplitFile(Stored):
     test: list[str]
 
 
@@ -213,7 +208,7 @@ def _holds_tasks_out(folder: Path) -> bool:
     """A test with no tasks has no manifest until the search is over."""
     if (folder / TEST_BATCH / MANIFEST).is_file():
         return bool(Batch.read(folder / TEST_BATCH).manifest.tasks)
-    split = read_if_intact(folder / SPLIT, _Split)
+    split = read_if_intact(folder / SPLIT, _SplitFile)
     return bool(split.test) if split else True
 
 
@@ -239,7 +234,7 @@ def _one_arm(folder: Path) -> StoredArm:
         )
     settings = batch.manifest.arms[names[0]].settings
     if (batch.folder / SUMMARY).exists():
-        job = read_record(batch.folder / SUMMARY, _JobSettings).settings
+        job = read_record(batch.folder / SUMMARY, StoredSettings).settings
         settings = {key: job.get(key) for key in _SANDBOX_KEYS} | settings
     return StoredArm(cleared_of_quoted(batch), names[0], settings)
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from puzzletune.report.doubtful_keys import DoubtfulKey
+from puzzletune.report.figures import grouped
 from puzzletune.report.findings import Report
-from puzzletune.report.slices import Confusion, Slice, SliceFigures
+from puzzletune.report.slices import Confusion, SliceFigures
 from puzzletune.report.summary import labels
-from puzzletune.report.tables import Table
+from puzzletune.report.tables import TextTable
 from puzzletune.text.wording import count, shorten
 
 NO_LABEL = "no label"
@@ -64,14 +65,7 @@ def error_lines(report: Report) -> Iterator[str]:
         )
 
 
-def by_kind(slices: Sequence[Slice]) -> dict[str, list[Slice]]:
-    kinds: dict[str, list[Slice]] = {}
-    for each in slices:
-        kinds.setdefault(each.by, []).append(each)
-    return kinds
-
-
-def slice_tables(report: Report) -> Iterator[Table]:
+def slice_tables(report: Report) -> Iterator[TextTable]:
     def cell(figures: SliceFigures | None) -> str:
         if not figures:
             return ""
@@ -80,13 +74,13 @@ def slice_tables(report: Report) -> Iterator[Table]:
             f"{rate} ({interval}), {figures.failed:,} failed" + ", weak spot" * figures.stands_out
         )
 
-    for kind, slices in by_kind(report.slices).items():
+    for kind, slices in grouped(report.slices, "by").items():
         rows = [
             (brief(each.name), f"{each.tasks:,}", *map(cell, map(each.arms.get, report.arms)))
             for each in slices
         ]
         columns = (kind.capitalize(), "Tasks", *labels(report.arms).values())
-        yield Table(f"By {kind}, with 95% intervals", columns, rows)
+        yield TextTable(f"By {kind}, with 95% intervals", columns, rows)
 
 
 @dataclass(frozen=True)
@@ -114,13 +108,13 @@ def mix_ups(cells: Sequence[Confusion]) -> list[Confusion]:
     return [cell for cell in cells if cell.key != cell.answer]
 
 
-def confusion_table(arm: str, cells: Sequence[Confusion]) -> Table:
+def confusion_table(arm: str, cells: Sequence[Confusion]) -> TextTable:
     title = f"Labels that {arm} gave"
     if matrix := matrix_of(cells):
         rows = [(k, *(str(matrix.cells[k, a]) for a in matrix.answers)) for k in matrix.keys]
-        return Table(title, ("Key", *(answer or NO_LABEL for answer in matrix.answers)), rows)
+        return TextTable(title, ("Key", *(answer or NO_LABEL for answer in matrix.answers)), rows)
     wrong = [(each.key, each.answer or NO_LABEL, str(each.rollouts)) for each in mix_ups(cells)]
-    return Table(f"{title} wrongly", ("Key", "Answer", "Rollouts"), wrong)
+    return TextTable(f"{title} wrongly", ("Key", "Answer", "Rollouts"), wrong)
 
 
 def evidence(doubt: DoubtfulKey) -> str:
@@ -128,6 +122,6 @@ def evidence(doubt: DoubtfulKey) -> str:
     return agreed + f"; {doubt.twin} has the same text and that key" * bool(doubt.twin)
 
 
-def keys_table(doubts: Sequence[DoubtfulKey]) -> Table:
+def keys_table(doubts: Sequence[DoubtfulKey]) -> TextTable:
     rows = [(each.task, brief(each.key), brief(each.answer), evidence(each)) for each in doubts]
-    return Table("Keys to check", ("Task", "Key", "Answer", "Given by"), rows)
+    return TextTable("Keys to check", ("Task", "Key", "Answer", "Given by"), rows)

@@ -32,7 +32,7 @@ _MOST_DETAILS = 60
 
 
 @dataclass
-class Texts:
+class PageTexts:
     statements: dict[str, str] = field(default_factory=dict)
     """By task."""
     longest: int = _LONGEST_STATEMENT
@@ -42,9 +42,9 @@ class Texts:
     """By `PHASE/ARM/TASK/RUN`."""
 
 
-def read_texts(data: ReportData) -> Texts:
+def read_texts(data: ReportData) -> PageTexts:
     if data.redacted:
-        return Texts()
+        return PageTexts()
     places = {r.task: phase.arms[r.arm] for phase in data.phases for r in phase.rollouts}
     whole = {task: _statement(arm.task_folder(task) / STATEMENT) for task, arm in places.items()}
     rollouts = [rollout for phase in data.phases for rollout in phase.rollouts]
@@ -53,7 +53,7 @@ def read_texts(data: ReportData) -> Texts:
     most = _longest_that_fits(texts, max(map(len, texts), default=0), _GRID_CHARACTERS)
     statements = {task: shown(text, most) for task, text in whole.items()}
     are_cut = any(len(text) > min(most, _LONGEST_STATEMENT) for text in texts)
-    return Texts(statements, most, are_cut, _traces(data))
+    return PageTexts(statements, most, are_cut, _traces(data))
 
 
 def _traces(data: ReportData) -> dict[str, dict[str, Any]]:

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 from puzzletune.core.records import Stored, total_cost
 from puzzletune.report.loops import LoopFigures, loop_figures
@@ -16,6 +16,8 @@ from puzzletune.store.rollout import Rollout
 
 MARKS = ("overall", "architectural_coherence", "code_quality", "completeness")
 _USUAL_K = (1, 2, 3, 5, 10)
+
+Grouped = TypeVar("Grouped")
 
 
 class Spread(Stored):
@@ -63,10 +65,10 @@ class ArmFigures(Figures):
     tasks: dict[str, Figures]
 
 
-def grouped(rollouts: Iterable[Rollout], field: str) -> defaultdict[str, list[Rollout]]:
+def grouped(records: Iterable[Grouped], field: str) -> defaultdict[str, list[Grouped]]:
     groups = defaultdict(list)
-    for rollout in rollouts:
-        groups[getattr(rollout, field)].append(rollout)
+    for record in records:
+        groups[getattr(record, field)].append(record)
     return groups
 
 

@@ -9,7 +9,7 @@ from puzzletune.report.cautions import cautions, mock_banner, set_aside_notes
 from puzzletune.report.data import ReportData
 from puzzletune.report.doubtful_keys import DoubtfulKey, doubtful_keys
 from puzzletune.report.fresh_tasks import FreshAndUsed, fresh_and_used
-from puzzletune.report.notebook import as_html
+from puzzletune.report.notebook import notebook_html
 from puzzletune.report.slices import (
     Confusion,
     Slice,
@@ -21,12 +21,13 @@ from puzzletune.report.slices import (
 from puzzletune.report.summary import (
     MOCK,
     ArmSummary,
+    first_notes,
     measure_name,
     mock_arms,
     model_name,
     summarize_arms,
 )
-from puzzletune.report.unread import UNREAD_LEAD, unread_notes
+from puzzletune.report.unread import UNREAD_LEAD
 from puzzletune.report.winner_notes import winner_notes
 from puzzletune.report.wording import BASELINE_STAYS, SEARCH_UNFINISHED, between, percent
 from puzzletune.stats.comparison import Comparison, compare_all
@@ -95,7 +96,7 @@ class Report(Stored):
         said = " ".join(filter(None, [self.mock_banner, self.lead.strip(), self.sentence]))
         scores = {name: arm.mean_score for name, arm in self.arms.items()}
         texts = [arm.settings.get("prompts", {}) for arm in self.arms.values()]
-        return as_html(said, scores, self.cost_usd, *texts if len(texts) == 2 else ())
+        return notebook_html(said, scores, self.cost_usd, *texts if len(texts) == 2 else ())
 
 
 def assemble(data: ReportData) -> Report:
@@ -135,8 +136,7 @@ def assemble(data: ReportData) -> Report:
             earlier = " The test's figures are from before it was resumed." * bool(scored)
             notes.append(SEARCH_UNFINISHED + earlier)
     kept_baseline = bool(data.result and data.result.kept_baseline and not data.stale_test)
-    first_notes = unread_notes({name: arm.unread for name, arm in arms.items()})
-    notes = [*first_notes, *[BASELINE_STAYS] * kept_baseline, *notes]
+    notes = [*first_notes(arms), *[BASELINE_STAYS] * kept_baseline, *notes]
     if not (kept_baseline or data.stale_test):
         notes += winner_notes(search, comparisons)
     verdict, sentence = _headline(data, arms, comparisons, mock=bool(mocks))

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from puzzletune.report.data import ReportData
-from puzzletune.report.explorer import Texts, shown
+from puzzletune.report.explorer import PageTexts, shown
 from puzzletune.report.figures import figures_of, outcome
 from puzzletune.report.findings import Report
 from puzzletune.report.phase import Phase
@@ -35,7 +35,7 @@ class GridArm:
     dropped: bool = False
 
 
-def grids(report: Report, data: ReportData, texts: Texts) -> list[dict[str, Any]]:
+def grids(report: Report, data: ReportData, texts: PageTexts) -> list[dict[str, Any]]:
     against = {result.challenger: result for result in report.comparisons}
     arms = [
         GridArm(name, label, against[name].baseline, not against[name].mock)
@@ -71,7 +71,7 @@ def _candidates(report: Report, phase: Phase) -> list[GridArm]:
 
 
 def _tasks(
-    report: Report, tags: Sequence[Tagged], phase: Phase, arms: Sequence[GridArm], texts: Texts
+    report: Report, tags: Sequence[Tagged], phase: Phase, arms: Sequence[GridArm], texts: PageTexts
 ) -> list[dict[str, Any]]:
     """Each task has a cell for each arm, which is None if the arm has no rollout of it."""
     fractions = any(r.score not in (None, 0, 1) for r in phase.rollouts)

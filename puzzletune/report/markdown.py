@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from puzzletune.report import error_tables, search_tables, tables
 from puzzletune.report.findings import Report
 from puzzletune.report.prompts import headline_diffs, winning_prompt
+from puzzletune.report.summary import first_notes
 from puzzletune.report.wording import EARLIER_TEST
 from puzzletune.store.search import SearchRecord
 from puzzletune.text.console import printable
@@ -23,8 +24,8 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"> **{_text(report.mock_banner)}**"
     if report.stopped:
         yield f"> **{_text(report.stopped)}**"
-    first_notes = tables.first_notes(report.arms)
-    yield from (f"> **{_text(note)}**" for note in first_notes)
+    first = first_notes(report.arms)
+    yield from (f"> **{_text(note)}**" for note in first)
     if not report.headline_is_a_comparison:
         yield f"**{_text(report.sentence)}**"
     for comparison in report.comparisons:
@@ -32,7 +33,7 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"**{sentence}**" if report.headline_is_a_comparison else EARLIER_TEST + sentence
         yield _text(tables.difference_line(comparison) or "")
         yield _text(tables.cost_sentence(comparison) or "")
-    yield "\n".join(f"- Note: {_text(note)}" for note in report.notes if note not in first_notes)
+    yield "\n".join(f"- Note: {_text(note)}" for note in report.notes if note not in first)
     yield _text(tables.models_line(report.models))
     yield _text(tables.cost_line(report))
     yield _table(tables.loops_table(report.arms))
@@ -74,7 +75,7 @@ def _search_blocks(search: SearchRecord) -> Iterator[str]:
     yield _table(search_tables.rules_table(search.rules, kept=False))
     yield _table(search_tables.candidates_table(search))
     reasons = [(each.parent, each.reason) for each in search.rejected if each.reason]
-    yield _table(tables.Table("Rejected proposals", ("Parent", "Reason"), reasons))
+    yield _table(tables.TextTable("Rejected proposals", ("Parent", "Reason"), reasons))
 
 
 def _text(text: str) -> str:
@@ -85,7 +86,7 @@ def _escape(match: re.Match[str]) -> str:
     return "&lt;" if match[0] == "<" else f"\\{match[0]}"  # Some renderers ignore \<.
 
 
-def _table(table: tables.Table) -> str:
+def _table(table: tables.TextTable) -> str:
     if not table.rows:
         return ""
     rows = [table.columns, ["---"] * len(table.columns), *table.rows]

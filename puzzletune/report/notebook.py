@@ -9,7 +9,7 @@ from puzzletune.text.wording import dollars
 _COLOURS = {"+": "rgba(0,160,0,.2)", "-": "rgba(220,0,0,.2)"}
 
 
-def as_html(
+def notebook_html(
     sentence: str,
     scores: Mapping[str, float | None],
     cost_usd: float | None,

@@ -15,9 +15,10 @@ from markupsafe import Markup
 from puzzletune.report import charts, error_tables, prompts, search_tables, tables, wording
 from puzzletune.report.data import ReportData
 from puzzletune.report.explorer import read_texts
+from puzzletune.report.figures import grouped
 from puzzletune.report.findings import Report, leading, strongest
 from puzzletune.report.grid import grids
-from puzzletune.report.summary import labels, measure_name
+from puzzletune.report.summary import first_notes, labels, measure_name
 from puzzletune.tasks.credit import FAILURES
 from puzzletune.text.console import printable
 from puzzletune.text.wording import count, dollars, shorten
@@ -47,6 +48,7 @@ def templates() -> jinja2.Environment:
         breakable=_breakable,
         failure_meanings=FAILURES,
         exactly=json.dumps,
+        grouped=grouped,
         prompts=prompts,
         search_tables=search_tables,
         tables=tables,
@@ -72,6 +74,7 @@ def as_html(report: Report, data: ReportData) -> str:
             report=report,
             lead=leading(report.comparisons) if report.comparisons else None,
             focus=strongest(report.arms),
+            first_notes=first_notes(report.arms),
             labels=labels(report.arms),
             measure=measure_name(report.arms),
             rollouts=sum(len(phase.rollouts) for phase in data.phases),

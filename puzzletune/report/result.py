@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.files.disk import write_json
-from puzzletune.report.notebook import as_html
+from puzzletune.report.notebook import notebook_html
 from puzzletune.report.unread import Unread, unread_notes, unread_of
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.store.handover import keep_baseline, restore_winner, whole
@@ -23,7 +23,7 @@ from puzzletune.store.search import (
 )
 
 
-class Outcome(Stored):
+class Conclusion(Stored):
     """The part of a result that the held-out test decides."""
 
     format_version: Literal[1] = FORMAT_VERSION
@@ -58,7 +58,7 @@ class Outcome(Stored):
         return self.challenger_prompt is not None
 
 
-class OptimizeResult(Outcome):
+class OptimizeResult(Conclusion):
     rules: tuple[RuleRecord, ...] = ()
     unmended: tuple[CauseRecord, ...] = ()
     """Both are as in `search.json`."""
@@ -72,7 +72,7 @@ class OptimizeResult(Outcome):
     def _repr_html_(self) -> str:
         scores = {"baseline": self.baseline_rate, "the search's winner": self.best_rate}
         said = " ".join([*unread_notes(self.unread), self.sentence])
-        return as_html(said, scores, self.cost_usd, self.baseline_texts, self.best_texts)
+        return notebook_html(said, scores, self.cost_usd, self.baseline_texts, self.best_texts)
 
 
 def outcome_of(
@@ -84,7 +84,7 @@ def outcome_of(
     mock: bool,
     tests: int,
     search: SearchRecord | None,
-) -> Outcome:
+) -> Conclusion:
     """From the texts that were tested, the winner's tuned `settings`, and the test's rollouts."""
     unchanged, arms = winner == baseline and not settings, [BASELINE, BEST]
     scores = [rollout.score for rollout in rollouts if rollout.score is not None]
@@ -106,7 +106,7 @@ def outcome_of(
     failed = bool(comparison and fails_its_test(comparison)) and not too_long
     scored = [rollout for rollout in rollouts if rollout.correct is not None]
     unread = {arm: unread_of([each for each in scored if each.arm == arm]) for arm in arms}
-    return Outcome(
+    return Conclusion(
         verdict=comparison.verdict if comparison else "no_evidence",
         sentence=sentence,
         held_out=bool(rollouts),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from puzzletune.prompts.reading import PROMPT
-from puzzletune.report.tables import Table
+from puzzletune.report.tables import TextTable
 from puzzletune.report.wording import effect_words, percent
 from puzzletune.store.search import CandidateRecord, CauseRecord, RuleRecord, SearchRecord
 from puzzletune.text.wording import count, shorten
@@ -125,7 +125,7 @@ def search_line(search: SearchRecord) -> str:
     return f"Search ({search.strategy}): {', '.join(parts)}. {search.stop_reason or 'Unfinished.'}"
 
 
-def candidates_table(search: SearchRecord) -> Table:
+def candidates_table(search: SearchRecord) -> TextTable:
     listed = listed_candidates(search)
     rows = [
         (
@@ -148,10 +148,10 @@ def candidates_table(search: SearchRecord) -> Table:
         "Estimate",
         "Decision",
     )
-    return Table("Candidates", columns, rows)
+    return TextTable("Candidates", columns, rows)
 
 
-def rules_table(rules: Sequence[RuleRecord], *, kept: bool) -> Table:
+def rules_table(rules: Sequence[RuleRecord], *, kept: bool) -> TextTable:
     """The rules of each prompt stand together, the largest effect first."""
     named = any(rule.prompt not in (PROMPT, "") for rule in rules)  # A setting belongs to none.
     rows = [
@@ -165,7 +165,9 @@ def rules_table(rules: Sequence[RuleRecord], *, kept: bool) -> Table:
         if (rule.fate == "kept") == kept
     ]
     title = "Rules in the winner" if kept else "Rules that were dropped"
-    return Table(title, ("Rule", "Cause", "Rollouts", "The search's estimate of its effect"), rows)
+    return TextTable(
+        title, ("Rule", "Cause", "Rollouts", "The search's estimate of its effect"), rows
+    )
 
 
 def _effect(rule: RuleRecord) -> str:
@@ -173,6 +175,6 @@ def _effect(rule: RuleRecord) -> str:
     return f"{effect} ({low} to {high}), {effect_words(rule.interval, rule.rollouts)}"
 
 
-def unmended_table(causes: Sequence[CauseRecord]) -> Table:
+def unmended_table(causes: Sequence[CauseRecord]) -> TextTable:
     rows = [(each.cause or _REDACTED, str(each.failures), each.example) for each in causes]
-    return Table("Failures that no rule mended", ("Cause", "Failures", "Example"), rows)
+    return TextTable("Failures that no rule mended", ("Cause", "Failures", "Example"), rows)

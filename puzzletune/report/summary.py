@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from puzzletune.core.records import FORMAT_VERSION
+from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.report.figures import (
     ArmFigures,
     Figures,
@@ -12,7 +12,7 @@ from puzzletune.report.figures import (
     grouped,
     per_task,
 )
-from puzzletune.report.notebook import as_html
+from puzzletune.report.notebook import notebook_html
 from puzzletune.report.unread import unread_notes
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.stats.copies import rollouts_needed
@@ -23,6 +23,12 @@ from puzzletune.store.set_aside import count_refusals, read_set_aside
 
 SUMMARY = "summary.json"
 MOCK, REAL = "mock", "real"
+
+
+class StoredSettings(Stored):
+    """A job's settings, read from its `summary.json` or `result.json` without the rest."""
+
+    settings: dict[str, Any] = {}
 
 
 class ArmSummary(ArmFigures):
@@ -47,9 +53,8 @@ class Summary(Figures):
     def _repr_html_(self) -> str:
         said = " ".join(each.sentence for each in self.comparisons)
         scores = {name: arm.mean_score for name, arm in self.arms.items()}
-        first = unread_notes({name: arm.unread for name, arm in self.arms.items()})
-        sentences = [*first, said or f"{self.passed} of {self.rollouts} passed."]
-        return as_html(" ".join(sentences), scores, self.cost_usd)
+        sentences = [*first_notes(self.arms), said or f"{self.passed} of {self.rollouts} passed."]
+        return notebook_html(" ".join(sentences), scores, self.cost_usd)
 
 
 def summarize(batch: Batch, settings: dict[str, Any], spent: float | None) -> Summary:
@@ -88,6 +93,11 @@ def summarize_arms(
         )
         for name in sorted(settings, key=lambda name: name != BASELINE)
     }
+
+
+def first_notes(arms: Mapping[str, ArmSummary]) -> list[str]:
+    """The notes that go before a report's headline."""
+    return list(unread_notes({name: arm.unread for name, arm in arms.items()}))
 
 
 def mock_arms(arms: Mapping[str, ArmSummary]) -> list[str]:

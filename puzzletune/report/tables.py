@@ -8,7 +8,6 @@ from puzzletune.report.figures import MARKS, Figures, Spread
 from puzzletune.report.findings import Report
 from puzzletune.report.loops import LoopFigures
 from puzzletune.report.summary import MOCK, ArmSummary, has_fractions, labels, model_name, rate_name
-from puzzletune.report.unread import unread_notes
 from puzzletune.report.wording import between, change, percent, points_between
 from puzzletune.stats.comparison import Comparison
 from puzzletune.stats.wording import p_text, points
@@ -18,15 +17,15 @@ Arms = Mapping[str, ArmSummary]
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
 
 
-def arms_table(summaries: Arms) -> Table:
+def arms_table(summaries: Arms) -> TextTable:
     rows = [(name, *cells) for name, cells in _measures(summaries)] if summaries else []
-    return Table("Arms", ("Measure", *labels(summaries).values()), rows)
+    return TextTable("Arms", ("Measure", *labels(summaries).values()), rows)
 
 
 def _measures(summaries: Arms) -> Iterator[tuple[str, list[str]]]:
@@ -59,7 +58,7 @@ def _measures(summaries: Arms) -> Iterator[tuple[str, list[str]]]:
         yield "Unscored", [str(a.unscored) for a in arms]
 
 
-def loops_table(arms: Arms) -> Table:
+def loops_table(arms: Arms) -> TextTable:
     loops = {labels(arms)[name]: arm.loop for name, arm in arms.items() if arm.loop}
     measures: dict[str, Callable[[LoopFigures], str]] = {
         "Verified by the loop": lambda loop: _share(loop.verified, loop.rollouts),
@@ -71,7 +70,7 @@ def loops_table(arms: Arms) -> Table:
         "Wasted fraction": lambda loop: percent(loop.mean_wasted_fraction),
     }
     rows = [(name, *map(write, loops.values())) for name, write in measures.items() if loops]
-    return Table("Loops", ("Measure", *loops), rows)
+    return TextTable("Loops", ("Measure", *loops), rows)
 
 
 def models_line(models: Mapping[str, str]) -> str:
@@ -87,15 +86,15 @@ def failure_classes(arms: Arms) -> list[str]:
     return sorted(totals, key=lambda name: (-totals[name], name))
 
 
-def failures_table(arms: Arms) -> Table:
+def failures_table(arms: Arms) -> TextTable:
     rows = [
         (name.replace("_", " "), *(str(arm.failures.get(name, 0)) for arm in arms.values()))
         for name in failure_classes(arms)
     ]
-    return Table("Failures", ("Class", *labels(arms).values()), rows)
+    return TextTable("Failures", ("Class", *labels(arms).values()), rows)
 
 
-def tasks_table(arms: Arms) -> Table:
+def tasks_table(arms: Arms) -> TextTable:
     """Each real challenger gets a column of differences. The largest gain comes first."""
     fractions = has_fractions(arms)
     real = [name for name, arm in arms.items() if arm.mode != MOCK]
@@ -112,7 +111,7 @@ def tasks_table(arms: Arms) -> Table:
         for task in tasks
     ]
     differences = ["Points" + f": {name}" * (len(arms) > 2) for name in gains]
-    return Table("Tasks", ("Task", *labels(arms).values(), *differences), rows)
+    return TextTable("Tasks", ("Task", *labels(arms).values(), *differences), rows)
 
 
 def _task_gains(baseline: ArmSummary, challenger: ArmSummary) -> dict[str, float]:
@@ -136,11 +135,11 @@ def task_cell(figures: Figures | None, fractions: bool) -> str:
     return text + f", {figures.unscored} unscored" * bool(figures.unscored)
 
 
-def change_tables(result: Comparison) -> list[Table]:
+def change_tables(result: Comparison) -> list[TextTable]:
     """Empty for a mock, whose scores are no result."""
     lists = {"Most improved": result.most_improved, "Most regressed": result.most_regressed}
     return [
-        Table(
+        TextTable(
             title + f": {result.challenger}" * (result.comparisons > 1),
             ("Task", result.baseline, result.challenger, "Points"),
             [
@@ -162,11 +161,6 @@ def difference_line(result: Comparison) -> str | None:
     return (
         f"Paired difference: {points(result.difference)} points (95% interval {', '.join(scopes)})"
     )
-
-
-def first_notes(arms: Arms) -> list[str]:
-    """Those of a report's notes that go before its headline."""
-    return list(unread_notes({name: arm.unread for name, arm in arms.items()}))
 
 
 def cost_sentence(result: Comparison) -> str | None:
@@ -191,9 +185,8 @@ def cost_sentence(result: Comparison) -> str | None:
 
 def cost_line(report: Report) -> str:
     roles = ", ".join(f"{role} {dollars(cost)}" for role, cost in report.cost_by_role.items())
-    return f"Total cost: {dollars(report.cost_usd)}" + f" ({roles})" * (
-        len(report.cost_by_role) > 1
-    )
+    total = f"Total cost: {dollars(report.cost_usd)}"
+    return f"{total} ({roles})" if len(report.cost_by_role) > 1 else total
 
 
 def _share(part: int | None, whole: int) -> str:

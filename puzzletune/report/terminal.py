@@ -12,8 +12,8 @@ from puzzletune.report.error_tables import error_lines
 from puzzletune.report.findings import Report
 from puzzletune.report.prompts import headline_diffs
 from puzzletune.report.result import OptimizeResult
-from puzzletune.report.summary import Summary, mock_arms
-from puzzletune.report.unread import UNREAD_LEAD, unread_notes
+from puzzletune.report.summary import Summary, first_notes, mock_arms
+from puzzletune.report.unread import UNREAD_LEAD
 from puzzletune.report.wording import EARLIER_TEST, percent
 from puzzletune.stats.comparison import Comparison
 from puzzletune.store.handover import CHALLENGER
@@ -25,10 +25,10 @@ _MOST_ROWS = 120
 _MOST_CAUSES = 5
 
 
-def show_summary(summary: Summary, report: Report | None = None) -> None:
+def show_summary(summary: Summary, report: Report) -> None:
     """The folder's `report` adds where the arms fail."""
-    _show_banner(mock_banner(mock_arms(summary.arms)))
-    first = _show_first(tables.first_notes(summary.arms))
+    first = first_notes(summary.arms)
+    show_banners(mock_banner(mock_arms(summary.arms)), *first)
     show_table(tables.tasks_table(summary.arms))
     show_table(tables.arms_table(summary.arms))
     show_errors(report)
@@ -38,17 +38,17 @@ def show_summary(summary: Summary, report: Report | None = None) -> None:
 
 
 def show_report(report: Report) -> None:
-    _show_banner(report.mock_banner)
-    first = _show_first(tables.first_notes(report.arms))
+    first = first_notes(report.arms)
+    show_banners(report.mock_banner, *first)
     show_table(tables.tasks_table(report.arms))
     show_table(tables.arms_table(report.arms))
     show_table(tables.loops_table(report.arms))
     if report.search:
-        _show_lessons(report.search.rules, report.search.unmended)
+        _show_rules_and_causes(report.search.rules, report.search.unmended)
         show(search_tables.search_line(report.search))
     show_errors(report)
     show(tables.cost_line(report))
-    _show_banner(report.stopped)
+    show_banners(report.stopped)
     if report.headline_is_a_comparison:
         _show_verdicts(report.comparisons, report.notes, first)
         return
@@ -58,12 +58,12 @@ def show_report(report: Report) -> None:
     show(report.sentence, "bold")
 
 
-def show_errors(report: Report | None) -> None:
-    for line in error_lines(report) if report else ():
+def show_errors(report: Report) -> None:
+    for line in error_lines(report):
         show(line)
 
 
-def show_table(table: tables.Table) -> None:
+def show_table(table: tables.TextTable) -> None:
     if not table.rows:
         return
     columns = (rich.table.Column(printable(name), overflow="fold") for name in table.columns)
@@ -76,21 +76,17 @@ def show_table(table: tables.Table) -> None:
 
 
 def show_comparison(comparison: Comparison) -> None:
-    for line in filter(
-        None, [tables.difference_line(comparison), tables.cost_sentence(comparison)]
-    ):
+    lines = tables.difference_line(comparison), tables.cost_sentence(comparison)
+    for line in filter(None, lines):
         show(line)
     show(comparison.sentence, "bold")
 
 
-def show_result(result: OptimizeResult, report: Report | None = None) -> None:
+def show_result(result: OptimizeResult, report: Report) -> None:
     """The folder's `report` adds its notes, and what became of the candidates."""
-    if report:
-        _show_banner(report.mock_banner)
-    elif result.comparison and result.comparison.mock:
-        _show_banner(mock_banner(["this optimization"]))
-    first = _show_first(tables.first_notes(report.arms) if report else unread_notes(result.unread))
-    if report and report.search and report.search.evolved and not report.redacted:
+    first = first_notes(report.arms)
+    show_banners(report.mock_banner, *first)
+    if report.search and report.search.evolved and not report.redacted:
         diff = [line for lines in headline_diffs(report).values() for line in lines]
     else:
         name, winner = BEST, result.best_prompt
@@ -100,8 +96,8 @@ def show_result(result: OptimizeResult, report: Report | None = None) -> None:
         diff = list(difflib.unified_diff(before, after, "baseline", name, lineterm=""))
     for line in diff:
         show(line, {"+": "green", "-": "red"}.get(line[0]))
-    _show_lessons(result.rules, result.unmended)
-    if report and report.search:
+    _show_rules_and_causes(result.rules, result.unmended)
+    if report.search:
         show(f"\n{search_tables.search_line(report.search)}")
     else:
         show(f"\nSearch ({result.strategy}): {result.stop_reason}")
@@ -113,13 +109,12 @@ def show_result(result: OptimizeResult, report: Report | None = None) -> None:
             f"Held-out {measure}: baseline {percent(result.baseline_rate)}, "
             f"{CHALLENGER if result.kept_baseline else BEST} {percent(result.best_rate)}"
         )
-    notes = report.notes if report else ()
-    _show_verdicts([result.comparison] if result.comparison else [], notes, first)
+    _show_verdicts([result.comparison] if result.comparison else [], report.notes, first)
     if not result.comparison:
         show(result.sentence, "bold")
 
 
-def _show_lessons(rules: Sequence[RuleRecord], unmended: Sequence[CauseRecord]) -> None:
+def _show_rules_and_causes(rules: Sequence[RuleRecord], unmended: Sequence[CauseRecord]) -> None:
     kept = search_tables.rules_table(rules, kept=True)
     if kept.rows:
         show(f"\n{kept.title}", "bold")
@@ -139,24 +134,17 @@ def _show_lessons(rules: Sequence[RuleRecord], unmended: Sequence[CauseRecord]) 
             show(f"- {cause} (failures: {failures})")
 
 
-def _show_banner(banner: str | None) -> None:
-    if banner:
+def show_banners(*banners: str | None) -> None:
+    for banner in filter(None, banners):
         show(banner, "bold yellow")
-
-
-def _show_first(notes: Iterable[str]) -> list[str]:
-    for note in (shown := list(notes)):
-        _show_banner(note)
-    return shown
 
 
 def _show_verdicts(
     comparisons: Sequence[Comparison], notes: Iterable[str], first: Sequence[str]
 ) -> None:
     """The `first` notes were shown at the top, which may have scrolled away."""
-    for note in [f"{UNREAD_LEAD} See the top."] * bool(first) + [
-        n for n in notes if n not in first
-    ]:
+    reminder = [f"{UNREAD_LEAD} See the top."] if first else []
+    for note in [*reminder, *(note for note in notes if note not in first)]:
         show(f"Note: {note}", "yellow")
     for comparison in comparisons:
         show_comparison(comparison)

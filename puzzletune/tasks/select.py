@@ -24,10 +24,7 @@ _SMOKE_TASK = "graphneuralnetwork"  # JaRVIS-Bench's choice.
 def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list[Task]:
     """Tasks asked for by name, here or in the settings, are taken whether suitable or not."""
     root = settings.root
-    names = list(names) or [
-        *settings.task,
-        *(read_names(settings.tasks_from) if settings.tasks_from else []),
-    ]
+    names = list(names) or names_asked_for(settings)
     if settings.given_tasks:
         if settings.is_table and (settings.scorer or settings.columns):
             raise InputError("These rows are tasks already. Give `load_tasks` their settings.")
@@ -60,6 +57,10 @@ def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list
     return tasks
 
 
+def names_asked_for(settings: SelectionSettings) -> list[str]:
+    return [*settings.task, *(read_names(settings.tasks_from) if settings.tasks_from else [])]
+
+
 def _without_bundled_experts(tasks: list[Task], root: Path) -> list[Task]:
     """They run only on request, so that a stored job or a seeded sample keeps its tasks."""
     if root.resolve() != bundled("puzzles").resolve():
@@ -81,7 +82,7 @@ def named_among(tasks: Mapping[str, Task], names: Sequence[str], source: Path) -
 
 def _from_folders(root: Path, names: list[str], settings: SelectionSettings) -> list[Task]:
     folders = existing_task_folders(root)
-    asked_in, listed, by_name = "", names, bool(names)
+    asked_in, listed, were_named = "", names, bool(names)
     if not names:
         names = list(folders)
         if (root / SUITABILITY).is_file() and not settings.include_unsuitable:
@@ -101,7 +102,9 @@ def _from_folders(root: Path, names: list[str], settings: SelectionSettings) -> 
             tasks.append(load_task(folders[name], settings, name))
         except InputError as error:
             # Public sets ship tasks that cannot be read.
-            if (looks_like_harbor(folders[name]) or is_repository(folders[name])) and not by_name:
+            if (
+                looks_like_harbor(folders[name]) or is_repository(folders[name])
+            ) and not were_named:
                 warn(f"Skipping the unusable task {name}. {error}")
             else:
                 problems.append(str(error))

@@ -258,7 +258,7 @@ def test_a_task_that_is_set_aside_is_in_no_figure(tmp_path, capsys):
     assert list(write_reports(search / "test", tmp_path / "part").set_aside) == ["banned"]
     summary = summarize(Batch.read(run), {}, 0)
     assert (summary.complete, summary.unscored, summary.rollouts) == (True, 0, 16)
-    show_summary(summary)
+    show_summary(summary, write_reports(run))
     assert "banned. PRIVATE policy." in capsys.readouterr().out
 
 
@@ -364,11 +364,11 @@ def test_a_real_optimization_gets_the_verdict_of_its_result(job, server, tmp_pat
     result = puzzletune.optimize(
         **job, reflection_model=REFLECTION_MODEL, strategy="stock", test_runs=1, max_rollouts=16
     )
-    show_result(result)
-    assert "Held-out pass rate: baseline 0.0%, best 100.0%" in capsys.readouterr().out
-    show_result(result.model_copy(update={"fractional_scores": True}))
-    assert "Held-out mean score" in capsys.readouterr().out
     report = write_reports(job["out"].rename(tmp_path / "moved"))
+    show_result(result, report)
+    assert "Held-out pass rate: baseline 0.0%, best 100.0%" in capsys.readouterr().out
+    show_result(result.model_copy(update={"fractional_scores": True}), report)
+    assert "Held-out mean score" in capsys.readouterr().out
     assert (report.sentence, report.cost_usd) == (result.sentence, result.cost_usd)
     assert report.complete
     assert f"+{HABIT}" in outputs(tmp_path / "moved")["report.md"]

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import puzzletune
+from puzzletune.report.build import read_report
 from puzzletune.report.terminal import show_result
 from testbed.server import Raw, Say
 from testbed.tables import write_csv
@@ -61,7 +62,7 @@ def test_the_result_of_a_search_opens_with_it(server, tmp_path, capsys):
         out=tmp_path / "out",
     )
     capsys.readouterr()
-    show_result(result)
+    show_result(result, read_report(tmp_path / "out"))
 
     assert capsys.readouterr().out.startswith("baseline fails ")
     assert "<p><b>baseline fails " in result._repr_html_()

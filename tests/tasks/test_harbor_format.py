@@ -10,7 +10,7 @@ from puzzletune.errors import InputError
 from puzzletune.optimization.split import random_split
 from puzzletune.tasks.harbor.folders import archive_of
 from puzzletune.tasks.harbor.permissions import Permissions
-from puzzletune.tasks.harbor.rewards import grade_of, parse_rewards
+from puzzletune.tasks.harbor.rewards import grade_by_rewards, parse_rewards
 from puzzletune.tasks.harbor.symptoms import symptoms_of
 from puzzletune.tasks.harbor.task import load_harbor
 from tests.support.harbor import write_task
@@ -83,7 +83,7 @@ def test_a_broken_task_is_named(tmp_path, changes, message):
     ],
 )
 def test_rewards_become_a_score(name, content, score):
-    assert grade_of(parse_rewards(name, content), "").score == score
+    assert grade_by_rewards(parse_rewards(name, content), "").score == score
 
 
 @pytest.mark.parametrize("content", [b"", b"NaN", b"pass", b"[1]", b"{}", b'{"reward": "1"}'])
@@ -108,11 +108,11 @@ def test_the_host_gives_only_what_the_user_allows(tmp_path, monkeypatch):
 
 def test_a_runtime_is_no_score():
     timed = {"runtime_sec": 1.23, "accuracy": 0.95}
-    assert grade_of(timed, "", "accuracy").score == 0.95
-    assert grade_of({"reward": 1}, "", "accuracy").score == 1
+    assert grade_by_rewards(timed, "", "accuracy").score == 0.95
+    assert grade_by_rewards({"reward": 1}, "", "accuracy").score == 1
     for rewards, key in [(timed, None), (timed, "acuracy"), ({"reward": 12.5}, None)]:
         with pytest.raises(ValueError, match=r"--reward|Scale it"):
-            grade_of(rewards, "", key)
+            grade_by_rewards(rewards, "", key)
 
 
 @pytest.mark.parametrize(

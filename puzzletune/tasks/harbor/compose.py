@@ -71,16 +71,18 @@ def _seconds(value: Any) -> Any:
     return sum(float(number) * _SECONDS[unit] for number, unit in parts) if parts else value
 
 
-Texts = Annotated[dict[str, str | None], BeforeValidator(_mapping)]
-Options = Annotated[dict[str, dict[str, Any] | None], BeforeValidator(_mapping)]
-Words = Annotated[list[str], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
+Assignments = Annotated[dict[str, str | None], BeforeValidator(_mapping)]
+Subsections = Annotated[dict[str, dict[str, Any] | None], BeforeValidator(_mapping)]
+CommandLine = Annotated[
+    list[str], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)
+]
 Duration = Annotated[float, BeforeValidator(_seconds)]
 
 
 class Build(Section):
     context: str = "."
     dockerfile: str | None = None
-    args: Texts = {}
+    args: Assignments = {}
     target: str | None = None
 
     @model_validator(mode="before")
@@ -123,22 +125,22 @@ class Volume(Section):
         return self.source.startswith((".", "/", "~")) and not self.source.startswith("/logs/")
 
 
-class Entry(Section, extra="allow"):
+class ServiceSection(Section, extra="allow"):
     """A service as the file has it."""
 
     image: str | None = None
     build: Build | None = None
-    command: Words | None = None
-    entrypoint: Words | None = None
-    environment: Texts = {}
+    command: CommandLine | None = None
+    entrypoint: CommandLine | None = None
+    environment: Assignments = {}
     env_file: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = []
     user: str | None = None
     working_dir: str | None = None
     hostname: str | None = None
     container_name: str | None = None
     links: list[str] = []
-    networks: Options = {}
-    depends_on: Options = {}
+    networks: Subsections = {}
+    depends_on: Subsections = {}
     volumes: list[Volume] = []
     healthcheck: Health = Health()
     profiles: list[str] = []
@@ -147,13 +149,13 @@ class Entry(Section, extra="allow"):
 
 
 class _File(Section):
-    services: dict[Annotated[str, BeforeValidator(str)], Entry | None] = {}
+    services: dict[Annotated[str, BeforeValidator(str)], ServiceSection | None] = {}
 
 
 @dataclass(frozen=True)
 class Compose:
     path: Path
-    entries: dict[str, Entry]
+    entries: dict[str, ServiceSection]
     lookup: Lookup
 
     @classmethod
@@ -161,20 +163,22 @@ class Compose:
         """Of a folder with no such file, it has only a `main` with no settings."""
         path = next((folder / name for name in FILES if (folder / name).is_file()), None)
         if not path:
-            return cls(folder / FILES[0], {MAIN: Entry()}, lookup)
+            return cls(folder / FILES[0], {MAIN: ServiceSection()}, lookup)
         known = _HARBORS | (_env_file(folder, ".env") if (folder / ".env").is_file() else {})
 
         def value_of(name: str, required: bool) -> str | None:
             return known[name] if name in known else lookup(name, required)
 
         services = validated(_File, _filled(read_yaml(path), value_of), str(path)).services
-        entries = {name: entry or Entry() for name, entry in ({MAIN: None} | services).items()}
+        entries = {
+            name: entry or ServiceSection() for name, entry in ({MAIN: None} | services).items()
+        }
         return cls(
             path, {k: v for k, v in entries.items() if k == MAIN or not v.profiles}, value_of
         )
 
     @property
-    def main(self) -> Entry:
+    def main(self) -> ServiceSection:
         return self.entries[MAIN]
 
     def check(self) -> None:
@@ -209,13 +213,13 @@ class Compose:
                 names += network.get("aliases") or []
         return sorted(set(map(str, names)))
 
-    def env(self, entry: Entry) -> dict[str, str]:
+    def env(self, entry: ServiceSection) -> dict[str, str]:
         values: dict[str, str | None] = {}
         for name in entry.env_file:
             values |= _env_file(self.path.parent, name)
         return self._with_values(values | entry.environment)
 
-    def storage(self, entry: Entry) -> Storage:
+    def storage(self, entry: ServiceSection) -> Storage:
         named = [each for each in entry.volumes if re.match(r"\w", each.source)]
         paths = [(self._inside(each.source), each) for each in entry.volumes if each.is_path]
         return Storage(

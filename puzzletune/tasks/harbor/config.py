@@ -41,7 +41,7 @@ class Healthcheck(Section):
     retries: int = 3
 
 
-class Environment(Section):
+class EnvironmentSection(Section):
     docker_image: str | None = None
     build_timeout_sec: Positive = 600
     network_mode: NetworkMode | None = None
@@ -65,7 +65,7 @@ class Environment(Section):
         return self.network_mode or older
 
 
-class Agent(Section):
+class AgentSection(Section):
     timeout_sec: Positive | None = None
     user: str | None = None
     network_mode: NetworkMode | None = None
@@ -78,13 +78,13 @@ class Hook(Section):
     user: str | None = None
 
 
-class Verifier(Section):
+class VerifierSection(Section):
     timeout_sec: Positive = 600
     user: str | None = None
     network_mode: NetworkMode | None = None
     env: Variables = {}
     environment_mode: Annotated[Literal["shared", "separate"], Lower] | None = None
-    environment: Environment | None = None
+    environment: EnvironmentSection | None = None
     collect: list[Hook] = []
 
     @property
@@ -92,7 +92,7 @@ class Verifier(Section):
         return self.environment_mode == "separate" or self.environment is not None
 
 
-class Solution(Section):
+class SolutionSection(Section):
     env: Variables = {}
 
 
@@ -107,10 +107,10 @@ class Artifact(Section):
         return {"source": value} if isinstance(value, str) else value
 
 
-class Step(Section):
+class StepSection(Section):
     name: Annotated[str, Field(pattern=r"^[^./\\\x00][^/\\\x00]*$")]
-    agent: Agent = Agent()
-    verifier: Verifier = Verifier()
+    agent: AgentSection = AgentSection()
+    verifier: VerifierSection = VerifierSection()
     min_reward: float | dict[str, float] | None = None
     healthcheck: Healthcheck | None = None
     artifacts: list[Artifact] = []
@@ -118,15 +118,15 @@ class Step(Section):
 
 class TaskConfig(Section):
     metadata: dict[str, Any] = {}
-    environment: Environment = Environment()
-    agent: Agent = Agent()
-    verifier: Verifier = Verifier()
-    solution: Solution = Solution()
+    environment: EnvironmentSection = EnvironmentSection()
+    agent: AgentSection = AgentSection()
+    verifier: VerifierSection = VerifierSection()
+    solution: SolutionSection = SolutionSection()
     artifacts: list[Artifact] = []
-    steps: list[Step] = []
+    steps: list[StepSection] = []
     multi_step_reward_strategy: Annotated[Literal["mean", "final"], Lower] = "mean"
 
-    def during(self, step: Step) -> "TaskConfig":
+    def during(self, step: StepSection) -> "TaskConfig":
         """With the step's settings over the task's. Variables, hooks and artifacts add up."""
         own = {key: getattr(step.verifier, key) for key in step.verifier.model_fields_set}
         if step.verifier.environment_mode == "shared":
@@ -141,7 +141,7 @@ class TaskConfig(Section):
         return self.model_copy(update=changes)
 
     @property
-    def verifier_environment(self) -> Environment:
+    def verifier_environment(self) -> EnvironmentSection:
         return self.verifier.environment or self.environment
 
     @property

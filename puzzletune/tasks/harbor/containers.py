@@ -2,8 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,7 @@ from puzzletune.core.sandbox import Sandbox, TaskImage
 from puzzletune.errors import InputError, SandboxFault
 from puzzletune.sandbox.image import ImageSandbox
 from puzzletune.tasks.harbor.compose import Compose
-from puzzletune.tasks.harbor.config import Environment, Healthcheck
+from puzzletune.tasks.harbor.config import EnvironmentSection, Healthcheck
 from puzzletune.tasks.harbor.folders import archive_of, folder_digest
 from puzzletune.tasks.harbor.permissions import Permissions
 from puzzletune.tasks.harbor.rewards import LOGS
@@ -21,14 +20,11 @@ from puzzletune.tasks.harbor.rewards import LOGS
 ARTIFACTS = "/logs/artifacts"
 DOCKERFILE = "Dockerfile"
 
-OpenSandbox = Callable[..., AbstractContextManager[Sandbox]]
-"""Takes changes to a SandboxSpec, as `GradingContext.sandbox` does."""
-
 
 @dataclass(frozen=True)
 class Container:
     task: str
-    settings: Environment
+    settings: EnvironmentSection
     folder: Path
     """Holds its Dockerfile and its Compose file, or else files for its working folder."""
     user: str | None

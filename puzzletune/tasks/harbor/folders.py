@@ -131,7 +131,7 @@ def _as_unix(script: bytes) -> bytes:
     return script.replace(b"\r\n", b"\n") if saved_on_windows else script
 
 
-def texts_of(folder: Path) -> dict[str, str]:
+def source_texts(folder: Path) -> dict[str, str]:
     """Without binary files, and those too large to be source."""
     contents = {
         name: path.read_bytes()

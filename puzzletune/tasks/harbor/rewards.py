@@ -40,7 +40,7 @@ def parse_rewards(path: str, content: bytes) -> dict[str, float]:
     raise ValueError(f"{path} does not hold {wanted}")
 
 
-def grade_of(rewards: Mapping[str, float], output: str, key: str | None = None) -> Grade:
+def grade_by_rewards(rewards: Mapping[str, float], output: str, key: str | None = None) -> Grade:
     """The score is the reward named `key`, else the one named `reward`, else the mean of all.
 
     A mean is marked as `averaged`, since only a task's solution can show that each of the rewards

@@ -11,8 +11,7 @@ from puzzletune.errors import InputError
 from puzzletune.files.disk import read_text
 from puzzletune.sandbox.image import ImageSandbox
 from puzzletune.tasks.harbor.compose import FILES
-from puzzletune.tasks.harbor.config import Step as StepConfig
-from puzzletune.tasks.harbor.config import TaskConfig
+from puzzletune.tasks.harbor.config import StepSection, TaskConfig
 from puzzletune.tasks.harbor.containers import DOCKERFILE, Container, health_problem
 from puzzletune.tasks.harbor.folders import archive_of
 from puzzletune.tasks.harbor.permissions import Permissions
@@ -28,11 +27,11 @@ _FEEDBACK = 4000
 
 
 @dataclass(frozen=True)
-class Step:
+class HarborStep:
     task: str
     root: Path
     """The task's folder."""
-    own: StepConfig | None
+    own: StepSection | None
     """Its entry in `task.toml`; None for a task without steps."""
     config: TaskConfig
     """The task's, with this step's settings in force."""
@@ -133,13 +132,13 @@ class Step:
         return least is None or grade.details.get("rewards", {}).get("reward", grade.score) >= least
 
 
-def watched_programs(steps: Sequence[Step]) -> set[str]:
+def watched_programs(steps: Sequence[HarborStep]) -> set[str]:
     """The names of what the verifiers may call in the agent's container."""
     verifiers = (step.verifier() for step in steps)
     return {word for each in verifiers if not each.container for word in each.words}
 
 
-def total(steps: Sequence[Step], grades: Sequence[Grade]) -> Grade:
+def total(steps: Sequence[HarborStep], grades: Sequence[Grade]) -> Grade:
     """The task's grade. A step that was not reached counts as 0, so stopping early never pays."""
     if not steps[0].own:
         return grades[0]

@@ -11,17 +11,23 @@ from typing import Any
 
 from puzzletune.core.records import Grade
 from puzzletune.core.sandbox import Sandbox
-from puzzletune.core.task import Attempt, GradingContext, Stage, Task, derived
+from puzzletune.core.task import Attempt, Flaws, GradingContext, OpenSandbox, Stage, Task, derived
 from puzzletune.errors import InputError, SandboxFault, Unsupported, Unusable
 from puzzletune.tasks.harbor.config import MAIN, TaskConfig, read_config
-from puzzletune.tasks.harbor.containers import DOCKERFILE, Container, OpenSandbox, as_image_sandbox
-from puzzletune.tasks.harbor.findings import remember, remembered
-from puzzletune.tasks.harbor.folders import PATCHES, added_lines, folder_digest, included, texts_of
+from puzzletune.tasks.harbor.containers import DOCKERFILE, Container, as_image_sandbox
+from puzzletune.tasks.harbor.examiner import Examiner
+from puzzletune.tasks.harbor.folders import (
+    PATCHES,
+    added_lines,
+    folder_digest,
+    included,
+    source_texts,
+)
 from puzzletune.tasks.harbor.permissions import Permissions
 from puzzletune.tasks.harbor.rewards import NoReward, VerifierFault
-from puzzletune.tasks.harbor.steps import Step, total, watched_programs
+from puzzletune.tasks.harbor.steps import HarborStep, total, watched_programs
 from puzzletune.tasks.harbor.symptoms import DOWNLOAD_FAILED, MISSING, NO_ROUTE
-from puzzletune.tasks.harbor.trials import Finding, Trials
+from puzzletune.tasks.harbor.usability import Usability, remember, remembered
 from puzzletune.tasks.harbor.verifier import REPLACED, Verifier
 from puzzletune.tasks.layout import HARBOR_CONFIG
 from puzzletune.text.console import warn
@@ -40,7 +46,7 @@ class HarborTask(Task):
     source: Path = field()
     config: TaskConfig
     permissions: Permissions
-    steps: Sequence[Step]
+    steps: Sequence[HarborStep]
 
     @derived
     def rules(self) -> str:
@@ -76,7 +82,7 @@ class HarborTask(Task):
     def explanation(self) -> str:
         parts = []
         for folder in dict.fromkeys(filter(None, (step.solution for step in self.steps))):
-            texts = texts_of(folder)
+            texts = source_texts(folder)
             patches = [text for name, text in texts.items() if name.endswith(PATCHES)]
             parts.append("\n".join(patches) or texts.get("solve.sh", ""))
         return "\n".join(parts)
@@ -86,7 +92,7 @@ class HarborTask(Task):
         return [
             added_lines(text) if name.endswith(PATCHES) else text
             for folder in (*self._folders("solution"), *self._folders("tests"))
-            for name, text in texts_of(folder).items()
+            for name, text in source_texts(folder).items()
         ]
 
     @derived
@@ -122,30 +128,23 @@ class HarborTask(Task):
         return Container(self.name, config.environment, folder, config.agent.user, self.permissions)
 
     def prepare(self, context: GradingContext) -> None:
-        finding = self.examine(context.sandbox, context.grading.grading_network)
-        if finding.problem:
-            raise Unusable(finding.problem)
-        if finding.caution:
-            warn(f"{self.name}: {finding.caution}")
+        usability = self._usability(context.sandbox, context.grading.grading_network)
+        if usability.problem:
+            raise Unusable(usability.problem)
+        if usability.caution:
+            warn(f"{self.name}: {usability.caution}")
 
-    def examine(
-        self, open_sandbox: OpenSandbox, grading_network: bool, *, again: bool = False
-    ) -> Finding:
-        """Builds its images and tries its verifier, unless the result of that is remembered."""
+    def flaws_when_run(self, open_sandbox: OpenSandbox, grading_network: bool) -> Flaws:
+        usability = self._usability(open_sandbox, grading_network, again=True)
+        examiner = self._examiner(open_sandbox, grading_network)
         try:
-            conditions = self._conditions(open_sandbox, grading_network)
-            if not again and (known := remembered(conditions)):
-                retry = "\nThat was found earlier. `puzzletune puzzles check` tries it again."
-                return replace(known, problem=known.problem and known.problem + retry)
-            finding = self.trials(open_sandbox, grading_network).finding()
+            problem = usability.problem or examiner.strictness_problem()
         except (SandboxFault, InputError) as error:
-            return Finding(self.permissions.hide_values(str(error)))
-        may_pass = finding.problem and (grading_network or self.permissions.network)
-        remember(conditions, None if may_pass else finding)  # A download may work next time.
-        return finding
-
-    def trials(self, open_sandbox: OpenSandbox, grading_network: bool) -> Trials:
-        return Trials(self.container, self.steps, open_sandbox, grading_network)
+            problem = self.permissions.hide_values(str(error))
+        problems = [problem] if problem else []
+        if usability.caution:
+            return Flaws(problems, [usability.caution], shown="0 with no solution")
+        return Flaws(problems, shown="1 with its solution, 0 with none")
 
     def set_up(self, sandbox: Sandbox) -> None:
         self.container.set_up(sandbox, watched_programs(self.steps))
@@ -156,31 +155,50 @@ class HarborTask(Task):
     def total(self, grades: Sequence[Grade]) -> Grade:
         return total(self.steps, grades)
 
-    def grade_step(self, step: Step, attempt: Attempt, context: GradingContext) -> Grade:
+    def grade_step(self, step: HarborStep, attempt: Attempt, context: GradingContext) -> Grade:
         verifier = step.verifier(context.grading.grading_network)
-        trials = self.trials(context.sandbox, context.grading.grading_network)
+        examiner = self._examiner(context.sandbox, context.grading.grading_network)
         log = attempt.folder / "grade" / step.log_name
         with verifier.ready(as_image_sandbox(attempt.sandbox), context.sandbox, log) as verify:
-            grade = _settled(verifier, verify, trials) if trials.has_solution else verify()
-        if grade.score and (forged := self._forged(step, grade, trials)):
+            grade = _settled(verifier, verify, examiner) if examiner.has_solution else verify()
+        if grade.score and (forged := self._forged(step, grade, examiner)):
             return Grade.of(0, f"The work replaced {', '.join(forged)}, which the verifier calls.")
         is_sealed = step.config.verifier_network == "no-network"
         signs = {MISSING} if is_sealed else {MISSING, NO_ROUTE, DOWNLOAD_FAILED}
-        if not trials.has_solution and signs & grade.details.keys():
+        if not examiner.has_solution and signs & grade.details.keys():
             raise _lacking(verifier, grade)
         return grade
 
-    def _forged(self, step: Step, grade: Grade, trials: Trials) -> list[str]:
+    def _usability(
+        self, open_sandbox: OpenSandbox, grading_network: bool, *, again: bool = False
+    ) -> Usability:
+        """Builds its images and tries its verifier, unless the result of that is remembered."""
+        try:
+            conditions = self._conditions(open_sandbox, grading_network)
+            if not again and (known := remembered(conditions)):
+                retry = "\nThat was found earlier. `puzzletune puzzles check` tries it again."
+                return known.model_copy(update={"problem": known.problem and known.problem + retry})
+            usability = self._examiner(open_sandbox, grading_network).usability()
+        except (SandboxFault, InputError) as error:
+            return Usability(problem=self.permissions.hide_values(str(error)))
+        may_pass = usability.problem and (grading_network or self.permissions.network)
+        remember(conditions, None if may_pass else usability)  # A download may work next time.
+        return usability
+
+    def _examiner(self, open_sandbox: OpenSandbox, grading_network: bool) -> Examiner:
+        return Examiner(self.container, self.steps, open_sandbox, grading_network)
+
+    def _forged(self, step: HarborStep, grade: Grade, examiner: Examiner) -> list[str]:
         """The replaced programs that the task gives no reason to touch."""
         if step.agent_network or not (replaced := set(grade.details.get(REPLACED, ()))):
             return []  # With a network, installing one package may well update another.
-        if not trials.has_solution:
+        if not examiner.has_solution:
             return sorted(replaced - set(re.findall(r"[\w+-]+(?:\.\d+)*", self.statement.lower())))
-        solved = trials.run(solved=True).grades
+        solved = examiner.run(solved=True).grades
         return sorted(replaced.difference(*(each.details.get(REPLACED, ()) for each in solved)))
 
     def _conditions(self, open_sandbox: OpenSandbox, grading_network: bool) -> list[object]:
-        """All that a trial's result depends on. It takes opening each image, which builds it."""
+        """All that its usability depends on. Each image is opened for that, and so is built."""
         verifiers = [step.verifier(grading_network) for step in self.steps]
         specs = [dict(self.environment)]
         for verifier in verifiers:
@@ -205,7 +223,7 @@ class HarborTask(Task):
         return None if value in (None, "") or isinstance(value, dict | list) else str(value)
 
 
-def _settled(verifier: Verifier, verify: Callable[[], Grade], trials: Trials) -> Grade:
+def _settled(verifier: Verifier, verify: Callable[[], Grade], examiner: Examiner) -> Grade:
     """Where the verifier seems to have failed, the task's solution shows whether the work did.
 
     Work that breaks the verifier would do so at every resume, and so drop out of the rate for good.
@@ -220,7 +238,7 @@ def _settled(verifier: Verifier, verify: Callable[[], Grade], trials: Trials) ->
         return grade, _lacking(verifier, grade) if is_doubtful else None
 
     grade, fault = tried()
-    if fault and not trials.solution_passes():
+    if fault and not examiner.solution_passes():
         raise fault
     return tried()[0] if fault and verifier.network else grade  # An outage may have just ended.
 
@@ -236,7 +254,7 @@ def _lacking(verifier: Verifier, grade: Grade) -> VerifierFault:
 @dataclass(frozen=True)
 class _Stage:
     task: HarborTask
-    step: Step
+    step: HarborStep
 
     @property
     def time_limit(self) -> float | None:
@@ -261,8 +279,10 @@ def load_harbor(
     """`reward` names the reward that is the score. By default the task has its folder's name."""
     config, root = read_config(folder / HARBOR_CONFIG), folder.resolve()
     name, permissions = name or folder.name, permissions or Permissions()
-    steps = [Step(name, root, own, config.during(own), permissions, reward) for own in config.steps]
-    steps = steps or [Step(name, root, None, config, permissions, reward)]
+    steps = [
+        HarborStep(name, root, own, config.during(own), permissions, reward) for own in config.steps
+    ]
+    steps = steps or [HarborStep(name, root, None, config, permissions, reward)]
     if needs := list(dict.fromkeys(need for step in steps for need in _unsupported(step.config))):
         raise Unsupported(f"{folder} needs {' and '.join(needs)}, which puzzletune cannot run.")
     statements = [
@@ -288,7 +308,7 @@ def load_harbor(
     return task
 
 
-def _check_verifier(step: Step, agents: Container) -> None:
+def _check_verifier(step: HarborStep, agents: Container) -> None:
     verifier, config = step.verifier(), step.config
     if verifier.container:
         verifier.container.outline.check()

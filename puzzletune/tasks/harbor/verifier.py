@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from puzzletune.core.records import Grade
+from puzzletune.core.task import OpenSandbox
 from puzzletune.files.disk import write_atomically
 from puzzletune.sandbox.image import LARGEST_ARCHIVE, ROOT, Background, ImageSandbox
 from puzzletune.tasks.harbor.config import MAIN, TaskConfig
-from puzzletune.tasks.harbor.containers import ARTIFACTS, Container, OpenSandbox
+from puzzletune.tasks.harbor.containers import ARTIFACTS, Container
 from puzzletune.tasks.harbor.folders import archive_of, files_below, included
 from puzzletune.tasks.harbor.permissions import Permissions
 from puzzletune.tasks.harbor.rewards import (
@@ -19,7 +20,7 @@ from puzzletune.tasks.harbor.rewards import (
     REWARD_FILES,
     NoReward,
     VerifierFault,
-    grade_of,
+    grade_by_rewards,
     parse_rewards,
 )
 from puzzletune.tasks.harbor.symptoms import symptoms_of
@@ -138,7 +139,7 @@ class Verifier:
             if not path:
                 raise ValueError(f"it wrote no reward.json or reward.txt in {LOGS}")
             rewards = parse_rewards(path, content)
-            grade = grade_of(rewards, shorten(output, _FEEDBACK), self.reward)
+            grade = grade_by_rewards(rewards, shorten(output, _FEEDBACK), self.reward)
         except ValueError as problem:
             fault = VerifierFault if rewards else NoReward
             raise fault(

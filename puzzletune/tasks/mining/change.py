@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from puzzletune.tasks.mining.history import Blob, Commit, History
+from puzzletune.tasks.mining.history import Blob, Commit, GitHistory
 
 LARGEST_TREE = 200 << 20
 _MOST_FILES = 200
@@ -42,7 +42,7 @@ class Files:
 
 
 @dataclass(frozen=True)
-class Change:
+class CodeChange:
     commit: Commit
     before: Files
     """The whole repository, at the commit's parent."""
@@ -63,7 +63,7 @@ def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
 
 
-def read_change(history: History, commit: Commit, max_lines: int) -> Change:
+def read_change(history: GitHistory, commit: Commit, max_lines: int) -> CodeChange:
     """Raises Dropped if the commit's paths or size already rule it out."""
     if not commit.parent:
         raise Dropped("has no parent")
@@ -87,7 +87,7 @@ def read_change(history: History, commit: Commit, max_lines: int) -> Change:
     def is_restored(path: str) -> bool:
         return is_test(path) or (bool(_RUNNER_CONFIG.fullmatch(path)) and path not in lines)
 
-    return Change(
+    return CodeChange(
         commit,
         before=files(before),
         tests=files({path: blob for path, blob in after.items() if is_restored(path)}),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from puzzletune.tasks.harbor.rewards import LOGS
-from puzzletune.tasks.mining.change import Change, Files, is_test
+from puzzletune.tasks.mining.change import CodeChange, Files, is_test
 from puzzletune.tasks.mining.settings import CHANGED_TESTS, MiningSettings
 
 PASSED, STOPPED = f"{LOGS}/passed.txt", f"{LOGS}/stopped"
@@ -19,7 +19,7 @@ _DATA = re.compile(r"(?:^|/)(?:fixtures?|testdata|test_data|__snapshots__)/")
 
 @dataclass(frozen=True)
 class Commands:
-    change: Change
+    change: CodeChange
     settings: MiningSettings
 
     def script(self, lines: Sequence[str], seconds: float | None = None) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from puzzletune.tasks.harbor.folders import added_lines
-from puzzletune.tasks.mining.change import Change
+from puzzletune.tasks.mining.change import CodeChange
 
 _MOST = 20
 _TITLE = re.compile(
@@ -18,7 +18,7 @@ _STRING = re.compile(r"(['\"`])((?:(?!\1)[^\\\n]|\\.){1,200})\1")
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%[sdrvq]")
 
 
-def tested_titles(change: Change, fixed: Sequence[str]) -> list[str]:
+def tested_titles(change: CodeChange, fixed: Sequence[str]) -> list[str]:
     """In words, the titles of the tests that the commit adds to, each after those of its groups."""
     mended = {re.split(r"\[", test.rpartition("::")[2])[0] for test in fixed if "::" in test}
     titles: dict[str, None] = {}
@@ -37,7 +37,7 @@ def tested_titles(change: Change, fixed: Sequence[str]) -> list[str]:
     return [title for title in titles if title][:_MOST]
 
 
-def new_texts(change: Change) -> list[str]:
+def new_texts(change: CodeChange) -> list[str]:
     """The texts that the change brings in and its tests look for, such as an error's message."""
     expected = [match[2] for match in _STRING.finditer(added_lines(change.test_patch))]
     tests = added_lines(change.test_patch).replace("\\", "")

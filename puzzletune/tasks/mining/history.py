@@ -34,7 +34,7 @@ class Blob:
 
 
 @dataclass(frozen=True)
-class History:
+class GitHistory:
     folder: Path
     name: str
 
@@ -84,18 +84,18 @@ class History:
 
 
 @contextmanager
-def open_history(repository: str) -> Iterator[History]:
+def open_history(repository: str) -> Iterator[GitHistory]:
     """Of a folder, or of an address, which is cloned for as long as the context lasts."""
     if (folder := Path(repository).expanduser()).is_dir():
         git_folder = _git("-C", str(folder), "rev-parse", "--absolute-git-dir")
         found = Path(git_folder.decode(errors="surrogateescape").strip())
         named = found.parent if found.name == ".git" else folder.resolve()
-        yield History(found, _plain_name(named.name))
+        yield GitHistory(found, _plain_name(named.name))
     elif _ADDRESS.match(repository):
         with tempfile.TemporaryDirectory() as clone:
             say(f"Cloning {without_url_secrets(repository)}.")
             _git("clone", "--quiet", "--bare", "--", repository, clone)
-            yield History(Path(clone), _plain_name(re.split("[/:]", repository.rstrip("/"))[-1]))
+            yield GitHistory(Path(clone), _plain_name(re.split("[/:]", repository.rstrip("/"))[-1]))
     else:
         raise InputError(f"There is no folder {repository}. Name a git repository, or its address.")
 

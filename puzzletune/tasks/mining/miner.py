@@ -21,10 +21,10 @@ from puzzletune.store.ledger import Ledger
 from puzzletune.tasks.harbor.config import read_config
 from puzzletune.tasks.harbor.task import load_harbor
 from puzzletune.tasks.layout import HARBOR_CONFIG, is_harbor
-from puzzletune.tasks.mining.change import Change, Dropped, read_change
+from puzzletune.tasks.mining.change import CodeChange, Dropped, read_change
 from puzzletune.tasks.mining.commands import Commands
 from puzzletune.tasks.mining.drops import Drops
-from puzzletune.tasks.mining.history import Commit, History, open_history
+from puzzletune.tasks.mining.history import Commit, GitHistory, open_history
 from puzzletune.tasks.mining.settings import MiningSettings
 from puzzletune.tasks.mining.statement import as_statement, message_of, plain_request, topic_of
 from puzzletune.tasks.mining.task_folder import STATEMENT_CHECKED, write_statement, write_task
@@ -96,7 +96,7 @@ def _locked(out: Path) -> Iterator[None]:
 class _Miner:
     def __init__(
         self,
-        history: History,
+        history: GitHistory,
         out: Path,
         settings: MiningSettings,
         sandboxes: SandboxSettings,
@@ -159,7 +159,7 @@ class _Miner:
         self._drops.note_kept(commit)
         return None
 
-    def _make_task(self, change: Change) -> None:
+    def _make_task(self, change: CodeChange) -> None:
         """Its folder appears only when it is whole and checked."""
         partial, containers, settings = self._out / _PARTIAL, self._containers, self._settings
         shutil.rmtree(partial, ignore_errors=True)

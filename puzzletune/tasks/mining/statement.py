@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from puzzletune.tasks.harbor.folders import added_lines
-from puzzletune.tasks.mining.change import Change, Dropped
+from puzzletune.tasks.mining.change import CodeChange, Dropped
 from puzzletune.tasks.mining.demands import new_texts, tested_titles
 from puzzletune.tasks.mining.history import Commit
 
@@ -51,7 +51,7 @@ def topic_of(commit: Commit) -> str | None:
     return message if _words(message) >= _FEWEST_WORDS else None
 
 
-def message_of(change: Change) -> str:
+def message_of(change: CodeChange) -> str:
     """The commit's message without leaks. Raises Dropped if too little is left to work from."""
     code, tests = added_lines(change.code_patch), added_lines(change.test_patch)
     paths = map(PurePosixPath, change.test_paths)
@@ -64,7 +64,7 @@ def message_of(change: Change) -> str:
     return message
 
 
-def plain_request(change: Change, fixed: Sequence[str]) -> str:
+def plain_request(change: CodeChange, fixed: Sequence[str]) -> str:
     """The message, and what the tests demand beyond it, as far as that can be told with no model.
 
     `fixed` names the tests that the change mends.
@@ -79,7 +79,7 @@ def plain_request(change: Change, fixed: Sequence[str]) -> str:
     return "\n\n".join(parts)
 
 
-def copied_lines(request: str, change: Change) -> list[str]:
+def copied_lines(request: str, change: CodeChange) -> list[str]:
     """The change's lines of logic that a request quotes. A signature or a message is no logic."""
     tests, text = _squeezed(added_lines(change.test_patch)), _squeezed(request)
     return [
@@ -146,7 +146,7 @@ def _is_expression(text: str) -> bool:
     return not re.fullmatch(r"[\w.-]+(?:\(\))?", text)
 
 
-def _new_names(change: Change, code: str, tests: str) -> list[str]:
+def _new_names(change: CodeChange, code: str, tests: str) -> list[str]:
     """What the change defines and its tests use. No agent could pass without being told these."""
     code, tests = _STRING_OR_COMMENT.sub("", code), _STRING_OR_COMMENT.sub("", tests)
     used = set(_NAME.findall(tests))

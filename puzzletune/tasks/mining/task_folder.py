@@ -15,7 +15,7 @@ from pathlib import Path
 
 from puzzletune.files.disk import write_atomically
 from puzzletune.tasks.layout import HARBOR_CONFIG, INSTRUCTION
-from puzzletune.tasks.mining.change import Change, Files
+from puzzletune.tasks.mining.change import CodeChange, Files
 from puzzletune.tasks.mining.commands import replace_files, shell_script
 from puzzletune.tasks.mining.settings import MiningSettings
 
@@ -38,7 +38,7 @@ _NEW_HISTORY = (
 )
 
 
-def write_task(folder: Path, change: Change, settings: MiningSettings) -> None:
+def write_task(folder: Path, change: CodeChange, settings: MiningSettings) -> None:
     """All that its tests need to be tried. The verifier and the statement are still to come."""
     solve = replace_files(change.solution, change.solution_paths, "/solution/files.tar.gz")
     files: dict[str, str | bytes] = {
@@ -68,7 +68,7 @@ def write_verifier(
 
 
 def write_statement(
-    folder: Path, change: Change, settings: MiningSettings, statement: str, *, checked: bool
+    folder: Path, change: CodeChange, settings: MiningSettings, statement: str, *, checked: bool
 ) -> None:
     _write(folder, {INSTRUCTION: statement, HARBOR_CONFIG: _config(change, settings, checked)})
 
@@ -85,7 +85,7 @@ def _lines(items: Collection[str]) -> str:
     return "".join(f"{item}\n" for item in sorted(items))
 
 
-def _config(change: Change, settings: MiningSettings, checked: bool) -> str:
+def _config(change: CodeChange, settings: MiningSettings, checked: bool) -> str:
     return f"""\
 schema_version = "1.1"
 
@@ -103,7 +103,7 @@ network_mode = "no-network"
 """
 
 
-def _dockerfile(change: Change, settings: MiningSettings) -> str:
+def _dockerfile(change: CodeChange, settings: MiningSettings) -> str:
     """The layers before the repository's own are shared by all tasks."""
     usual_base = os.environ.get("PUZZLETUNE_BASE_IMAGE") or "debian:bookworm-slim"
     setup = _usual_setup(change.before, settings) if settings.setup is None else settings.setup

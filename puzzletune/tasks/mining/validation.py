@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from puzzletune.core.task import OpenSandbox
 from puzzletune.sandbox.engine import BuildFailed
 from puzzletune.sandbox.image import ImageSandbox
-from puzzletune.tasks.harbor.containers import OpenSandbox
 from puzzletune.tasks.harbor.folders import archive_of
 from puzzletune.tasks.harbor.task import HarborTask
 from puzzletune.tasks.harbor.verifier import TESTS

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from puzzletune.core.model import ModelSpec, Session
 from puzzletune.errors import ContextFull
 from puzzletune.models.client import Models
-from puzzletune.tasks.mining.change import Change, Dropped
+from puzzletune.tasks.mining.change import CodeChange, Dropped
 from puzzletune.tasks.mining.statement import copied_lines
 from puzzletune.text.json_values import json_values
 from puzzletune.text.wording import shorten
@@ -67,7 +67,7 @@ class Writer:
     models: Models
     model: ModelSpec
 
-    def request_for(self, change: Change, fixed: Sequence[str], journal: Path) -> str:
+    def request_for(self, change: CodeChange, fixed: Sequence[str], journal: Path) -> str:
         """`fixed` names the tests that the change mends. Raises Dropped if no draft is fair."""
         session, evidence = self.models.session(journal), _evidence(change, fixed)
         message = f"# The commit's message\n\n{shorten(change.commit.message, 10_000)}"
@@ -85,7 +85,9 @@ class Writer:
             raise Dropped("is too large for the model") from None
         raise Dropped(UNFAIR, f"{request}\n\n{listed}")
 
-    def _faults(self, session: Session, change: Change, request: str, evidence: str) -> list[str]:
+    def _faults(
+        self, session: Session, change: CodeChange, request: str, evidence: str
+    ) -> list[str]:
         if not request:
             return ["The request is empty."]
         if copies := copied_lines(request, change):
@@ -100,7 +102,7 @@ class Writer:
         return ["The reviewer's reply could not be read. Make the request plainer."]
 
 
-def _evidence(change: Change, fixed: Sequence[str]) -> str:
+def _evidence(change: CodeChange, fixed: Sequence[str]) -> str:
     if len(change.test_patch) > _LONGEST_PATCH:  # What the model did not see, it cannot cover.
         raise Dropped("is too large for the model")
     return "\n\n".join(

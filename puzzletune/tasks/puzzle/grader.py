@@ -7,7 +7,7 @@ from puzzletune.answers.precision import stated_precision
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt
 from puzzletune.files.disk import write_atomically
-from puzzletune.tasks.puzzle.diagnosis import LONGEST_ANSWER, diagnose
+from puzzletune.tasks.puzzle.assessment import LONGEST_ANSWER, assess
 from puzzletune.tasks.puzzle.meta import Meta
 
 SOLUTION = "SOLUTION.md"
@@ -42,7 +42,7 @@ def was_cut_off(attempt: Attempt) -> bool:
 
 
 def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt: Attempt) -> Grade:
-    diagnosis = diagnose(meta, given, check, submitted, attempt.steps, attempt.ended)
+    assessment = assess(meta, given, check, submitted, attempt.steps, attempt.ended)
     missed = _missed(meta, submitted) if check.status == "wrong" else None
     if was_cut_off(attempt) and check.status in ("no_answer", "ambiguous"):
         check = replace(check, reason="The reply was cut off before it gave an answer.")
@@ -53,9 +53,9 @@ def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt
         feedback=f"{check.reason} A known mistake: {missed}" if missed else check.reason,
         answer=check.answer and check.answer[:LONGEST_ANSWER],
         expected=meta.answer,
-        failure="ignored_constraint" if missed else diagnosis.failure,
-        credit=diagnosis.credit,
-        milestones=diagnosis.milestones,
+        failure="ignored_constraint" if missed else assessment.failure,
+        credit=assessment.credit,
+        milestones=assessment.milestones,
         details=unread_reply(submitted) if check.status in ("no_answer", "ambiguous") else {},
     )
 

@@ -1,20 +1,21 @@
 """A puzzle folder in JaneBench's layout."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from puzzletune.core.records import Grade
-from puzzletune.core.task import Attempt, GradingContext, Task, derived, submission_rule
+from puzzletune.core.task import Attempt, Flaws, GradingContext, Task, derived, submission_rule
 from puzzletune.errors import InputError
 from puzzletune.files.disk import read_text, write_atomically
 from puzzletune.files.tree import LazyFiles, check_link, list_tree
+from puzzletune.tasks.puzzle.flaws import flaws_of
 from puzzletune.tasks.puzzle.grader import SOLUTION, grade_attempt
 from puzzletune.tasks.puzzle.meta import Meta, read_meta
 from puzzletune.text.digest import digest
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 PLACEHOLDER = "Replace this line with the puzzle's statement."
 DEFAULT_RULES = submission_rule(SOLUTION)
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
@@ -52,13 +53,11 @@ class Puzzle(Task):
 
     @derived
     def files(self) -> Mapping[str, bytes]:
-        texts = {"PUZZLE.md": self.statement, "TASK.md": self.rules}
-        pages = {name: f"{text}\n".encode() for name, text in texts.items()}
-        return LazyFiles.merged(pages, self.assets)
+        return starting_files(self.statement, self.rules, self.assets)
 
     @derived
     def images(self) -> Sequence[str]:
-        return [path for path in self.assets if path.lower().endswith(IMAGE_SUFFIXES)]
+        return images_among(self.assets)
 
     @derived
     def key_digest(self) -> str:
@@ -82,6 +81,19 @@ class Puzzle(Task):
     def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
         write_atomically(attempt.folder / "grade" / "meta.yaml", self.meta_text)
         return grade_attempt(self.meta, self.given, attempt)
+
+    def flaws_when_read(self) -> Flaws:
+        return flaws_of(self, self.meta)
+
+
+def starting_files(statement: str, rules: str, assets: Mapping[str, bytes]) -> Mapping[str, bytes]:
+    """The workspace that a puzzle, or a table's row, gives its agent."""
+    pages = {"PUZZLE.md": f"{statement}\n".encode(), "TASK.md": f"{rules}\n".encode()}
+    return LazyFiles.merged(pages, assets)
+
+
+def images_among(assets: Iterable[str]) -> list[str]:
+    return [path for path in assets if path.lower().endswith(_IMAGE_SUFFIXES)]
 
 
 def load_puzzle(folder: Path) -> Puzzle:

@@ -36,7 +36,7 @@ class GraderFault(RolloutFault):
     status = "grader_error"
 
 
-class Outcome(Stored):
+class TestOutcome(Stored):
     test: str
     files: tuple[str, ...]
     """Where the test was collected, and where it is defined."""
@@ -49,7 +49,7 @@ class CommandRun(Stored):
     returncode: int
     timed_out: bool
     output: str
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[TestOutcome, ...]
 
 
 class TestReport(Stored):
@@ -67,7 +67,7 @@ def check_sandbox(task: HiddenTests, context: GradingContext) -> None:
 
 
 def grade_by_tests(task: HiddenTests, attempt: Attempt, context: GradingContext) -> Grade:
-    if not (attempt.workspace).is_dir():
+    if not attempt.workspace.is_dir():
         raise GraderFault(f"{attempt.folder} has no workspace/ to grade. Restore it.")
     files = workspace_files(attempt.folder)
     with _test_bed(task, context) as (sandbox, present):
@@ -171,12 +171,12 @@ def _pytest_works(sandbox: Sandbox) -> bool:
     return any(entry.outcome == "passed" for entry in outcomes)
 
 
-def _outcomes(report: bytes, agents: Collection[str]) -> tuple[Outcome, ...]:
+def _outcomes(report: bytes, agents: Collection[str]) -> tuple[TestOutcome, ...]:
     """One for each test, but for the tests that the agent wrote itself."""
-    tests: dict[str, Outcome] = {}
+    tests: dict[str, TestOutcome] = {}
     for line in report.splitlines():
         try:
-            entry = Outcome.model_validate_json(line)
+            entry = TestOutcome.model_validate_json(line)
         except ValidationError:
             continue
         if not any(file in agents for file in entry.files):

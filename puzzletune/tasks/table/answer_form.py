@@ -9,10 +9,7 @@ from puzzletune.tasks.table.keys import labels_among
 
 _TYPES = {bool: "true or false", int: "number", float: "number", list: "list", str: "text"}
 _DEEPEST = 5
-
-
-def form_of_choices() -> str:
-    return "Give the letter of one choice, on a last line such as `Answer: LETTER`."
+FORM_OF_CHOICES = "Give the letter of one choice, on a last line such as `Answer: LETTER`."
 
 
 def form_of_labels(labels: Sequence[str]) -> str:

@@ -24,7 +24,7 @@ _SPLITS = ("train", "training", "dev", "val", "valid", "validation", "eval", "te
 _NEXT_VALUE = re.compile(r"\S")
 
 
-class Record(NamedTuple):
+class RawRow(NamedTuple):
     number: int
     """As the user would count it: the spreadsheet's row, the line, or the place in the list."""
     fields: dict[str, Any]
@@ -37,7 +37,7 @@ class Numeral(str):
     __slots__ = ()
 
 
-def read_records(path: Path, is_known: Callable[[str], bool]) -> Iterator[Record]:
+def read_records(path: Path, is_known: Callable[[str], bool]) -> Iterator[RawRow]:
     """`is_known` tells a column's name, by which the header is found below any title."""
     content, suffix = read_bytes(path, LARGEST_TABLE), path.suffix.lower()
     if suffix == ".parquet":
@@ -62,7 +62,7 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterator[Record]:
+def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterator[RawRow]:
     csv.field_size_limit(LARGEST_TABLE)
     headers = {each: _header(quoted_rows(text[: 1 << 20], each), is_known) for each in _SEPARATORS}
     separator = max(headers, key=lambda each: headers[each].merit)
@@ -71,7 +71,7 @@ def _from_csv(path: Path, text: str, is_known: Callable[[str], bool]) -> Iterato
     return _below(header, rows, path, is_known, f"Put quotes around a `{separator}`.")
 
 
-def _from_workbook(path: Path, content: bytes, is_known: Callable[[str], bool]) -> Iterator[Record]:
+def _from_workbook(path: Path, content: bytes, is_known: Callable[[str], bool]) -> Iterator[RawRow]:
     sheets = sheets_in(path, content, LARGEST_TABLE)
     headers = {
         name: _header(rows, is_known) for name, rows in sheets.items() if any(map(any, rows))
@@ -105,7 +105,7 @@ def _below(
     path: Path,
     is_known: Callable[[str], bool],
     remedy: str,
-) -> Iterator[Record]:
+) -> Iterator[RawRow]:
     """`remedy` is for a row with too many cells."""
     names, number = header.names, 0
     if twice := [name for name in names if name and is_known(name) and names.count(name) > 1]:
@@ -117,9 +117,9 @@ def _below(
             fields = dict(zip_longest(names, cells[: len(names)], fillvalue=""))
             fields.pop("", None)
             if any(map(str.strip, cells[len(names) :])):
-                yield Record(number, fields, f"it has more cells than columns. {remedy}")
+                yield RawRow(number, fields, f"it has more cells than columns. {remedy}")
             elif list(map(str.strip, cells)) != names:  # Joined files repeat their header.
-                yield Record(number, fields)
+                yield RawRow(number, fields)
     except csv.Error as error:
         raise InputError(
             f"{path}, row {number + 1}: its quotes do not pair up ({error}). "
@@ -127,7 +127,7 @@ def _below(
         ) from None
 
 
-def _from_json(path: Path, text: str) -> Iterator[Record]:
+def _from_json(path: Path, text: str) -> Iterator[RawRow]:
     """One value after another, so that it does not matter which of the two suffixes it has."""
     decoder = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral, strict=False)
     text = text if "\n" in text else text.replace("\r", "\n")
@@ -185,7 +185,7 @@ def _is_indexed(column: Any) -> bool:
     return isinstance(column, dict) and all(map(str.isdigit, column))
 
 
-def _from_parquet(path: Path, content: bytes) -> Iterator[Record]:
+def _from_parquet(path: Path, content: bytes) -> Iterator[RawRow]:
     import pyarrow
     import pyarrow.parquet  # Slow to import.
 
@@ -211,14 +211,14 @@ def _widened(batch: Any) -> Any:
     return batch
 
 
-def records_of(rows: Sequence[Any]) -> Iterator[Record]:
+def records_of(rows: Sequence[Any]) -> Iterator[RawRow]:
     """Of dicts, or of anything with `items`, such as a dspy.Example."""
     return (_record(number, row) for number, row in enumerate(rows, 1))
 
 
-def _record(number: int, row: Any) -> Record:
+def _record(number: int, row: Any) -> RawRow:
     if type(row) is dict and all(type(name) is str for name in row):
-        return Record(number, row)
+        return RawRow(number, row)
     if isinstance(row, Mapping) or hasattr(row, "items"):
-        return Record(number, {str(name): cell for name, cell in row.items()})
-    return Record(number, {}, "it has no named fields. Write it as an object with a question.")
+        return RawRow(number, {str(name): cell for name, cell in row.items()})
+    return RawRow(number, {}, "it has no named fields. Write it as an object with a question.")

@@ -45,7 +45,7 @@ Reply with JSON only: {{"reason": "<what is right, wrong or missing, in one or t
 "score": <from 0 to 1>}}"""
 
 
-class _Verdict(BaseModel):
+class _Judgement(BaseModel):
     score: float = Field(ge=0, le=1)
     reason: str = ""
 
@@ -89,23 +89,25 @@ class Judge:
                 if not options:
                     raise
                 continue  # Not every server can enforce a schema.
-            if verdict := _verdict_in(said, submitted):
-                return graded(row, submitted, verdict.score, verdict.reason)
+            if judgement := _judgement_in(said, submitted):
+                return graded(row, submitted, judgement.score, judgement.reason)
         raise ScorerFault(
             f"The judge gave no clear score from 0 to 1. It said {said!r:.200}. "
             "Run `puzzletune grade` with another --judge-model or --rubric."
         )
 
 
-def _verdict_in(said: str, submitted: str) -> _Verdict | None:
+def _judgement_in(said: str, submitted: str) -> _Judgement | None:
     """The judge's own object: no mark nested in it, and none that it quotes from the submission."""
-    verdicts = []
+    judgements = []
     for found in outer_json_values(said):
         with suppress(ValidationError):
-            verdicts.append(_Verdict.model_validate(found))
+            judgements.append(_Judgement.model_validate(found))
     if re.search(r"score\W{1,4}\d", submitted):
-        verdicts = [each for each in verdicts if _letters(each.reason) not in _letters(submitted)]
-    reasoned = [each for each in verdicts if each.reason] or verdicts
+        judgements = [
+            each for each in judgements if _letters(each.reason) not in _letters(submitted)
+        ]
+    reasoned = [each for each in judgements if each.reason] or judgements
     return reasoned[0] if len({each.score for each in reasoned}) == 1 else None
 
 

@@ -11,7 +11,7 @@ from puzzletune.errors import InputError
 from puzzletune.tasks.puzzle.task import Puzzle
 from puzzletune.tasks.settings import SelectionSettings
 from puzzletune.tasks.table import assertions
-from puzzletune.tasks.table.answer_form import form_of_choices, form_of_labels, form_of_objects
+from puzzletune.tasks.table.answer_form import FORM_OF_CHOICES, form_of_labels, form_of_objects
 from puzzletune.tasks.table.assets import assets_in
 from puzzletune.tasks.table.cells import as_text, name_of, plain, structure_in
 from puzzletune.tasks.table.chats import Chat, chat_in, ends_in_keys
@@ -24,7 +24,7 @@ from puzzletune.tasks.table.columns import (
     parse_columns,
     usual_role,
 )
-from puzzletune.tasks.table.formats import Record, read_records, records_of
+from puzzletune.tasks.table.formats import RawRow, read_records, records_of
 from puzzletune.tasks.table.json_scorer import grade_by_fields
 from puzzletune.tasks.table.keys import (
     TableKey,
@@ -114,7 +114,7 @@ def with_scorer(tasks: Sequence[Task], settings: SelectionSettings) -> list[Task
     return rows
 
 
-def _records(settings: SelectionSettings) -> tuple[list[Record], dict[str, str]]:
+def _records(settings: SelectionSettings) -> tuple[list[RawRow], dict[str, str]]:
     """With the columns that were asked for."""
     asked = parse_columns(settings.columns)
     if settings.rows:
@@ -199,7 +199,7 @@ def _key_columns(present: Sequence[str], columns: Columns) -> list[str]:
     return [*(column for role in roles for column in columns.get(role, ())), *alike]
 
 
-def _row(table: Table, record: Record, *, needs_answer: bool) -> Row | None:
+def _row(table: Table, record: RawRow, *, needs_answer: bool) -> Row | None:
     fields, columns = record.fields, table.columns
 
     def cell(role: str) -> str:
@@ -284,7 +284,7 @@ def _read_keys(table: Table, numbered: Numbered) -> Problems:
     table.pads_numbers = are_padded_numbers(rows)
     if table.by_key in ("auto", "choice"):
         if rows and all(row.choices for row in rows):
-            table.answer_form = form_of_choices()
+            table.answer_form = FORM_OF_CHOICES
         elif table.labels and not any(row.choices for row in rows):
             table.answer_form = form_of_labels(table.labels)
     return []

@@ -14,7 +14,7 @@ from puzzletune.core.task import Attempt, GradingContext
 from puzzletune.errors import InputError, ScorerFault
 from puzzletune.files.cache import cache_folder
 from puzzletune.files.disk import write_atomically
-from puzzletune.tasks.puzzle.diagnosis import LONGEST_ANSWER
+from puzzletune.tasks.puzzle.assessment import LONGEST_ANSWER
 from puzzletune.tasks.puzzle.grader import read_submission
 from puzzletune.tasks.table.task import Row
 from puzzletune.text.digest import digest

@@ -72,27 +72,29 @@ class KeyScorer:
         unpadded = [row.answer.lstrip("0") or "0"] if row.table.pads_numbers else []
         accept = (*row.accept, *unpadded, *_without_float_noise(row.answer))
         meta = Meta(answer=row.answer, accept=accept)
-        submitted, check = read_submission(attempt)
-        options, cut_off = self._options(row), was_cut_off(attempt)
-        if check:
-            pass
-        elif row.is_assertion:
-            check = check_assertion(row.answer, submitted)
-        elif self.version == "exact":
-            check = _exactly(row, submitted)
-        elif options and not (self.version == "auto" and row.answer.isdigit()):
-            chosen = chosen_in(submitted, options, cut_off=cut_off)
-            by_value = None if chosen else _by_value(row, submitted, options, cut_off)
-            check = by_value or _as_choice(row, chosen, options)
-        elif options and (alone := stated_alone(submitted, options)):
-            check = _as_choice(row, [alone], options)  # A digit may be a label or a result.
-        else:
-            check = check_against(meta, submitted, row.statement, cut_off=cut_off)
+        submitted, missing = read_submission(attempt)
+        options = self._options(row)
+        check = missing or self._check(row, meta, options, submitted, was_cut_off(attempt))
         grade = grade_of(meta, row.statement, check, submitted, attempt)
         if not options:
             return grade
         read = options.whole(check.answer or "")
         return grade.model_copy(update={"details": grade.details | {"label": read}})
+
+    def _check(
+        self, row: Row, meta: Meta, options: Options | None, submitted: str, cut_off: bool
+    ) -> AnswerCheck:
+        if row.is_assertion:
+            return check_assertion(row.answer, submitted)
+        if self.version == "exact":
+            return _exactly(row, submitted)
+        if options and not (self.version == "auto" and row.answer.isdigit()):
+            chosen = chosen_in(submitted, options, cut_off=cut_off)
+            by_value = None if chosen else _by_value(row, submitted, options, cut_off)
+            return by_value or _as_choice(row, chosen, options)
+        if options and (alone := stated_alone(submitted, options)):
+            return _as_choice(row, [alone], options)  # A digit may be a label or a result.
+        return check_against(meta, submitted, row.statement, cut_off=cut_off)
 
     def _options(self, row: Row) -> Options | None:
         """What the row's answer is one of; None if it could be anything."""

@@ -8,9 +8,8 @@ from typing import Any, Protocol
 from puzzletune.answers.fields import FieldPath
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt, GradingContext, Task, derived, submission_rule
-from puzzletune.files.tree import LazyFiles
 from puzzletune.tasks.puzzle.grader import SOLUTION
-from puzzletune.tasks.puzzle.task import IMAGE_SUFFIXES
+from puzzletune.tasks.puzzle.task import images_among, starting_files
 from puzzletune.tasks.table.cells import Cells, as_text, as_typed
 from puzzletune.tasks.table.chats import Chat
 from puzzletune.text.digest import digest
@@ -93,13 +92,11 @@ class Row(Task):
 
     @derived
     def files(self) -> Mapping[str, bytes]:
-        texts = {"PUZZLE.md": self.statement, "TASK.md": self.rules}
-        pages = {name: f"{text}\n".encode() for name, text in texts.items()}
-        return LazyFiles.merged(pages, self.assets)
+        return starting_files(self.statement, self.rules, self.assets)
 
     @derived
     def images(self) -> Sequence[str]:
-        return [path for path in self.assets if path.lower().endswith(IMAGE_SUFFIXES)]
+        return images_among(self.assets)
 
     @derived
     def key_digest(self) -> str:

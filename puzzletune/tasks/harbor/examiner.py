@@ -1,14 +1,16 @@
 """Tries a task with its own solution, or with none, to learn whether its verifier works."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from puzzletune.core.records import Grade
+from puzzletune.core.task import OpenSandbox
 from puzzletune.errors import InputError, RolloutFault
-from puzzletune.tasks.harbor.containers import Container, OpenSandbox
+from puzzletune.tasks.harbor.containers import Container
 from puzzletune.tasks.harbor.rewards import VerifierFault
-from puzzletune.tasks.harbor.steps import Step, total, watched_programs
+from puzzletune.tasks.harbor.steps import HarborStep, total, watched_programs
 from puzzletune.tasks.harbor.symptoms import DOWNLOAD_FAILED, MISSING, NO_ROUTE, lacks_network
+from puzzletune.tasks.harbor.usability import Usability
 from puzzletune.tasks.harbor.verifier import Verifier
 
 _SHOWN = 600
@@ -20,7 +22,9 @@ _PAUSED = "If it needs its background processes, set `pause_background: false`."
 
 
 @dataclass
-class Trial:
+class Examination:
+    """The result of running the verifier on the task's own solution, or on no work at all."""
+
     score: float | None = None
     """None if a verifier gave no score."""
     output: str = ""
@@ -34,16 +38,9 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Finding:
-    problem: str = ""
-    """Why the task cannot be used; empty if it can."""
-    caution: str = ""
-
-
-@dataclass(frozen=True)
-class Trials:
+class Examiner:
     container: Container
-    steps: Sequence[Step]
+    steps: Sequence[HarborStep]
     open_sandbox: OpenSandbox
     grading_network: bool
 
@@ -51,37 +48,39 @@ class Trials:
     def has_solution(self) -> bool:
         return all(step.solution for step in self.steps)
 
-    def finding(self) -> Finding:
+    def usability(self) -> Usability:
         """Whether right work can be told from wrong. Raises SandboxFault."""
         if not self.has_solution:
             return self._without_solution()
         solved = self.run(solved=True)
         if solved.score == 1:
-            return Finding()
+            return Usability()
         if solved.score is None:
-            return Finding(solved.problem("Its own solution gets no score."))
+            return Usability(problem=solved.problem("Its own solution gets no score."))
         said = f"Its own solution scores {solved.score:g}, not 1."
         if any(grade.details.get("averaged") and not grade.correct for grade in solved.grades):
-            return Finding(solved.problem(f"{said} {_choose_reward(solved.grades)}"))
+            return Usability(problem=solved.problem(f"{said} {_choose_reward(solved.grades)}"))
         is_graded = not solved.advice and all(grade.score for grade in solved.grades)
         if is_graded and (self.run(solved=False).score or 0) < solved.score:
-            return Finding(caution=f"{said} Only 1 counts as a pass.")
-        return Finding(solved.problem(said))
+            return Usability(caution=f"{said} Only 1 counts as a pass.")
+        return Usability(problem=solved.problem(said))
 
-    def strictness_problems(self) -> Iterator[str]:
+    def strictness_problem(self) -> str:
+        """What is wrong if doing nothing does not score 0; else empty."""
         idle = self.run(solved=False)
         if idle.score is None:
-            yield idle.problem("Doing nothing gets no score.")
-        elif idle.score:
-            yield f"Doing nothing scores {idle.score:g}, not 0. Make its tests stricter."
+            return idle.problem("Doing nothing gets no score.")
+        if idle.score:
+            return f"Doing nothing scores {idle.score:g}, not 0. Make its tests stricter."
+        return ""
 
-    def run(self, *, solved: bool) -> Trial:
-        trial, trouble = Trial(), ""
+    def run(self, *, solved: bool) -> Examination:
+        examination, trouble = Examination(), ""
         with self.open_sandbox(**self.container.spec(self.steps[0].agent_network)) as sandbox:
             box = self.container.set_up(sandbox, watched_programs(self.steps))
             for step in self.steps:
                 if problem := step.begin(box):
-                    trial.grades.append(Grade.of(0, problem))
+                    examination.grades.append(Grade.of(0, problem))
                     break
                 tries = box.unrouted_packets()
                 trouble += step.solve(box) if solved else ""
@@ -90,36 +89,38 @@ class Trials:
                 try:
                     grade = verifier.grade(box, self.open_sandbox, None)
                 except VerifierFault as fault:
-                    trial.output = f"{fault}{trouble}"
-                    trial.advice = _advice(step, verifier, fault.symptoms, cut_off=cut_off)
-                    return trial
-                trial.grades.append(grade)
-                if not (grade.correct or trial.advice):
-                    trial.advice = _advice(step, verifier, grade.details, cut_off=cut_off)
+                    examination.output = f"{fault}{trouble}"
+                    examination.advice = _advice(step, verifier, fault.symptoms, cut_off=cut_off)
+                    return examination
+                examination.grades.append(grade)
+                if not (grade.correct or examination.advice):
+                    examination.advice = _advice(step, verifier, grade.details, cut_off=cut_off)
                 if not step.lets_go_on(grade):
                     break
-        whole = total(self.steps, trial.grades)
-        trial.score, trial.output = whole.score, whole.feedback + trouble
-        return trial
+        whole = total(self.steps, examination.grades)
+        examination.score, examination.output = whole.score, whole.feedback + trouble
+        return examination
 
     def solution_passes(self) -> bool:
         """Whether the verifier works at this moment."""
         try:
-            trial = self.run(solved=True)
+            examination = self.run(solved=True)
         except (RolloutFault, InputError):  # Only the solution may want a variable of the host.
             return False
-        return trial.score == 1 or bool(trial.score and not trial.advice)
+        return examination.score == 1 or bool(examination.score and not examination.advice)
 
-    def _without_solution(self) -> Finding:
+    def _without_solution(self) -> Usability:
         """The verifier must at least run on an untouched workspace, and fail it."""
         idle = self.run(solved=False)
         if idle.score is None or idle.advice:
-            return Finding(idle.problem("It has no solution, and its verifier does not work."))
+            return Usability(
+                problem=idle.problem("It has no solution, and its verifier does not work.")
+            )
         if any(grade.details.get("averaged") for grade in idle.grades):
-            return Finding(_choose_reward(idle.grades))
+            return Usability(problem=_choose_reward(idle.grades))
         if idle.score == 1:
-            return Finding("Doing nothing scores 1. Make its tests stricter.")
-        return Finding(caution="It has no solution/solve.sh to show that it can be passed.")
+            return Usability(problem="Doing nothing scores 1. Make its tests stricter.")
+        return Usability(caution="It has no solution/solve.sh to show that it can be passed.")
 
 
 def _choose_reward(grades: Sequence[Grade]) -> str:
@@ -127,7 +128,7 @@ def _choose_reward(grades: Sequence[Grade]) -> str:
     return f"It has several rewards ({', '.join(names):.200}). Name the score with --reward."
 
 
-def _advice(step: Step, verifier: Verifier, seen: dict[str, object], *, cut_off: bool) -> str:
+def _advice(step: HarborStep, verifier: Verifier, seen: dict[str, object], *, cut_off: bool) -> str:
     """The narrowest remedy comes first: a network for the verifier may be all that it takes."""
     may_have_network = step.config.verifier_network != "no-network"
     if (seen.get(NO_ROUTE) or seen.get(DOWNLOAD_FAILED)) and may_have_network:

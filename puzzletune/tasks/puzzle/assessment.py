@@ -19,15 +19,15 @@ _SEARCHED_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Assessment:
     failure: str | None
     credit: float
     milestones: tuple[MilestoneResult, ...]
 
 
-def diagnose(
+def assess(
     meta: Meta, given: str, check: AnswerCheck, submitted: str, steps: Sequence[Step], ended: Ending
-) -> Diagnosis:
+) -> Assessment:
     """`given` is all that the agent was told. A value in it is no sign of progress."""
     milestones = tuple(
         MilestoneResult(
@@ -40,7 +40,7 @@ def diagnose(
         for milestone in meta.milestones
     )
     if check.correct:
-        return Diagnosis(None, 1.0, milestones)
+        return Assessment(None, 1.0, milestones)
 
     key = meta.answer
     # The answer becomes a search pattern and a formula below. Both are slow to build from a
@@ -56,7 +56,7 @@ def diagnose(
     progress = 1.0 if found else max(closeness, sum(reached) / (len(reached) + 1))
     credit = (1 - WELL_FORMED) * progress + WELL_FORMED * (check.status == "wrong")
     failure = _failure(check, steps, ended, found=found, closeness=closeness, reached=reached)
-    return Diagnosis(failure, round(MOST_PARTIAL_CREDIT * credit, 4), milestones)
+    return Assessment(failure, round(MOST_PARTIAL_CREDIT * credit, 4), milestones)
 
 
 def computed(value: str, steps: Sequence[Step]) -> bool:
