@@ -257,10 +257,10 @@ class MeteredSession:
         raise_unless_passing(
             failure,
             name,
+            provider.remedies,
             has_worked=has_worked,
             opens_rollout=role == "agent" and not (underway or (self._has_replies and has_worked)),
             nearly_full=provider.nearly_fill(size),
-            remedy_without_tools=provider.remedy_without_tools,
         )
 
 

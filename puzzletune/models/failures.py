@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from puzzletune.errors import ContextFull, ProviderError, ProviderRefusal
 
@@ -80,6 +80,21 @@ class Failure:
     never_sent: bool = False
     refused: bool = False
     """The model or a content filter declined to answer."""
+    address: str = ""
+    """Where the request went, without credentials; empty for a provider's usual address."""
+
+    def place(self, model: str) -> str:
+        """The model and its address, for a message."""
+        return f"{model} at {self.address}" if self.address else model
+
+
+class Remedies(NamedTuple):
+    """The parts of an error's remedy that depend on who set up the call."""
+
+    address: str = "--api-base"
+    """Where the user gave the server's address."""
+    without_tools: str = ""
+    """A sentence on what to do if the model has no tools."""
 
 
 def failure_in(body: Any) -> Failure | None:
@@ -131,7 +146,12 @@ def wants_completion_tokens(text: str, request: Mapping[str, Any]) -> bool:
     return "max_tokens" in request and bool(re.search(r"use \W{0,2}max_completion_t", text, re.I))
 
 
-def failure_of(error: Exception, body: Any, error_text: str = "") -> Failure:
+def found_no_server(error: Exception) -> bool:
+    """Whether an error of any HTTP client began as a failure to connect."""
+    return any(type(cause).__name__ in _NO_SERVER for cause in _causes(error))
+
+
+def failure_of(error: Exception, body: Any, error_text: str) -> Failure:
     """Reads an exception of LiteLLM, which calls most of what it cannot place a 500."""
     causes = list(_causes(error))
     kinds = {type(cause).__name__ for cause in causes}
@@ -139,7 +159,7 @@ def failure_of(error: Exception, body: Any, error_text: str = "") -> Failure:
     if "HTTPStatusError" not in kinds:
         if inside := failure_in(body):
             return inside
-        if kinds & _NO_SERVER or (body is None and _NOT_JSON.search(text)):
+        if found_no_server(error) or (body is None and _NOT_JSON.search(text)):
             return Failure(text, no_server=True)
         if kinds & _NEVER_SENT and body is None:
             return Failure(text, never_sent=True)
@@ -162,11 +182,11 @@ def failure_with(text: str, status: int, headers: Mapping[str, str]) -> Failure:
 def raise_unless_passing(
     failure: Failure,
     model: str,
+    remedies: Remedies,
     *,
     has_worked: bool,
     opens_rollout: bool = False,
     nearly_full: bool = False,
-    remedy_without_tools: str = "",
 ) -> None:
     """Return if the call is worth another try.
 
@@ -176,7 +196,7 @@ def raise_unless_passing(
     status, text = failure.status, failure.text
 
     def stop(cause: str, remedy: str) -> ProviderError:
-        return ProviderError(f"{cause} for {model}: {text}\n{remedy}")
+        return ProviderError(f"{cause} for {failure.place(model)}: {text}\n{remedy}")
 
     if failure.never_sent:
         remedy = "Check `model_options`, and the key for a stray space or line end."
@@ -201,14 +221,14 @@ def raise_unless_passing(
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(text)):
         raise stop("The key was refused", "Check the key in your environment.")
     if status in (404, 405) or 300 <= status < 400 or _UNKNOWN_MODEL.search(text):
-        remedy = f"Check the model's name and --api-base.{remedy_without_tools}"
+        remedy = f"Check the model's name and {remedies.address}.{remedies.without_tools}"
         raise stop("No such model or endpoint", remedy)
     if 400 <= status < 500 and status not in _PASSING_STATUSES:
         if nearly_full and not (opens_rollout or throttled):
             raise ContextFull(text)
         if has_worked:
             raise ProviderRefusal(f"{model} refused a request: {text}")
-        remedy = f"Check the model's settings.{remedy_without_tools}"
+        remedy = f"Check the model's settings.{remedies.without_tools}"
         raise stop("The request was refused", remedy)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from puzzletune.core.model import Message, ModelSpec, Reply
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import Failure
+from puzzletune.models.failures import Failure, Remedies
 from puzzletune.models.litellm_setup import litellm
 from puzzletune.models.provider import Provider
 from puzzletune.models.usage import reported_in
@@ -55,7 +55,7 @@ class OwnClient(Provider):
     A bad request is raised as Rejected, since the program may mend it and ask again.
     """
 
-    remedy_without_tools = ""
+    remedies = Remedies(address="the address that your code gives its model client")
 
     def __init__(self, spec: ModelSpec) -> None:
         # With an address, a name that LiteLLM does not know is no error.

@@ -16,11 +16,12 @@ from puzzletune.errors import InputError
 from puzzletune.models import chat, local, login
 from puzzletune.models.catalog import Listing, listing_of
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import Failure, failure_in, failure_of
+from puzzletune.models.failures import Failure, Remedies, failure_in, failure_of
 from puzzletune.models.litellm_setup import litellm, our_settings, transport
 from puzzletune.models.steering import Steering, as_continued, prefill_of
 from puzzletune.models.transport import Features, OutgoingCall, sending
 from puzzletune.models.usage import estimate_tokens, reported_in, with_cache_prices
+from puzzletune.text.secrets import without_url_secrets
 from puzzletune.text.unicode import well_formed
 
 # isort: split
@@ -47,7 +48,7 @@ class CallFailed(Exception):
 
 
 class Provider:
-    remedy_without_tools = " If it has no tools, use --actions text."
+    remedies = Remedies(without_tools=" If it has no tools, use --actions text.")
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
@@ -256,9 +257,13 @@ class Provider:
         return failure_in(exchange.body) or broke_off
 
     def _failed(self, failure: Failure, bill: Reply | None = None) -> CallFailed:
-        text = " ".join(login.without_secrets(well_formed(failure.text), self.spec).split())[:400]
+        address, text = failure.address or self.spec.api_base or "", well_formed(failure.text)
+        for url_login in re.findall(r"://([^/\s]+)@", address):  # DSPy quotes it with no scheme.
+            text = text.replace(f"{url_login}@", "[hidden]@")
+        text = " ".join(login.without_secrets(text, self.spec).split())[:400]
+        safe = replace(failure, text=text, address=without_url_secrets(address))
         used = bill and (bill.cost_usd or bill.input_tokens or bill.output_tokens)
-        return CallFailed(replace(failure, text=text), bill if used else None)
+        return CallFailed(safe, bill if used else None)
 
     def _bill(
         self, body: Any, exchange: Exchange, messages: list[Message], response: Any = None

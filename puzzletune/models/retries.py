@@ -73,11 +73,13 @@ class Retrying:
         lost = failure.no_server and not provider.answered
         if lost and (last or tries >= _TRIES_TO_FIND_THE_SERVER):
             raise ProviderError(
-                f"No model server answers for {name}: {failure.text}\nCheck your connection "
-                "and --api-base, which most servers want to end in /v1."
+                f"No model server answers for {failure.place(name)}: {failure.text}\nCheck your "
+                f"connection and {provider.remedies.address}, which most servers want to end "
+                "in /v1."
             )
         if last:
-            raise ProviderFault(f"{name} failed {tries} times: {failure.text}")
+            where = failure.place(name) if failure.no_server else name
+            raise ProviderFault(f"{where} failed {tries} times: {failure.text}")
         if tries == 3:
             warn(f"{name} is failing; still trying. {failure.text}")
         self.stop.sleep(pause)

@@ -11,7 +11,13 @@ from puzzletune.core.model import Message, ModelSpec, Reply
 from puzzletune.errors import InputError
 from puzzletune.models import gemini, login
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import Failure, failure_with, lacks_model, wants_completion_tokens
+from puzzletune.models.failures import (
+    Failure,
+    Remedies,
+    failure_with,
+    lacks_model,
+    wants_completion_tokens,
+)
 from puzzletune.models.provider import Provider, in_anthropics_words, is_for_litellm
 from puzzletune.models.streams import stream_for
 from puzzletune.models.thinking_limits import reconciled
@@ -44,7 +50,7 @@ class Refusal(Exception):
 
 
 class Upstream(Provider):
-    remedy_without_tools = ""
+    remedies = Remedies()
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)

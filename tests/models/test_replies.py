@@ -4,7 +4,7 @@ import pytest
 
 import puzzletune
 from puzzletune.errors import ContextFull, ProviderError, ProviderRefusal
-from puzzletune.models.failures import Failure, failure_in, raise_unless_passing
+from puzzletune.models.failures import Failure, Remedies, failure_in, raise_unless_passing
 from testbed.server import SUBMIT, Raw, Run, Say, error, event_stream, submit
 from tests.support.caller import Caller, body
 
@@ -15,7 +15,7 @@ def said(**message):
 
 def outcome(text, status):
     try:
-        raise_unless_passing(Failure(text, status), "m", has_worked=True)
+        raise_unless_passing(Failure(text, status), "m", Remedies(), has_worked=True)
     except (ContextFull, ProviderRefusal) as ending:
         return type(ending)
     return "retry"

@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+import socket
 import threading
 
 import pytest
 
 import puzzletune
+from puzzletune.errors import ProviderError
 from testbed.programs import ROWS
+from testbed.server import ScriptedServer, error
 from tests.conftest import read
 from tests.programs.conftest import chat
 from tests.programs.test_calls import clients
@@ -94,3 +97,27 @@ def test_a_loop_that_catches_everything_ends_at_the_step_limit(job, ask, server)
 
     assert puzzletune.evaluate(program=program, step_limit=2, **job).pass_rate == 0
     assert (grade_of(job, "q11")["ended"], len(server.requests)) == ("step_limit", 6)
+
+
+@pytest.mark.parametrize("client", ["openai", "litellm", "dspy", "dspy through litellm"])
+def test_a_model_server_that_is_down_is_named_with_a_remedy_for_a_program(client, job, monkeypatch):
+    def loopback_only(host, *rest, real=socket.getaddrinfo, **named):
+        if host != "127.0.0.1":  # DSPy takes the login for a part of the host's name.
+            raise socket.gaierror
+        return real(host, *rest, **named)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+    closed = ScriptedServer()
+    closed.server_close()
+    ask = clients(closed.url.replace("//", "//me:dummy-password@"))[client]
+    with pytest.raises(ProviderError, match="your code gives") as stopped:
+        puzzletune.evaluate(program=lambda texts, row: ask(chat(texts, row)), retries=0, **job)
+    message = str(stopped.value)
+    assert closed.url.removeprefix("http://") in message
+    assert "--api-base" not in message and "dummy-password" not in message
+
+
+def test_a_wrong_path_is_named_with_a_remedy_for_a_program(job, ask, server):
+    server.script = lambda request: error(404, "Not found")
+    with pytest.raises(ProviderError, match=f"(?s){server.url}.*your code gives"):
+        puzzletune.evaluate(program=lambda texts, row: ask(chat(texts, row)), **job)

@@ -18,7 +18,7 @@ from puzzletune.agents.program.calls import Calls, current
 from puzzletune.core.model import Message, ModelSpec, OwnModel, Reply
 from puzzletune.errors import InputError
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import failure_with
+from puzzletune.models.failures import failure_with, found_no_server
 from puzzletune.models.own_client import OwnClient, Received, Rejected
 from puzzletune.models.steering import Steering, as_continued, prefill_of
 
@@ -81,8 +81,13 @@ def named_lm(lm: Any) -> OwnModel:
         raise InputError(f"The reflection model is {lm!r:.80}. Pass a model's name or a dspy.LM.")
     name = OwnModel(lm.model)
     name.client = partial(_LMClient, lm=lm)
-    name.api_base = lm.kwargs.get("api_base") or lm.kwargs.get("base_url")
+    name.api_base = _address_of(lm)
     return name
+
+
+def _address_of(lm: Any) -> str | None:
+    address: str | None = lm.kwargs.get("api_base") or lm.kwargs.get("base_url")
+    return address
 
 
 class _LMClient(OwnClient):
@@ -158,7 +163,8 @@ def _rejections(lm: Any) -> Iterator[None]:
         failure = replace(
             failure_with(text, error.status or usual, {}),
             retry_after=error.retry_after,
-            no_server=isinstance(error, exceptions.LMTransportError),
+            no_server=isinstance(error, exceptions.LMTransportError) or found_no_server(error),
+            address=_address_of(lm) or "",
         )
         raise Rejected(failure, error, [lm.kwargs.get("api_key")]) from None
 

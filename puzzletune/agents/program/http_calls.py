@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import aclosing, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from types import ModuleType
 from typing import Any
@@ -15,7 +15,7 @@ import httpx
 from puzzletune.agents.program.calls import Calls, current
 from puzzletune.core.model import Message, Reply
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import Failure, failure_with
+from puzzletune.models.failures import Failure, failure_with, found_no_server
 from puzzletune.models.own_client import Received, Rejected, model_at
 from puzzletune.models.streams import ChatStream, stream_for
 
@@ -74,8 +74,7 @@ class _Request:
     def broke(self, error: Exception, content: bytes, exchange: Exchange) -> Rejected:
         if content:  # What came so far is billed.
             self._read("text/event-stream", content, exchange)
-        lost = isinstance(error, self.library.ConnectError)
-        return self._rejected(Failure(repr(error), no_server=lost), None)
+        return self._rejected(Failure(repr(error), no_server=found_no_server(error)), None)
 
     def answer(self, reply: Reply) -> Any:
         kind, content = reply.message["type"], reply.message["body"].encode()
@@ -98,6 +97,7 @@ class _Request:
 
     def _rejected(self, failure: Failure, original: Any) -> Rejected:
         logins = (self.request.headers.get(name, "") for name in _LOGIN_HEADERS)
+        failure = replace(failure, address=str(self.request.url))
         return Rejected(failure, original, (login.split(" ")[-1] for login in logins))
 
 
