@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 
 class InputError(Exception):
@@ -80,13 +81,25 @@ def never_a_score(*outcomes: type[Exception]) -> Iterator[None]:
         raise Carried(error) from error
 
 
-class ContextFull(Exception):
-    """The conversation no longer fits the model. That is the agent's own outcome."""
+class LimitReached(Exception):
+    """A rollout met one of its limits. That is the agent's own outcome, and its work is graded."""
+
+    ending: Literal["context_limit", "timeout", "cost_limit"]
 
 
-class OutOfTime(Exception):
-    """The rollout's time ran out while the model was at work: the agent's own outcome."""
+class ContextFull(LimitReached):
+    """The conversation no longer fits the model."""
+
+    ending = "context_limit"
 
 
-class OutOfMoney(Exception):
-    """The rollout has spent its `rollout_cost_limit`: the agent's own outcome."""
+class OutOfTime(LimitReached):
+    """The rollout's time ran out while the model was at work."""
+
+    ending = "timeout"
+
+
+class OutOfMoney(LimitReached):
+    """The rollout has spent its `rollout_cost_limit`."""
+
+    ending = "cost_limit"

@@ -25,7 +25,7 @@ from puzzletune.config.arms import check_program_search, load_arms
 from puzzletune.config.registry import HARNESSES
 from puzzletune.config.schema import Settings
 from puzzletune.config.settings import load_settings
-from puzzletune.core.arm import Arm
+from puzzletune.core.arm import Agent, Arm
 from puzzletune.core.model import Connection, ModelSpec
 from puzzletune.errors import InputError
 from puzzletune.files.bundled import find_config
@@ -61,10 +61,6 @@ def load_loop_arm(
     shared_model = entry.get("model") or settings.arm.model
     entry["model"] = shared_model or MOCK
     (arm,) = load_arms(settings.replace(arms=[entry]))
-    if not isinstance(arm.agent, MiniAgent | CommandAgent):
-        raise InputError(
-            f"{path}: a loop's agents are mini-swe-agent or command-line agents. Drop `agent`."
-        )
     looping = _cast(path, loop, arm, shares=bool(shared_model))
     models = looping.models_by_agent(arm)
     _lint(path, loop, models)
@@ -89,7 +85,7 @@ def _cast(path: Path, loop: Loopfile, arm: Arm, *, shares: bool) -> LoopAgent:
     real: dict[str, ModelSpec | None] = {}
     programs: dict[str, CommandAgent] = {}
     absent = []
-    stand_in = arm.agent if isinstance(arm.agent, CommandAgent) else None
+    stand_in = _stand_in(path, arm.agent)
     for name, agent in loop.used_agents.items():
         if program := _own_program(path, name, agent):
             programs[name] = program
@@ -121,6 +117,17 @@ def _cast(path: Path, loop: Loopfile, arm: Arm, *, shares: bool) -> LoopAgent:
             "agents and of command-line adapters that are given no program. Drop `agent`."
         )
     return LoopAgent(loop, real, programs=_placed(programs))
+
+
+def _stand_in(path: Path, agent: Agent) -> CommandAgent | None:
+    """The program that `--agent` offers to a loop. Without one, executors are mini-swe-agent."""
+    if isinstance(agent, CommandAgent):
+        return agent
+    if not isinstance(agent, MiniAgent):
+        raise InputError(
+            f"{path}: a loop's agents are mini-swe-agent or command-line agents. Drop `agent`."
+        )
+    return None
 
 
 def _own_program(path: Path, name: str, agent: AgentEntry) -> CommandAgent | None:

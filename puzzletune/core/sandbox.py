@@ -152,6 +152,10 @@ class Sandbox(ABC):
     def run(self, command: str, timeout: float, limit: int = OUTPUT_BYTES) -> CommandResult:
         """Run bash in the workspace. Past `limit` bytes, the middle of the output is dropped."""
 
+    def run_privileged(self, command: str, timeout: float) -> CommandResult:
+        """Like `run`, with the right to read and write any user's files. Snapshots use it."""
+        return self.run(command, timeout)
+
     @abstractmethod
     def collect(self, target: Path, first: Sequence[str] = ()) -> dict[str, str]:
         """End every process and copy the workspace to the new folder `target`.

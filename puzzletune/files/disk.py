@@ -6,7 +6,6 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from io import FileIO
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
 from puzzletune.errors import InputError
-from puzzletune.text.console import warn
+from puzzletune.text.console import warn_once
 from puzzletune.text.unicode import decoded
 
 LARGEST_INPUT = 20 << 20
@@ -83,14 +82,11 @@ def read_if_intact(path: Path, kind: type[Record]) -> Record | None:
     try:
         return read_record(path, kind, "It counts as missing.") if path.is_file() else None
     except DamagedFile as damage:
-        _warn_once(str(damage))
+        warn_once(str(damage))
     except InputError:
         if path.exists():  # Otherwise a running job has just removed it.
             raise
     return None
-
-
-_warn_once = cache(warn)
 
 
 def write_atomically(path: Path, content: str | bytes, *, sync: bool = True) -> None:
@@ -147,3 +143,10 @@ def read_lines(path: Path) -> Iterator[dict[str, Any]]:
                 with suppress(ValueError, RecursionError):
                     if isinstance(entry := json.loads(line), dict):
                         yield entry
+
+
+def read_entries(path: Path, kind: type[Record]) -> Iterator[Record]:
+    """The records of that kind in a JSON-lines file. Any other line is passed over."""
+    for line in read_lines(path):
+        with suppress(ValidationError):
+            yield kind.model_validate(line)

@@ -77,19 +77,16 @@ class LazyFiles(Mapping[str, bytes]):
         return len(self._entries)
 
 
-def read_tree(
-    source: Path, *, within: Path | None = None, skip: Skip = lambda name: False
-) -> dict[str, bytes]:
-    """A folder's files, or one file, whose path is then `.`.
-
-    Pass `within` for files that may come from someone else: a link that leaves it could hand an
-    agent the answer, or any file of the user's. `skip` is asked about each part of a path.
-    """
-    return {path: read_bytes(file) for path, file in _walk(source, within, skip)}
+def read_tree(source: Path, *, skip: Skip = lambda name: False) -> dict[str, bytes]:
+    """A folder's files, or one file as `.`. `skip` is asked about each part of a path."""
+    return {path: read_bytes(file) for path, file in _walk(source, None, skip)}
 
 
 def list_tree(source: Path, *, within: Path, skip: Skip) -> LazyFiles:
-    """Like `read_tree`, with the same checks, but it reads no file yet."""
+    """Like `read_tree`, for files that may come from someone else, and it reads none of them yet.
+
+    A link that leaves `within` could hand an agent the answer, or any file of the user's.
+    """
     return LazyFiles({path: _ListedFile.of(file) for path, file in _walk(source, within, skip)})
 
 

@@ -67,12 +67,12 @@ class _ConfigLoader(_Scanner, yaml.SafeLoader):
         return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
 
 
-def read_yaml(path: Path, *, as_typed: bool = False) -> dict[str, Any]:
-    """A YAML mapping. With `as_typed`, every value stays the text that was typed."""
-    return parse_yaml(read_text(path, LARGEST_YAML), path, as_typed=as_typed)
+def read_yaml(path: Path) -> dict[str, Any]:
+    return parse_yaml(read_text(path, LARGEST_YAML), path)
 
 
 def parse_yaml(text: str, path: Path, *, as_typed: bool = False) -> dict[str, Any]:
+    """A YAML mapping. With `as_typed`, every value stays the text that was typed."""
     _check_written_size(text, _Size(path))
     try:
         _check_shape(yaml.compose(text, _TextLoader), _Size(path), 0)

@@ -81,7 +81,7 @@ class MeteredSession:
     """
 
     def __init__(
-        self, models: Models, journal: Path, time_limit: float, cost_limit: float | None = None
+        self, models: Models, journal: Path, time_limit: float, cost_limit: float | None
     ) -> None:
         self.models, self._cost_limit = models, cost_limit
         self._own_cap = "--rollout-cost-limit" if cost_limit else None
@@ -99,6 +99,11 @@ class MeteredSession:
 
     def require_prices(self, cap: str) -> None:
         self._own_cap = cap
+
+    @property
+    def cap(self) -> str | None:
+        """The name of the cap on cost that these calls have to keep, if there is one."""
+        return self._own_cap if self.models.ledger.cap is None else "--max-cost"
 
     def start_clock(self) -> None:
         """Setting up the sandbox is not the agent's time."""
@@ -166,10 +171,6 @@ class MeteredSession:
     def complete(
         self, role: str, spec: ModelSpec, messages: list[Message], *, draw: int = 0, **options: Any
     ) -> Reply:
-        """Raises ContextFull, OutOfTime or OutOfMoney, which are outcomes, or JobStopped.
-
-        `draw` tells apart equal requests that are made at the same time.
-        """
         self.check_time()
         if self._cost_limit and self.spend.known_usd >= self._cost_limit:
             raise OutOfMoney
@@ -201,8 +202,7 @@ class MeteredSession:
 
     def _priced(self, reply: Reply, spec: ModelSpec) -> Reply:
         """The reply, unless its cost is unknown and there is a cap to keep."""
-        ledger = self.models.ledger
-        cap = self._own_cap if ledger.cap is None else "--max-cost"
+        ledger, cap = self.models.ledger, self.cap
         if not cap or reply.cost_usd is not None:
             return reply
         if reply.estimated and ledger.at_mean_price(spec.name, 1) is not None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from puzzletune.models.streams import OllamaStream, Stream
+from puzzletune.models.streams import Stream
 from puzzletune.text.unicode import well_formed
 
 _CONNECT_SECONDS = 10.0
@@ -86,7 +86,7 @@ def _event_in(line: bytes, stream: Stream) -> dict[str, Any] | None:
     elif line.startswith(b"error:"):  # Older releases of llama.cpp send errors so.
         event = {"error": _json(line[6:])}
     else:
-        event = _json(line) if isinstance(stream, OllamaStream) else None
+        event = _json(line) if stream.sends_bare_json else None
     return event if isinstance(event, dict) else None
 
 

@@ -2,13 +2,16 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
 from puzzletune.errors import ContextFull, ProviderError, ProviderRefusal
+from puzzletune.text.secrets import SHORTEST_SECRET
 
+BAD_REQUESTS = (400, 413, 422)
+"""The statuses that go back to an agent that writes its own requests."""
 FIT_REMEDY = (
     "Lower `max_tokens`, which counts against the context, or give the model a larger context "
     "(llama-server: --ctx-size; vLLM: --max-model-len; Ollama: `num_ctx` in `model_options`)."
@@ -86,6 +89,20 @@ class Failure:
     def place(self, model: str) -> str:
         """The model and its address, for a message."""
         return f"{model} at {self.address}" if self.address else model
+
+
+class Rejected(Exception):
+    """A failed call of an agent that writes its own requests, and may mend one and ask again.
+
+    `original` is what that agent's client would have got: a response, its body or an exception.
+    """
+
+    def __init__(self, failure: Failure, original: Any, secrets: Iterable[Any] = ()) -> None:
+        for secret in secrets:
+            if isinstance(secret, str) and len(secret) >= SHORTEST_SECRET:
+                failure = replace(failure, text=failure.text.replace(secret, "[hidden]"))
+        super().__init__(failure.text)
+        self.failure, self.original = failure, original
 
 
 class Remedies(NamedTuple):
@@ -204,7 +221,7 @@ def raise_unless_passing(
     if failure.refused:
         raise ProviderRefusal(f"{model} refused the content: {text}")
     throttled = bool(_THROTTLE.search(text))
-    if status in (0, 400, 413, 422) and not throttled and _says_too_long(text):
+    if status in (0, *BAD_REQUESTS) and not throttled and _says_too_long(text):
         if not opens_rollout:
             raise ContextFull(text)
         if has_worked:

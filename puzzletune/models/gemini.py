@@ -6,10 +6,8 @@ from typing import Any
 from puzzletune.core.model import Message, ModelSpec
 from puzzletune.models.litellm_setup import litellm, our_settings
 
-GENERATE, STREAM = PATHS = (
-    "/v1beta/models/MODEL:generateContent",
-    "/v1beta/models/MODEL:streamGenerateContent",
-)
+STREAM = "/v1beta/models/MODEL:streamGenerateContent"
+PATHS = ("/v1beta/models/MODEL:generateContent", STREAM)
 
 
 def without_model(path: str) -> str:

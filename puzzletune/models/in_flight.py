@@ -1,11 +1,12 @@
 """The model calls that are under way. They are paid for, whether or not anyone still waits."""
 
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import partial
 
 from puzzletune.core.stop import POLL_SECONDS
+from puzzletune.models.calls import Call, Try
 from puzzletune.models.exchange import Exchange
 from puzzletune.models.threads import in_thread
 from puzzletune.text.console import say, warn
@@ -15,19 +16,11 @@ class InFlight:
     def __init__(self) -> None:
         self._calls: dict[Future[None], Exchange] = {}
 
-    def start(self, call: Callable[[], None], exchange: Exchange) -> None:
-        """On a thread of its own, which books the cost even if nobody waits any more."""
-        over: Future[None] = Future()
-
-        def work() -> None:
-            try:
-                call()
-            finally:
-                over.set_result(None)
-                del self._calls[over]
-
-        self._calls[over] = exchange
-        in_thread(work)
+    def start(self, call: Call, attempt: Try) -> None:
+        """Makes the try on a thread of its own, which books its cost even if nobody waits."""
+        self._calls[attempt.over] = attempt.exchange
+        attempt.over.add_done_callback(self._calls.pop)
+        in_thread(partial(call.make, attempt))
 
     def __len__(self) -> int:
         return len(self._calls)

@@ -1,16 +1,15 @@
 """The replies that were paid for, kept so that work which is begun again gets them for nothing."""
 
-from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from puzzletune.core.model import Reply
-from puzzletune.files.disk import WORTH_A_SYNC, read_lines
+from puzzletune.files.disk import WORTH_A_SYNC, read_entries
 from puzzletune.store.ledger import Ledger
 
 
-class _Entry(BaseModel):
+class _StoredReply(BaseModel):
     request: str
     seconds: float
     reply: Reply
@@ -22,10 +21,8 @@ class Journal:
     def __init__(self, path: Path, ledger: Ledger) -> None:
         self.path, self._ledger = path, ledger
         self._unused: dict[str, list[tuple[Reply, float]]] = {}
-        for line in read_lines(path):
-            with suppress(ValidationError):  # A damaged line is asked for again.
-                entry = _Entry.model_validate(line)
-                self._unused.setdefault(entry.request, []).append((entry.reply, entry.seconds))
+        for entry in read_entries(path, _StoredReply):  # A damaged one is asked for again.
+            self._unused.setdefault(entry.request, []).append((entry.reply, entry.seconds))
 
     @property
     def has_unused(self) -> bool:

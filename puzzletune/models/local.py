@@ -1,7 +1,6 @@
 """`local/...` models: fetched and converted once, then served in this process by llama.cpp."""
 
 import atexit
-import hashlib
 import importlib.util
 import os
 import secrets
@@ -11,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 from rich.progress import track
 
 from puzzletune.errors import InputError, ProviderError
+from puzzletune.files.cache import cache_folder
 from puzzletune.text.console import say, stderr
+from puzzletune.text.digest import digest
 
 CONTEXT_TOKENS = 8192
 _HUB_FILES = ["*.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"]
@@ -54,8 +54,7 @@ def gguf_file(source: str) -> Path:
     if path.is_dir():  # New weights in the same folder are a new model.
         weights = sorted(path.resolve().glob("*.safetensors"))
         origin = str([(file, file.stat().st_mtime_ns) for file in weights])
-    cache = user_cache_path("puzzletune", ensure_exists=True)
-    target = cache / f"{path.name}-{hashlib.sha256(origin.encode()).hexdigest()[:8]}-q4_0.gguf"
+    target = cache_folder() / f"{path.name}-{digest(origin)[:8]}-q4_0.gguf"
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
             from puzzletune.models.gguf_convert import convert

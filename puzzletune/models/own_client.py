@@ -6,12 +6,11 @@ from typing import Any
 
 from puzzletune.core.model import Message, ModelSpec, Reply
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import Failure, Remedies
+from puzzletune.models.failures import BAD_REQUESTS, Rejected, Remedies
 from puzzletune.models.litellm_setup import litellm
 from puzzletune.models.provider import Provider
 from puzzletune.models.usage import reported_in
 
-_BAD_REQUESTS = (400, 413, 422)
 _MAKER_OF_PATH = {"/v1/messages": "anthropic", "enerateContent": "gemini", "/api/chat": "ollama"}
 
 
@@ -24,17 +23,6 @@ class Received:
     finish_reason: str = "stop"
     priced: tuple[int | None, float | None] = (None, None)
     """The tokens that the client counted, and their cost by its own price list."""
-
-
-class Rejected(Exception):
-    """A call failed. `original` is the response or exception that the client would have given."""
-
-    def __init__(self, failure: Failure, original: Any, secrets: Iterable[Any] = ()) -> None:
-        for secret in secrets:
-            if isinstance(secret, str) and len(secret) >= 8:
-                failure = replace(failure, text=failure.text.replace(secret, "[hidden]"))
-        super().__init__(failure.text)
-        self.failure, self.original = failure, original
 
 
 Send = Callable[[Exchange], Received]
@@ -68,7 +56,7 @@ class OwnClient(Provider):
     def request(self, messages: list[Message], exchange: Exchange, **options: Any) -> Reply:
         [outgoing] = messages
         assert isinstance(outgoing, Outgoing)
-        return self.metered(outgoing.send, messages, exchange, _BAD_REQUESTS)
+        return self.metered(outgoing.send, messages, exchange, BAD_REQUESTS)
 
     def metered(
         self, send: Send, messages: list[Message], exchange: Exchange, handed_back: Iterable[int]

@@ -4,10 +4,9 @@ import random
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol
 
-from puzzletune.core.model import Message, Reply, Spend
+from puzzletune.core.model import Message, Reply, Session
 from puzzletune.core.stop import POLL_SECONDS, Stop
 from puzzletune.errors import ProviderError, ProviderFault
 from puzzletune.models.calls import Call, Try
@@ -22,15 +21,8 @@ _TRIES_TO_FIND_THE_SERVER = 3
 _SHORTEST_HANG = 60.0
 
 
-class Caller(Protocol):
+class Caller(Session, Protocol):
     """The session on whose clock a call is made."""
-
-    spend: Spend
-
-    @property
-    def seconds_left(self) -> float: ...
-
-    def check_time(self) -> None: ...
 
     def note_stall(self, seconds: float) -> None:
         """So much time was lost to the provider's errors."""
@@ -52,7 +44,7 @@ class Retrying:
             self.stop.check()
             call.ledger.check()
             attempt = call.new_try(self.request_timeout)
-            self.in_flight.start(partial(call.make, attempt), attempt.exchange)
+            self.in_flight.start(call, attempt)
             if not (failure := self._await(call, attempt, caller)):
                 break
             caller.raise_unless_passing(failure, call.role, call.provider, call.messages)

@@ -1,8 +1,12 @@
 """Puts the events of a streamed reply together into the body that an unstreamed one has."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
+from types import MappingProxyType
 from typing import Any
+
+import httpx
 
 Json = dict[str, Any]
 
@@ -11,10 +15,22 @@ _BLOCK_FIELDS = ("reasoning_details", "thinking_blocks")
 
 
 class Stream:
+    """One reply in one protocol: how to ask for it as a stream, and how to put it together."""
+
+    is_chat = False
+    sends_bare_json = False
+    """Whether each line is an event as it stands, with no `data:` before it."""
+    usual_fields: Mapping[str, Any] = MappingProxyType({})
+    """What every request gets, unless it says otherwise."""
+
     def __init__(self) -> None:
         self.body: Json = {}
         self.whole = False
         """Whether the event that ends a reply has come."""
+
+    def ask(self, url: httpx.URL, body: Json) -> tuple[httpx.URL, Json]:
+        """The request, changed so that its reply is streamed."""
+        return url, body | {"stream": True}
 
     def add(self, event: Json) -> None:
         raise NotImplementedError
@@ -25,6 +41,8 @@ class Stream:
 
 class ChatStream(Stream):
     """OpenAI's chat completions, which most servers speak."""
+
+    is_chat = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -156,6 +174,10 @@ class GeminiStream(Stream):
         self._candidate: Json = {}
         self._parts: list[Json] = []
 
+    def ask(self, url: httpx.URL, body: Json) -> tuple[httpx.URL, Json]:
+        path = url.path.replace(":generateContent", ":streamGenerateContent")
+        return url.copy_with(path=path).copy_add_param("alt", "sse"), body
+
     def add(self, event: Json) -> None:
         self.body |= event
         for candidate in (event.get("candidates") or ())[:1]:
@@ -174,7 +196,11 @@ class GeminiStream(Stream):
 
 
 class OllamaStream(Stream):
-    """Ollama's own chat API, which sends a JSON object on each line."""
+    """Ollama's own chat API."""
+
+    sends_bare_json = True
+    # Else it cuts a long prompt, and reports no error.
+    usual_fields = MappingProxyType({"truncate": False, "shift": False})
 
     def add(self, event: Json) -> None:
         message = self.body.get("message", {"role": "assistant", "content": ""})
@@ -190,6 +216,7 @@ _BY_PATH: dict[str, type[Stream]] = {
     "/v1/messages": MessagesStream,
     "/responses": ResponsesStream,
     ":generateContent": GeminiStream,
+    ":streamGenerateContent": GeminiStream,
     "/api/chat": OllamaStream,
 }
 

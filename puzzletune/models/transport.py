@@ -16,14 +16,7 @@ import httpx
 from puzzletune.models import chat
 from puzzletune.models.exchange import Exchange
 from puzzletune.models.failures import lacks_model, wants_completion_tokens
-from puzzletune.models.streams import (
-    ChatStream,
-    GeminiStream,
-    Json,
-    OllamaStream,
-    Stream,
-    stream_for,
-)
+from puzzletune.models.streams import Json, Stream, stream_for
 
 _REFUSALS = (400, 403, 404, 405, 406, 415, 422, 500, 501)
 _BODY_HEADERS = ("content-length", "content-encoding", "transfer-encoding")
@@ -95,7 +88,7 @@ class StreamingTransport(httpx.BaseTransport):
             raise outcome
         if outcome:
             return outcome
-        call.is_chat, call.request = isinstance(stream, ChatStream), request
+        call.is_chat, call.request = stream.is_chat, request
         while True:
             body = json.loads(request.read())
             response = self._inner.handle_request(_rewritten(request, body, stream, call))
@@ -126,15 +119,11 @@ def _rewritten(
             body["stream_options"] = {"include_usage": True}
         if not features.max_tokens and "max_tokens" in body:
             body["max_completion_tokens"] = body.pop("max_tokens")
-    if isinstance(stream, OllamaStream):  # Else it cuts a long prompt, and reports no error.
-        body = {"truncate": False, "shift": False} | body
     if features.model:
         body["model"] = features.model
-    if features.stream and isinstance(stream, GeminiStream):
-        path = url.path.replace(":generateContent", ":streamGenerateContent")
-        url = url.copy_with(path=path).copy_add_param("alt", "sse")
-    elif features.stream:
-        body["stream"] = True
+    body = {**stream.usual_fields, **body}
+    if features.stream:
+        url, body = stream.ask(url, body)
     headers = [pair for pair in request.headers.raw if pair[0].lower() != b"content-length"]
     return httpx.Request(
         "POST", url, headers=headers, content=json.dumps(body), extensions=request.extensions

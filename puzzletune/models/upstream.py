@@ -12,9 +12,12 @@ from puzzletune.errors import InputError
 from puzzletune.models import gemini, login
 from puzzletune.models.exchange import Exchange
 from puzzletune.models.failures import (
+    BAD_REQUESTS,
     Failure,
+    Rejected,
     Remedies,
     failure_with,
+    found_no_server,
     lacks_model,
     wants_completion_tokens,
 )
@@ -32,7 +35,6 @@ _ENDPOINTS = {
     "openrouter": "https://openrouter.ai/api/v1",
     "gemini": "https://generativelanguage.googleapis.com/v1beta",
 }
-_BAD_REQUESTS = (400, 413, 422)
 
 
 def known_path(asked: str) -> str | None:
@@ -41,15 +43,9 @@ def known_path(asked: str) -> str | None:
     return path if path in PATHS else None
 
 
-class Refusal(Exception):
-    """A bad request, which goes back to the agent: it may shorten or mend it, and try again."""
-
-    def __init__(self, failure: Failure, body: str) -> None:
-        super().__init__(failure.text)
-        self.failure, self.body = failure, body
-
-
 class Upstream(Provider):
+    """A provider that passes on a command-line agent's requests, with the arm's model and key."""
+
     remedies = Remedies()
 
     def __init__(self, spec: ModelSpec) -> None:
@@ -67,7 +63,7 @@ class Upstream(Provider):
         self._options = login.options_with_secrets(spec)
 
     def request(self, messages: list[Message], exchange: Exchange, **options: Any) -> Reply:
-        """`messages` holds the request's body alone. The reply is read whole, streamed or not."""
+        """Sends the body that is the one item of `messages`. A bad request raises Rejected."""
         path, headers = options["path"], httpx.Headers(options["headers"])
         if self._api_key and self.maker == "anthropic" and path == MESSAGES:
             headers["x-api-key"] = self._api_key
@@ -79,7 +75,7 @@ class Upstream(Provider):
         headers["content-type"] = "application/json"
         model = self.features.model or self.model
         body, content = self._as_configured(path, model, messages[0]), bytearray()
-        stream = stream_for(gemini.GENERATE if path == gemini.STREAM else path)
+        stream = stream_for(path)
         assert stream
         try:
             # httpx's own JSON encoder refuses the half characters that cut text can end in.
@@ -95,8 +91,7 @@ class Upstream(Provider):
                 else:
                     response.read()
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            no_server = isinstance(error, httpx.ConnectError | httpx.InvalidURL)
-            raise self._failed(Failure(repr(error), no_server=no_server)) from None
+            raise self._failed(Failure(repr(error), no_server=found_no_server(error))) from None
         if response.is_success:
             kind = response.headers.get("content-type", "application/json")
             message = {"type": kind, "body": content.decode(errors="replace")}
@@ -108,8 +103,8 @@ class Upstream(Provider):
             self.features = replace(self.features, max_tokens=False)
             return self.request(messages, exchange, **options)
         failed = self._failed(failure_with(response.text, response.status_code, response.headers))
-        if response.status_code in _BAD_REQUESTS:
-            raise Refusal(failed.failure, login.without_secrets(response.text, self.spec))
+        if response.status_code in BAD_REQUESTS:
+            raise Rejected(failed.failure, login.without_secrets(response.text, self.spec))
         raise failed
 
     def _url(self, path: str, model: str) -> httpx.URL:

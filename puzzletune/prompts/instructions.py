@@ -53,9 +53,13 @@ def briefing(instructions: Mapping[str, Delivery], files: Mapping[str, bytes]) -
     return "\n\n".join(parts)
 
 
+def text_of(content: bytes) -> str:
+    """A file's text as `open` gives it: without a byte order mark, and with line feeds."""
+    return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+
+
 def plain_text(content: bytes) -> str:
-    """Without a byte order mark, and with line feeds."""
-    return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig")).strip()
+    return text_of(content).strip()
 
 
 def _listing(texts: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from puzzletune.errors import JobStopped, ProviderRefusal
 from puzzletune.files.disk import write_json
-from puzzletune.runner.refusals import WIDE, announce_set_aside
+from puzzletune.runner.refusals import WIDE, announce_set_aside, refused_throughout
 from puzzletune.store.batch import Batch, Slot
 from puzzletune.store.rollout import GRADE, Rollout
 from puzzletune.store.set_aside import SET_ASIDE, as_failure, read_reasons
@@ -95,12 +95,7 @@ class BatchRefusals:
 
     def _too_wide(self, reasons: dict[str, str]) -> JobStopped:
         self.note_outage()
-        names = list(reasons)
-        return JobStopped(
-            f"The provider refused one task after another ({', '.join(names[:10])}), so they are "
-            f"not set aside. {reasons[names[-1]]}\nCheck the account's content rules and the "
-            f"prompt of {' and '.join(sorted(self._in_a_row or self._arms))}."
-        )
+        return refused_throughout(reasons, self._in_a_row or self._arms)
 
     def _store(self) -> None:
         if self._outage:

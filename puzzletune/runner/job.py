@@ -16,12 +16,7 @@ from puzzletune.core.job_settings import GradingSettings, JobSettings
 from puzzletune.core.model import ModelSpec
 from puzzletune.core.stop import Stop
 from puzzletune.core.task import Task
-from puzzletune.errors import (
-    Carried,
-    CostCapReached,
-    InputError,
-    JobStopped,
-)
+from puzzletune.errors import Carried, CostCapReached, InputError, JobStopped
 from puzzletune.models.client import Models
 from puzzletune.runner.batch_refusals import BatchRefusals
 from puzzletune.runner.context import RolloutContext

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -78,15 +78,9 @@ class Refusals:
             self._write()
 
     def _too_wide(self, arm: str, tasks: Iterable[str]) -> JobStopped:
-        names = list(tasks)
-        reason = self.set_aside[names[-1]]
-        for name in names:
-            del self.set_aside[name]
+        reasons = {task: self.set_aside.pop(task) for task in tasks}
         self.note_outage()
-        return JobStopped(
-            f"The provider refused one task after another ({', '.join(names[:10])}), so they are "
-            f"not set aside. {reason}\nCheck the account's content rules and the prompt of {arm}."
-        )
+        return refused_throughout(reasons, [arm])
 
     def _write(self) -> None:
         """Leaves out the refusals of an arm with no score, whose own prompt may be the cause."""
@@ -98,6 +92,16 @@ class Refusals:
         }
         tasks = {task: why for task, why in self.set_aside.items() if task not in unproven}
         self._written = announce_set_aside(self._out, self._written, tasks)
+
+
+def refused_throughout(reasons: Mapping[str, str], arms: Iterable[str]) -> JobStopped:
+    """The error for so many refused tasks in a row that the tasks cannot be the cause."""
+    names = list(reasons)
+    return JobStopped(
+        f"The provider refused one task after another ({', '.join(names[:10])}), so they are not "
+        f"set aside. {reasons[names[-1]]}\nCheck the account's content rules and the prompt of "
+        f"{' and '.join(sorted(arms))}."
+    )
 
 
 def announce_set_aside(out: Path, before: dict[str, str], tasks: dict[str, str]) -> dict[str, str]:

@@ -13,9 +13,11 @@ from typing import Any
 
 from puzzletune.core.sandbox import OUTPUT_BYTES, CommandResult, Sandbox
 from puzzletune.errors import SandboxFault
+from puzzletune.files.disk import read_entries
 from puzzletune.models.client import MeteredSession
 from puzzletune.runner.snapshot import restore_snapshot, stored_snapshot, take_snapshot
-from puzzletune.store.checkpoint import COMMANDS, JOURNAL, SandboxCall, Usage, read_entries
+from puzzletune.store.batch import Slot
+from puzzletune.store.checkpoint import COMMANDS, JOURNAL, SandboxCall, Usage
 from puzzletune.store.rollout import Resume
 from puzzletune.text.digest import digest
 from puzzletune.text.secrets import without_values
@@ -32,11 +34,11 @@ Action = Callable[[], dict[str, Any]]
 class ResumedSandbox(Sandbox):
     """The sandbox as an agent has it. This class is for agents that start afresh each time."""
 
-    def __init__(self, real: Sandbox, folder: Path, setup: str, session: MeteredSession) -> None:
+    def __init__(self, real: Sandbox, slot: Slot, setup: str, session: MeteredSession) -> None:
         """`setup` names the arm and the task, so that no record of others is used."""
         super().__init__(real.spec)
-        self._real, self._folder, self._key, self._session = real, folder, setup, session
-        self._was_begun = (folder / JOURNAL).exists()
+        self._real, self._folder, self._key, self._session = real, slot.folder, setup, session
+        self._was_begun = (slot.folder / JOURNAL).exists()
 
     def begin(self) -> None:
         if self._was_begun:
@@ -105,13 +107,13 @@ class ContinuedSandbox(ResumedSandbox):
 class ReplayedSandbox(ResumedSandbox):
     """Records what each call gives, and answers from the record for as long as the calls match."""
 
-    def __init__(
-        self, real: Sandbox, folder: Path, setup: str, session: MeteredSession, *, run_again: bool
-    ) -> None:
-        """With `run_again`, the commands are run again even if there is a snapshot."""
-        super().__init__(real, folder, setup, session)
-        self._run_again = run_again
-        self._record = {call.key: call for call in read_entries(folder / COMMANDS, SandboxCall)}
+    def __init__(self, real: Sandbox, slot: Slot, setup: str, session: MeteredSession) -> None:
+        super().__init__(real, slot, setup, session)
+        # A snapshot holds neither a writable image's other files nor the processes that are graded.
+        self._run_again = bool(real.spec.image) or slot.task.verification == "live_sandbox"
+        self._record = {
+            call.key: call for call in read_entries(slot.folder / COMMANDS, SandboxCall)
+        }
         self._replayed: list[tuple[SandboxCall, Action]] = []
         self._caught_up = self._busy = self._unsaved = False
         self._news = ""

@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -10,19 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from puzzletune.core.arm import AgentRun, Arm
-from puzzletune.core.records import Ending, Grade
+from puzzletune.core.records import Grade
 from puzzletune.core.sandbox import Sandbox
 from puzzletune.core.stop import DelayedStop
 from puzzletune.core.task import WORKSPACE_COPY, Attempt, Task
-from puzzletune.errors import (
-    ContextFull,
-    JobStopped,
-    OutOfMoney,
-    OutOfTime,
-    RolloutFault,
-    SandboxFault,
-)
-from puzzletune.files.disk import WORTH_A_SYNC, write_atomically, write_json
+from puzzletune.errors import JobStopped, LimitReached, RolloutFault, SandboxFault
+from puzzletune.files.disk import WORTH_A_SYNC, read_entries, write_atomically, write_json
 from puzzletune.models.client import MeteredSession
 from puzzletune.runner.broken_programs import where_it_broke
 from puzzletune.runner.context import RolloutContext
@@ -31,7 +24,7 @@ from puzzletune.runner.stages import StagedRun
 from puzzletune.runner.unseen_calls import watched
 from puzzletune.sandbox.files_only import FilesOnly
 from puzzletune.store.batch import STATEMENT, Slot
-from puzzletune.store.checkpoint import CHECKPOINT, COMMANDS, JOURNAL, read_entries
+from puzzletune.store.checkpoint import CHECKPOINT, COMMANDS, JOURNAL
 from puzzletune.store.rollout import (
     GRADE,
     TRAJECTORY,
@@ -54,11 +47,8 @@ from puzzletune.text.digest import digest
 
 COMMAND_GRACE_SECONDS = 10.0
 """How long a stop waits for a running command, since only an idle sandbox can be saved."""
-_LIMITS: dict[type[Exception], Ending] = {
-    OutOfTime: "timeout",
-    ContextFull: "context_limit",
-    OutOfMoney: "cost_limit",
-}
+_SANDBOX_OF = {"replay": ReplayedSandbox, "continuing": ContinuedSandbox}
+"""The sandbox that an agent gets, by its `resumes_by`."""
 
 
 def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
@@ -119,19 +109,24 @@ def _run_agent(
         if arm.instructions:
             lacked = {path: x for path, x in arm.imported.items() if not real.get(path, 1)}
             real.put({**lacked, **arm.instruction_files})
-        sandbox = _resumed(real, slot, setup, session)
+        sandbox: ResumedSandbox
+        if task.stages:
+            stages = StagedRun(
+                folder, ReplayedSandbox(real, slot, setup, session), session, context
+            )
+            sandbox = stages.sandbox
+        else:
+            kind = _SANDBOX_OF.get(arm.agent.resumes_by, ResumedSandbox)
+            sandbox = kind(real, slot, setup, session)
         session.start_clock()
         sandbox.begin()
         stop.delay = COMMAND_GRACE_SECONDS
         try:
             if task.stages:
-                assert isinstance(sandbox, ReplayedSandbox)
-                work = partial(
-                    _run_to_its_end, arm=arm, sandbox=sandbox, session=session, stage=True
-                )
-                run, grade = StagedRun(folder, sandbox, session, context).run(task, work)
+                work = partial(_run_to_its_end, arm.agent.run_stage, arm, sandbox, session)
+                run, grade = stages.run(task, work)
             else:
-                run = _run_to_its_end(task, arm, sandbox, session)
+                run = _run_to_its_end(arm.agent.run, arm, sandbox, session, task)
         except BaseException as error:
             if not isinstance(error, SandboxFault):
                 stop.delay = math.inf
@@ -171,7 +166,7 @@ def _run_without_sandbox(
     slot: Slot, session: MeteredSession
 ) -> tuple[dict[str, Any], Grade | None]:
     files = FilesOnly()
-    run = _run_to_its_end(slot.task, slot.arm, files, session)
+    run = _run_to_its_end(slot.arm.agent.run, slot.arm, files, session, slot.task)
     if not run.grade:
         files.collect(slot.folder / WORKSPACE_COPY, slot.task.deliverables)
     write_json(slot.folder / TRAJECTORY, run.trajectory, sync=_is_worth_a_sync(session))
@@ -179,26 +174,15 @@ def _run_without_sandbox(
     return _usage(session) | facts, run.grade
 
 
-def _resumed(real: Sandbox, slot: Slot, setup: str, session: MeteredSession) -> ResumedSandbox:
-    how = slot.arm.agent.resumes_by
-    if how == "replay" or slot.task.stages:
-        # A snapshot holds neither a writable image's other files nor the processes that are graded.
-        run_again = bool(real.spec.image) or slot.task.verification == "live_sandbox"
-        return ReplayedSandbox(real, slot.folder, setup, session, run_again=run_again)
-    kind = ContinuedSandbox if how == "continuing" else ResumedSandbox
-    return kind(real, slot.folder, setup, session)
-
-
 def _run_to_its_end(
-    task: Task, arm: Arm, sandbox: Sandbox, session: MeteredSession, *, stage: bool = False
+    run: Callable[..., AgentRun], arm: Arm, sandbox: Sandbox, session: MeteredSession, task: Task
 ) -> AgentRun:
-    """An agent need not catch its own limits: the work that it left is graded all the same."""
-    run = arm.agent.run_stage if stage else arm.agent.run
+    """Calls `run`, which need not catch its limits: the work that it left is graded anyway."""
     with watched(arm, session):
         try:
             return run(task, arm.briefed(), sandbox, session)
-        except tuple(_LIMITS) as limit:
-            return AgentRun(_LIMITS[type(limit)], session.spend.calls)
+        except LimitReached as limit:
+            return AgentRun(limit.ending, session.spend.calls)
 
 
 def _combined(of_task: Mapping[str, Any], of_agent: Mapping[str, Any]) -> dict[str, Any]:

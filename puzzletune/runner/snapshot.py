@@ -8,7 +8,6 @@ from pathlib import Path
 from puzzletune.core.sandbox import CommandResult, Sandbox
 from puzzletune.errors import SandboxFault
 from puzzletune.files.disk import read_if_intact, write_atomically, write_json
-from puzzletune.sandbox.image import ROOT, ImageSandbox
 from puzzletune.store.checkpoint import ARCHIVE, SNAPSHOT, Snapshot, Usage
 from puzzletune.text.digest import digest
 
@@ -60,6 +59,5 @@ def _archiver(sandbox: Sandbox, action: str, path: str) -> CommandResult:
     source = Path(__file__).with_name("archiver.py").read_text(encoding="utf-8")
     secrets = json.dumps(dict(sandbox.spec.secrets))
     command = [*sandbox.spec.python, "-I", "-S", "-c", source, action, path, secrets]
-    if isinstance(sandbox, ImageSandbox):  # Its files may be any user's.
-        return sandbox.run_as(ROOT, shlex.join([*command, "/tmp"]), _SECONDS)
-    return sandbox.run(shlex.join(command), _SECONDS)
+    other_folders = ["/tmp"] if sandbox.spec.task_image else []
+    return sandbox.run_privileged(shlex.join([*command, *other_folders]), _SECONDS)

@@ -53,8 +53,9 @@ _of_thread: WeakKeyDictionary[threading.Thread, _Watch] = WeakKeyDictionary()
 def check_caps(arm: Arm, ledger: Ledger) -> None:
     """Refuses a cap on an agent that is known to spend outside its session."""
     agent = arm.agent
-    if agent.metered or not (cap := _cap(arm, ledger)):
+    if agent.metered or (ledger.cap is None and not arm.rollout_cost_limit):
         return
+    cap = "--rollout-cost-limit" if ledger.cap is None else "--max-cost"
     if agent.metered is False:
         raise _refusal(cap, "calls a model by itself")
     if sign := _watch_of(agent).sign or ledger.unseen.get(_name(agent)):
@@ -72,7 +73,7 @@ def watched(arm: Arm, session: MeteredSession) -> Iterator[None]:
         yield
         return
     check_caps(arm, ledger)
-    watch, idle, cap = _watch_of(agent), False, _cap(arm, ledger)
+    watch, idle, cap = _watch_of(agent), False, session.cap
     with _watching(watch, partial(_refusal, cap) if cap else None):
         try:
             yield
@@ -115,12 +116,6 @@ def _watching(watch: _Watch, refusal: Callable[[str], InputError] | None) -> Ite
         _of_context.reset(token)
         if watch.sign and refusal:  # The code may have caught the refusal, and gone on.
             raise refusal(watch.sign) from None
-
-
-def _cap(arm: Arm, ledger: Ledger) -> str | None:
-    if ledger.cap is not None:
-        return "--max-cost"
-    return "--rollout-cost-limit" if arm.rollout_cost_limit else None
 
 
 def _refusal(cap: str, sign: str) -> InputError:

@@ -20,7 +20,7 @@ from puzzletune.errors import SandboxError, SandboxFault
 from puzzletune.sandbox.engine import ENGINE_ERRORS, Engine, explain, own_image
 from puzzletune.sandbox.hosts import HOST_NAME, LOOPBACK, host_names, hosts_bind, rewrite_hosts
 from puzzletune.sandbox.image import ImageConfig, ImageSandbox
-from puzzletune.sandbox.link import ChannelLink
+from puzzletune.sandbox.link import Channel, ChannelLink
 from puzzletune.sandbox.pipe import INIT_ARGUMENTS, NOBODY, PipeSandbox
 from puzzletune.sandbox.services import Services
 from puzzletune.text.console import say, warn
@@ -253,26 +253,17 @@ def _janitor(harness: int) -> tuple[str, subprocess.Popen[bytes]]:
     )
 
 
-class _AttachedChannel:
+class _AttachedChannel(Channel):
     """Docker sends stdout and stderr down one socket, in frames."""
 
     def __init__(self, stream: Any) -> None:
-        self._socket = getattr(stream, "_sock", stream)
+        super().__init__(getattr(stream, "_sock", stream))
         self._frames = bytearray()
         self._stderr = b""
 
-    def write(self, data: bytes) -> None:
-        self._socket.settimeout(60)
-        self._socket.sendall(data)
-
     def read(self, timeout: float) -> bytes | None:
-        self._socket.settimeout(timeout)
-        try:
-            received = self._socket.recv(1 << 16)
-        except TimeoutError:
-            return None
-        if not received:
-            return b""
+        if not (received := super().read(timeout)):
+            return received
         self._frames += received
         stdout = b""
         while len(self._frames) >= _FRAME_HEADER.size:

@@ -1,6 +1,5 @@
 """The container engine, Docker or Podman: the connection, what it can do, and its images."""
 
-import hashlib
 import io
 import os
 import subprocess
@@ -158,7 +157,7 @@ class Engine:
 def own_image() -> str:
     """The name changes with the Dockerfile and the base image, so no stale image is used."""
     recipe = _DOCKERFILE.read_bytes() + os.environ.get("PUZZLETUNE_BASE_IMAGE", "").encode()
-    return f"puzzletune:{hashlib.sha256(recipe).hexdigest()[:12]}"
+    return f"puzzletune:{digest(recipe)}"
 
 
 def explain(error: BaseException) -> str:

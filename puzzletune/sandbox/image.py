@@ -113,6 +113,9 @@ class ImageSandbox(PipeSandbox):
         result = self.run_as(self._user, command, timeout, limit)
         return replace(result, output=with_names_for_values(result.output, self.spec.secrets))
 
+    def run_privileged(self, command: str, timeout: float) -> CommandResult:
+        return self.run_as(ROOT, command, timeout)
+
     def run_as(
         self,
         user: str | None,

@@ -1,7 +1,9 @@
 """Requests to a sandbox's init process and its replies, one JSON object a line."""
 
 import json
+import socket
 import time
+from abc import ABC, abstractmethod
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,14 +24,25 @@ class Link(Protocol):
         """One more reply to the last request."""
 
 
-class Channel(Protocol):
-    """The init process's stdin and stdout."""
+class Channel(ABC):
+    """A socket that is the init process's stdin and stdout."""
 
-    def write(self, data: bytes) -> None: ...
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+
+    def write(self, data: bytes) -> None:
+        self._connection.settimeout(60)
+        self._connection.sendall(data)
 
     def read(self, timeout: float) -> bytes | None:
         """Some bytes, None if none came in time, or no bytes once the sandbox has ended."""
+        self._connection.settimeout(timeout)
+        try:
+            return self._connection.recv(1 << 16)
+        except TimeoutError:
+            return None
 
+    @abstractmethod
     def last_words(self) -> str:
         """What the sandbox wrote to stderr."""
 

@@ -18,7 +18,7 @@ from puzzletune.core.sandbox import SMALLEST, WORKSPACE, Sandbox, SandboxSpec
 from puzzletune.core.stop import Stop
 from puzzletune.errors import SandboxError, SandboxFault
 from puzzletune.files.bundled import bundled
-from puzzletune.sandbox.link import ChannelLink
+from puzzletune.sandbox.link import Channel, ChannelLink
 from puzzletune.sandbox.pipe import INIT_ARGUMENTS, PipeSandbox
 
 _PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
@@ -124,20 +124,10 @@ class NamespaceBackend:
         }
 
 
-class _SocketChannel:
+class _SocketChannel(Channel):
     def __init__(self, connection: socket.socket, stderr: IO[bytes]) -> None:
-        self._connection, self._stderr = connection, stderr
-
-    def write(self, data: bytes) -> None:
-        self._connection.settimeout(60)
-        self._connection.sendall(data)
-
-    def read(self, timeout: float) -> bytes | None:
-        self._connection.settimeout(timeout)
-        try:
-            return self._connection.recv(1 << 16)
-        except TimeoutError:
-            return None
+        super().__init__(connection)
+        self._stderr = stderr
 
     def last_words(self) -> str:
         os.set_blocking(self._stderr.fileno(), False)

@@ -1,16 +1,10 @@
 """What a rollout's folder holds so that work which was stopped can go on."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Literal
-
-from pydantic import ValidationError
 
 from puzzletune.core.model import Spend
 from puzzletune.core.records import FORMAT_VERSION, Stored
 from puzzletune.core.sandbox import CommandResult
-from puzzletune.files.disk import Record, read_lines
 
 JOURNAL = "calls.jsonl"
 COMMANDS = "commands.jsonl"
@@ -52,10 +46,3 @@ class Snapshot(Stored):
     processes: int
     """How many were running in the background."""
     usage: Usage
-
-
-def read_entries(path: Path, kind: type[Record]) -> Iterator[Record]:
-    """The lines of that kind. A damaged line is passed over."""
-    for line in read_lines(path):
-        with suppress(ValidationError):
-            yield kind.model_validate(line)

@@ -4,14 +4,11 @@ A resumed search reads these in place of deciding again, so neither a lost rollo
 algorithm sends it another way.
 """
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
-
 from puzzletune.core.records import FORMAT_VERSION, Stored
-from puzzletune.files.disk import append_line, read_lines
+from puzzletune.files.disk import append_line, read_entries
 from puzzletune.store.search import RejectedProposal, RuleKind
 
 DECISIONS = "decisions.jsonl"
@@ -138,11 +135,9 @@ class Decisions:
         self._path = folder and folder / DECISIONS
         self.iterations: list[Iteration] = []
         """Up to the first that is lost, since the later ones rest on it."""
-        for entry in read_lines(self._path) if self._path else ():
-            with suppress(ValidationError):
-                iteration = Iteration.model_validate(entry)
-                if iteration.number <= len(self.iterations):
-                    self.iterations[iteration.number :] = [iteration]
+        for iteration in read_entries(self._path, Iteration) if self._path else ():
+            if iteration.number <= len(self.iterations):
+                self.iterations[iteration.number :] = [iteration]
 
     def add(self, iteration: Iteration) -> None:
         if self._path:
@@ -156,11 +151,8 @@ class Decisions:
 
 def stored_diagnoses(folder: Path) -> dict[RolloutId, Diagnosis]:
     """All that a search's batch holds, whichever release wrote its decisions."""
-    found: dict[RolloutId, Diagnosis] = {}
-    for entry in read_lines(folder / DECISIONS):
-        with suppress(ValidationError):
-            found |= {each.of: each for each in _Diagnosed.model_validate(entry).diagnoses}
-    return found
+    entries = read_entries(folder / DECISIONS, _Diagnosed)
+    return {each.of: each for entry in entries for each in entry.diagnoses}
 
 
 class _Diagnosed(Stored):

@@ -21,7 +21,7 @@ _RESERVE_PER_CALL = 64 << 10
 
 
 @dataclass
-class _History:
+class _ModelCalls:
     """The calls of one model."""
 
     calls: int = 0
@@ -40,7 +40,7 @@ class Ledger:
         """Those that have ever answered in this folder."""
         self.unseen: dict[str, str] = {}
         """The agents and graders that may have spent outside a session, and what each did."""
-        self._histories: defaultdict[str, _History] = defaultdict(_History)
+        self._histories: defaultdict[str, _ModelCalls] = defaultdict(_ModelCalls)
         self._held: list[float] = []
         self._path, self._reserve = folder / LEDGER, folder / _RESERVE
         self._notes = CallNotes(folder)

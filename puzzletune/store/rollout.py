@@ -63,7 +63,7 @@ class Rollout(Grade):
     earlier_grades: tuple[Grade, ...] = ()
 
 
-class _Work(Stored):
+class _FinishedWork(Stored):
     """An agent's finished run, from which it can be graded again if `grade.json` is lost."""
 
     format_version: Literal[1] = FORMAT_VERSION
@@ -85,13 +85,15 @@ class _Work(Stored):
 
 def keep_work(rollout_folder: Path, setup: str, facts: dict[str, Any], *, sync: bool) -> None:
     listing = listing_digest(rollout_folder, ())
-    write_json(rollout_folder / WORK, _Work(setup=setup, facts=facts, listing=listing), sync=sync)
+    write_json(
+        rollout_folder / WORK, _FinishedWork(setup=setup, facts=facts, listing=listing), sync=sync
+    )
 
 
 def finished_work(rollout_folder: Path, setup: str) -> dict[str, Any]:
     """The facts of a finished run whose workspace is still whole; empty if there is none."""
-    work = read_if_intact(rollout_folder / WORK, _Work) or read_if_intact(
-        rollout_folder / _WORK_OF_EARLIER_RELEASES, _Work
+    work = read_if_intact(rollout_folder / WORK, _FinishedWork) or read_if_intact(
+        rollout_folder / _WORK_OF_EARLIER_RELEASES, _FinishedWork
     )
     if not work or work.setup != setup or not (rollout_folder / WORKSPACE_COPY).is_dir():
         return {}

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
 from typing import Any, TextIO, cast
 
 from rich.console import Console
@@ -51,6 +52,9 @@ def say(message: str, style: str | None = None) -> None:
 
 def warn(message: str) -> None:
     say(f"Warning: {message}", "yellow")
+
+
+warn_once = cache(warn)
 
 
 def show(text: str, style: str | None = None) -> None:

@@ -136,6 +136,17 @@ def test_a_refused_account_stops_the_job(run, provider, tmp_path, status, text):
     assert not (run.folder / "grade.json").exists()
 
 
+def test_a_server_that_answered_an_earlier_rollout_is_no_wrong_address(run, provider):
+    def answer_and_go_down(request):
+        provider.shutdown()
+        provider.socket.close()
+        return Say("Hello.")
+
+    provider.script = answer_and_go_down
+    assert run({}, runs=2, retries=0)["score"] == 1
+    assert read(run.folder.with_name("run-2") / "grade.json")["status"] == "provider_error"
+
+
 @pytest.mark.parametrize(("calls", "ended"), [(2, "context_limit"), (3, "submitted")])
 def test_an_agent_may_recover_from_a_full_context(run, provider, calls, ended):
     replies = [Say("Hello."), error(400, "prompt is too long"), Say("Hello.")]

@@ -1,13 +1,13 @@
 """Any command-line agent, run inside the sandbox, with a relay for its model."""
 
+import json
 import os
 import shlex
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 from puzzletune.agents.command.transcript import Transcript
 from puzzletune.agents.settings import AgentSettings
@@ -16,7 +16,6 @@ from puzzletune.core.arm import Agent, AgentRun, Arm
 from puzzletune.core.model import Session
 from puzzletune.core.records import Ending
 from puzzletune.core.sandbox import CommandResult, Sandbox
-from puzzletune.core.stop import POLL_SECONDS, Stop
 from puzzletune.core.task import Task
 from puzzletune.errors import InputError, RolloutFault, SandboxFault
 from puzzletune.files.disk import read_bytes
@@ -37,6 +36,13 @@ RELAY, HOME, NO_KEY = f"http://127.0.0.1:{_PORT}", f"{_FOLDER}/home", "added-by-
 
 class AgentFault(RolloutFault):
     status = "agent_error"
+
+
+@runtime_checkable
+class _TakesTurns(Protocol):
+    """The sandbox that the runner gives to a loop, and to any agent on a task of several stages."""
+
+    def turn(self, work: Callable[[Sandbox, Session], str], *, continues: bool) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -117,12 +123,10 @@ class CommandAgent(Agent):
 
     @contextmanager
     def prepare(self, arm: Arm, session: Session) -> Iterator[dict[str, Any]]:
-        from puzzletune.agents.command.relay import Relay  # Slow to import.
-        from puzzletune.models.client import MeteredSession
+        from puzzletune.agents.command.relay import relay_socket  # Slow to import.
 
-        assert isinstance(session, MeteredSession)
-        with Relay(arm, session).listening() as server:
-            yield {"env": arm.env, "mounts": self.mounts(server.path)}
+        with relay_socket([arm.model]) as socket:
+            yield {"env": arm.env, "mounts": self.mounts(socket)}
 
     def mounts(self, socket: Path) -> dict[str, Path]:
         mounts = {_SOCKET: socket}
@@ -130,10 +134,6 @@ class CommandAgent(Agent):
             inside = self.place if program.is_dir() else f"{self.place}/{program.name}"
             mounts[inside] = program.resolve()
         return mounts
-
-    def forget(self, sandbox: Sandbox) -> None:
-        """Removes the home and the output of the last run in this sandbox."""
-        sandbox.run(f"chmod -R u+rwX {_FOLDER}; rm -rf {_FOLDER}", 60)
 
     def printed(self, sandbox: Sandbox) -> str:
         stdout = sandbox.get(f"{_FOLDER}/stdout", _LARGEST_STDOUT)
@@ -148,24 +148,34 @@ class CommandAgent(Agent):
         return self.run_prompt(prompt, arm, sandbox, session)
 
     def run_stage(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
-        from puzzletune.agents.command.turns import run_as_turn  # Slow to import.
+        def work(real: Sandbox, part: Session) -> str:
+            return json.dumps(vars(self.run(task, arm, real, part)))
 
-        def run(arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
-            if not session.spend.calls:  # Else it goes on with a stage that was stopped.
-                self.forget(sandbox)
-            return self.run(task, arm, sandbox, session)
+        if limit := arm.rollout_cost_limit:
+            arm = with_budget(arm, limit - session.spend.known_usd)
+        return AgentRun(**json.loads(self.take_turn(sandbox, work)))
 
-        return run_as_turn(run, arm, sandbox, session, continues=self.resumes_by == "continuing")
+    def take_turn(self, sandbox: Sandbox, work: Callable[[Sandbox, Session], str]) -> str:
+        """Does `work` as one of several runs in one sandbox, and gives what that returns.
 
-    def run_prompt(self, prompt: str, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
+        A turn that is over is not run again when the rollout resumes.
+        """
+
+        def in_a_new_home(real: Sandbox, part: Session) -> str:
+            if not part.spend.calls:  # Else it goes on with a turn that was stopped.
+                real.run(f"chmod -R u+rwX {_FOLDER}; rm -rf {_FOLDER}", 60)
+            return work(real, part)
+
+        assert isinstance(sandbox, _TakesTurns)
+        return sandbox.turn(in_a_new_home, continues=self.resumes_by == "continuing")
+
+    def run_prompt(
+        self, prompt: str, arm: Arm, sandbox: Sandbox, session: Session, draw: int = 0
+    ) -> AgentRun:
+        """Runs the program once. `draw` tells apart, in the journal, the runs of one rollout."""
         from puzzletune.agents.command.relay import Relay  # Slow to import.
-        from puzzletune.models.client import MeteredSession
 
-        assert isinstance(session, MeteredSession)
-        relay = session.models
-        assert isinstance(relay, Relay)
-        relay.secrets = sandbox.spec.secrets
-        relay.calls = session.spend.calls  # There are some only if the conversation is continued.
+        relay = Relay(arm, session, sandbox.spec.secrets, draw)
         launch = Launch(
             relay.upstream.maker,
             relay.upstream.model,
@@ -177,7 +187,7 @@ class CommandAgent(Agent):
         continuing = self.continuing_command if relay.calls else None
         sandbox.put(self._files(continuing or self.command, launch, arm))
         sandbox.put({f"{_FOLDER}/prompt.md": f"{_GO_ON if continuing else ''}{prompt}".encode()})
-        with _ended_by(relay.stop, relay.closed):
+        with relay.behind(sandbox.spec.mounts[_SOCKET]):
             result = self._start(sandbox, session)
         ended = relay.finish(timed_out=result.timed_out)
         stdout = self.printed(sandbox)
@@ -248,21 +258,9 @@ class CommandAgent(Agent):
         return transcript
 
 
-@contextmanager
-def _ended_by(stop: Stop, relay_closed: threading.Event) -> Iterator[None]:
-    """At a stop, closes the relay, which ends the program and leaves the sandbox free to save."""
-    cut_short = threading.Event()
-
-    def watch() -> None:
-        while not relay_closed.wait(POLL_SECONDS):
-            if stop.reason:
-                cut_short.set()
-                relay_closed.set()
-
-    threading.Thread(target=watch, daemon=True).start()
-    yield
-    if cut_short.is_set():
-        stop.check()
+def with_budget(arm: Arm, dollars: float) -> Arm:
+    """The arm for a turn that may spend so much. A limit of zero would be no limit."""
+    return replace(arm, rollout_cost_limit=max(dollars, 1e-9))
 
 
 def _is_run_directly(program: Path, command: str) -> bool:

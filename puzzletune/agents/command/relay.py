@@ -8,7 +8,7 @@ import json
 import re
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -17,13 +17,13 @@ from typing import Any
 
 from puzzletune.agents.command.requests import checked
 from puzzletune.core.arm import Arm
-from puzzletune.core.model import ModelSpec, Reply
+from puzzletune.core.model import ModelSpec, Reply, Session
 from puzzletune.core.records import Ending
-from puzzletune.errors import ContextFull, OutOfMoney, OutOfTime
-from puzzletune.models.client import MeteredSession, Models
-from puzzletune.models.failures import Failure
-from puzzletune.models.provider import Provider
-from puzzletune.models.upstream import PATHS, Refusal, Upstream, known_path
+from puzzletune.core.stop import POLL_SECONDS
+from puzzletune.errors import LimitReached
+from puzzletune.models.client import MeteredSession
+from puzzletune.models.failures import Failure, Rejected
+from puzzletune.models.upstream import PATHS, Upstream, known_path
 from puzzletune.text.secrets import without_values
 
 _LARGEST_REQUEST = 32 << 20
@@ -34,47 +34,72 @@ _PASSED_HEADERS = (
 )
 
 
-class Relay(Models):
-    """The job's models as one rollout's agent has them: every call goes to its upstream."""
+_sockets: dict[Path, "_Socket"] = {}
+"""The open sockets by their paths, since each is made before the sandbox that mounts it."""
 
-    def __init__(self, arm: Arm, session: MeteredSession, draw: int = 0) -> None:
-        """`draw` tells apart, in the journal, the programs of one rollout."""
-        vars(self).update(vars(session.models))  # One ledger, one stop signal.
-        self._arm, self._session, self._draw = arm, session, draw
-        self.upstream = Upstream(arm.model)
-        self.calls = self._open_calls = 0
-        self.secrets: Mapping[str, str] = {}
-        """The user's variables in the sandbox, whose values no request may carry."""
-        self.server: RelayServer | None = None
+
+@contextmanager
+def relay_socket(models: Iterable[ModelSpec]) -> Iterator[Path]:
+    """Opens a rollout's socket, which leads to a model only while a program runs.
+
+    It is open to the sandbox's user, and its folder keeps this machine's other users out.
+    """
+    for model in models:
+        Upstream(model)  # Refuses a model that no relay can reach, before anything is paid.
+    with tempfile.TemporaryDirectory(prefix="relay-") as folder:
+        path = Path(folder, "socket")
+        with _Socket(path) as server:
+            path.chmod(0o666)
+            threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+            _sockets[path] = server
+            try:
+                yield path
+            finally:
+                del _sockets[path]
+                server.shutdown()
+
+
+class Relay:
+    """The model calls of one run of a program."""
+
+    def __init__(self, arm: Arm, session: Session, secrets: Mapping[str, str], draw: int) -> None:
+        """No request may carry a value of `secrets`. `draw` tells a rollout's runs apart."""
+        assert isinstance(session, MeteredSession)
+        self._arm, self._session, self._stop = arm, session, session.models.stop
+        self.secrets, self._draw = secrets, draw
+        self._model = arm.model.model_copy(update={"client": Upstream})
+        self.upstream = session.models.provider(self._model)
+        self.calls = session.spend.calls  # There are some only if the conversation is continued.
+        self._open_calls = 0
         self.reached = False
         """Whether the sandbox could connect."""
         self.closed = threading.Event()
         self._ending: Ending | BaseException | None = None
-        self._refusal: Failure | None = None
+        self._rejection: Failure | None = None
         self._admitting = threading.Lock()
-        session.models = self
-
-    def provider(self, spec: ModelSpec) -> Provider:
-        return self.upstream
 
     @contextmanager
-    def listening(self) -> Iterator["RelayServer"]:
-        """The socket is open to the sandbox's user; its folder keeps this machine's users out."""
-        with (
-            tempfile.TemporaryDirectory(prefix="relay-") as folder,
-            RelayServer(Path(folder, "socket"), self) as server,
-        ):
-            self.server = server
-            server.path.chmod(0o666)
-            threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-            try:
-                yield server
-            finally:
-                server.relay.closed.set()
-                server.shutdown()
+    def behind(self, socket: Path) -> Iterator[None]:
+        """Serves the socket. A stop closes it, which ends the program and frees the sandbox."""
+        cut_short = threading.Event()
+
+        def watch() -> None:
+            while not self.closed.wait(POLL_SECONDS):
+                if self._stop.reason:
+                    cut_short.set()
+                    self.closed.set()
+
+        _sockets[socket].relay = self
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            self.closed.set()
+        if cut_short.is_set():
+            self._stop.check()
 
     def call(self, path: str, headers: dict[str, str], body: dict[str, Any]) -> Reply | None:
-        """None once the run is over. Raises Refusal."""
+        """The model's reply, or None once the run is over. A bad request raises Rejected."""
         arm, session = self._arm, self._session
         with self._admitting:
             if 0 < arm.step_limit <= self.calls:
@@ -88,21 +113,17 @@ class Relay(Models):
         body.pop("metadata", None)  # Its session id would keep the journal from replaying.
         try:
             reply = session.complete(
-                "agent", arm.model, [body], draw=self._draw, path=path, headers=headers
+                "agent", self._model, [body], draw=self._draw, path=path, headers=headers
             )
-        except Refusal as refusal:
-            self._refusal = refusal.failure
+        except Rejected as rejected:
+            self._rejection = rejected.failure
             raise
-        except OutOfTime:
-            self._end("timeout")
-        except OutOfMoney:
-            self._end("cost_limit")
-        except ContextFull:  # It came inside a stream.
-            self._end("context_limit")
+        except LimitReached as limit:
+            self._end(limit.ending)
         except BaseException as error:
             self._end(error)
         else:
-            self._refusal = None
+            self._rejection = None
             return reply
         finally:
             with self._admitting:
@@ -111,20 +132,17 @@ class Relay(Models):
 
     def finish(self, *, timed_out: bool) -> Ending | None:
         """The limit that ended the run, if one did. Raises what is no fault of the agent."""
-        self.closed.set()
         while self._open_calls:  # They are paid for, and after a timeout they say who was slow.
-            self.stop.sleep(0.05)
+            self._stop.sleep(0.05)
         if isinstance(self._ending, BaseException):
             raise self._ending
         try:
             if timed_out:
                 self._session.check_time()
-            elif self._refusal and not self._ending:
-                self._session.raise_unless_passing(self._refusal, "agent", self.upstream, [])
-        except OutOfTime:
-            return "timeout"
-        except ContextFull:
-            return "context_limit"
+            elif self._rejection and not self._ending:
+                self._session.raise_unless_passing(self._rejection, "agent", self.upstream, [])
+        except LimitReached as limit:
+            return limit.ending
         return self._ending
 
     def _end(self, ending: Ending | BaseException) -> None:
@@ -132,20 +150,20 @@ class Relay(Models):
         self.closed.set()
 
 
-class RelayServer(ThreadingUnixStreamServer):
-    """Programs that take turns in one sandbox each put their own `relay` behind the socket."""
+class _Socket(ThreadingUnixStreamServer):
+    """A rollout's socket. Programs that take turns in its sandbox each put a `relay` behind it."""
 
     daemon_threads = True
     request_queue_size = _OPEN_CONNECTIONS
+    relay: Relay | None = None
 
-    def __init__(self, path: Path, relay: Relay) -> None:
+    def __init__(self, path: Path) -> None:
         super().__init__(str(path), _Handler)
-        self.path, self.relay = path, relay
         self.places = threading.Semaphore(_OPEN_CONNECTIONS)
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: RelayServer
+    server: _Socket
     timeout = 60
 
     def handle(self) -> None:
@@ -157,10 +175,9 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.places.release()
 
     def do_GET(self) -> None:
-        if self.path != "/lifeline":
+        if self.path != "/lifeline" or not (relay := self.server.relay):
             self._refuse(404, "The relay offers nothing to GET.")
             return
-        relay = self.server.relay
         relay.reached = True
         self.wfile.write(b"!")
         relay.closed.wait()
@@ -174,8 +191,11 @@ class _Handler(BaseHTTPRequestHandler):
         if not path:
             self._refuse(404, f"The relay passes on only {', '.join(PATHS)}.")
             return
+        if not (relay := self.server.relay):
+            self._refuse(400, "No agent is running.")
+            return
         try:
-            body = checked(without_values(content, self.server.relay.secrets), path)
+            body = checked(without_values(content, relay.secrets), path)
         except (ValueError, RecursionError) as error:
             self._refuse(400, str(error))
             return
@@ -185,9 +205,9 @@ class _Handler(BaseHTTPRequestHandler):
             if re.fullmatch("[ -~]+", value := self.headers.get(name, "").strip())
         }
         try:
-            reply = self.server.relay.call(path, headers, body)
-        except Refusal as refusal:
-            self._send(refusal.failure.status, "application/json", refusal.body)
+            reply = relay.call(path, headers, body)
+        except Rejected as rejected:
+            self._send(rejected.failure.status, "application/json", rejected.original)
             return
         if reply:
             self._send(200, reply.message["type"], reply.message["body"])

@@ -21,7 +21,7 @@ _LOCAL_REPLY_TOKENS = 100
 
 
 @dataclass(frozen=True)
-class Request:
+class NodeBrief:
     """What one node is asked. It is a Brief, so that mini-swe-agent can take it."""
 
     instance: NodeInstance
@@ -60,10 +60,10 @@ class Work:
 
 
 class Adapter(Protocol):
-    def answer(self, request: Request) -> Answer:
+    def answer(self, request: NodeBrief) -> Answer:
         """One reply in words. It may be called from several threads at once."""
 
-    def work(self, request: Request, dollars_left: float) -> Work:
+    def work(self, request: NodeBrief, dollars_left: float) -> Work:
         """An executor's turn in the sandbox. Nothing else runs meanwhile."""
 
 
@@ -74,7 +74,7 @@ class ModelAdapter:
     sandbox: Sandbox
     session: Session
 
-    def answer(self, request: Request) -> Answer:
+    def answer(self, request: NodeBrief) -> Answer:
         model = self.arm.model
         options: dict[str, Any] = {}
         if model.is_local:
@@ -90,7 +90,7 @@ class ModelAdapter:
             return Answer("The request did not fit the model's context.", 0.0)
         return Answer(reply.text, reply.cost_usd)
 
-    def work(self, request: Request, dollars_left: float) -> Work:
+    def work(self, request: NodeBrief, dollars_left: float) -> Work:
         spend = self.session.spend
         before = replace(spend)
         arm = replace(

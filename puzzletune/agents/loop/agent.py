@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from puzzletune.agents.command.agent import CommandAgent
@@ -77,10 +78,13 @@ class LoopAgent(Agent):
         if not self.programs:
             yield {"env": arm.env}
             return
-        from puzzletune.agents.loop.programs import relay_for  # Slow to import.
+        from puzzletune.agents.command.relay import relay_socket  # Slow to import.
 
-        model = self.models_by_agent(arm)[next(iter(self.programs))]
-        with relay_for(self.programs, replace(arm, model=model), session) as mounts:
+        models = self.models_by_agent(arm)
+        with relay_socket(models[name] for name in self.programs) as socket:
+            mounts: dict[str, Path] = {}
+            for program in self.programs.values():
+                mounts |= program.mounts(socket)
             yield {"env": arm.env, "mounts": mounts}
 
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:

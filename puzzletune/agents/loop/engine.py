@@ -7,7 +7,7 @@ from typing import Any
 
 from puzzletune.agents.command.agent import CommandAgent
 from puzzletune.agents.loop import verdicts
-from puzzletune.agents.loop.adapters import Adapter, ModelAdapter, Request, run_command
+from puzzletune.agents.loop.adapters import Adapter, ModelAdapter, NodeBrief, run_command
 from puzzletune.agents.loop.excerpts import last_steps
 from puzzletune.agents.loop.graph import Graph, Layers, NodeInstance
 from puzzletune.agents.loop.guards import Guards
@@ -48,7 +48,7 @@ class _Halt(Exception):
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class _NodeOutput:
     output: str
     cost_usd: float | None
     messages: Sequence[Message] = field(default_factory=list)
@@ -82,16 +82,14 @@ class LoopRun:
         self._state = LoopState(
             self._loop, self._graph, task, arm, sandbox, room, setup.goal_only, self._programs
         )
-        self._cache: dict[tuple[str, str], _Outcome] = {}
+        self._cache: dict[tuple[str, str], _NodeOutput] = {}
         self._turns: list[Turn] = []
         self._messages: list[Message] = []
         self._iteration = self._replans = self._replies = self._executions = 0
 
     def _real_adapter(self, name: str, arm: Arm) -> Adapter:
         if program := self._programs.get(name):
-            return ProgramAdapter(
-                program, arm, self._sandbox, self._session, lambda: self._budget - self._spent
-            )
+            return ProgramAdapter(program, arm, self._sandbox, lambda: self._budget - self._spent)
         return ModelAdapter(arm, self._sandbox, self._session)
 
     def run(self) -> AgentRun:
@@ -148,7 +146,7 @@ class LoopRun:
         """A guard is no vote: no policy can outweigh it."""
         checked = guards.check()
         for guard, verdict in checked.items():
-            self._note(guard, _Outcome(verdict.evidence, 0.0, verdict=verdict))
+            self._note(guard, _NodeOutput(verdict.evidence, 0.0, verdict=verdict))
         return _failed(checked)
 
     def _plan(self) -> None:
@@ -163,7 +161,7 @@ class LoopRun:
 
     def _run_layers(self, layers: Layers) -> dict[NodeInstance, Verdict]:
         """Executors and testers share the sandbox, so they take turns. The others only talk."""
-        outcomes: dict[NodeInstance, _Outcome] = {}
+        outcomes: dict[NodeInstance, _NodeOutput] = {}
         for layer in layers:
             for role, act in (("executor", self._execute), ("tester", self._test)):
                 for instance in (instance for instance in layer if instance.node.role == role):
@@ -194,14 +192,14 @@ class LoopRun:
         probes = instance.node.probe and self._loop.verdict.policy == Policy()
         return first if probes and first is not instance else None
 
-    def _ask_all(self, requests: Sequence[Request]) -> dict[NodeInstance, _Outcome]:
-        outcomes: dict[NodeInstance, _Outcome] = {}
+    def _ask_all(self, requests: Sequence[NodeBrief]) -> dict[NodeInstance, _NodeOutput]:
+        outcomes: dict[NodeInstance, _NodeOutput] = {}
         for start in range(0, len(requests), self._at_once):
             self._check_rails()
             outcomes |= self._ask_together(requests[start : start + self._at_once])
         return outcomes
 
-    def _ask_together(self, requests: Sequence[Request]) -> dict[NodeInstance, _Outcome]:
+    def _ask_together(self, requests: Sequence[NodeBrief]) -> dict[NodeInstance, _NodeOutput]:
         if self._programs:  # One at a time, and in the thread that owns the sandbox.
             return {r.instance: self._note(r.instance, self._ask(r)) for r in requests}
         with ThreadPoolExecutor(len(requests), "node") as pool:
@@ -212,7 +210,7 @@ class LoopRun:
                 self._note(instance, call.result())
         return {instance: call.result() for instance, call in calls.items()}
 
-    def _ask(self, request: Request) -> _Outcome:
+    def _ask(self, request: NodeBrief) -> _NodeOutput:
         instance = request.instance
         key = instance.id, request.text
         if instance.agent in self._programs:  # It reads files, of which the request shows a part.
@@ -231,10 +229,10 @@ class LoopRun:
                 break
         else:
             verdict = Verdict(passed=False, evidence=f"No verdict: {shorten(answer.text, 300)}")
-        self._cache[key] = _Outcome(answer.text, total_cost(costs), messages, verdict)
+        self._cache[key] = _NodeOutput(answer.text, total_cost(costs), messages, verdict)
         return self._cache[key]
 
-    def _execute(self, instance: NodeInstance) -> _Outcome:
+    def _execute(self, instance: NodeInstance) -> _NodeOutput:
         """It works again if it has failures to mend, or if what it builds on has changed."""
         request = self._state.request(instance)
         key = instance.id, request.text
@@ -243,10 +241,10 @@ class LoopRun:
         self._executions += 1
         work = self._adapters[instance.agent].work(request, self._budget - self._spent)
         output = last_steps(steps_of({"messages": work.messages}), self._state.room)
-        self._cache[key] = _Outcome(output, work.cost_usd, work.messages)
+        self._cache[key] = _NodeOutput(output, work.cost_usd, work.messages)
         return self._cache[key]
 
-    def _test(self, instance: NodeInstance) -> _Outcome:
+    def _test(self, instance: NodeInstance) -> _NodeOutput:
         node = instance.node
         timeout = node.timeout_ms / 1000 if node.timeout_ms else self._arm.command_timeout
         result, messages = run_command(
@@ -255,9 +253,9 @@ class LoopRun:
         printed = shorten(f"{result.output}{result.note}".strip(), verdicts.EVIDENCE_CHARS)
         evidence = f"`{shorten(node.run or '', 200)}` exited {result.returncode}. {printed}".strip()
         verdict = Verdict(passed=result.returncode == 0, evidence=evidence)
-        return _Outcome(evidence, 0.0, messages, verdict)
+        return _NodeOutput(evidence, 0.0, messages, verdict)
 
-    def _note(self, instance: NodeInstance, outcome: _Outcome) -> _Outcome:
+    def _note(self, instance: NodeInstance, outcome: _NodeOutput) -> _NodeOutput:
         role = instance.node.role
         assert role != "gate"
         self._state.outputs[instance] = outcome.output
@@ -304,7 +302,7 @@ class LoopRun:
         )
 
 
-def _again(outcome: _Outcome) -> _Outcome:
+def _again(outcome: _NodeOutput) -> _NodeOutput:
     return replace(outcome, cost_usd=0.0, messages=[], cached=True)
 
 

@@ -30,7 +30,7 @@ _ADAPTERS_BY_KEY = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class LintMessage:
     code: str
     message: str
 
@@ -42,7 +42,7 @@ class Finding:
         return f"{self.code} {self.message}"
 
 
-def lint(loop: Loopfile, models: Mapping[str, str]) -> list[Finding]:
+def lint(loop: Loopfile, models: Mapping[str, str]) -> list[LintMessage]:
     """`models` names the model of each agent that has a real one."""
     checks = {
         "L001": _no_verifier(loop),
@@ -56,7 +56,7 @@ def lint(loop: Loopfile, models: Mapping[str, str]) -> list[Finding]:
         "P001": _without_effect(loop),
         "P002": _unattended_gates(loop),
     }
-    return [Finding(code, message) for code, messages in checks.items() for message in messages]
+    return [LintMessage(code, message) for code, messages in checks.items() for message in messages]
 
 
 def _no_verifier(loop: Loopfile) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from puzzletune.agents.loop.adapters import Answer, Request, Work, run_command
+from puzzletune.agents.loop.adapters import Answer, NodeBrief, Work, run_command
 from puzzletune.agents.loop.loopfile import MockStep
 from puzzletune.core.model import Session
 from puzzletune.core.sandbox import Sandbox
@@ -18,11 +18,11 @@ class MockAdapter:
         self._sandbox, self._session, self._timeout = sandbox, session, command_timeout
         self.scripted_usd = 0.0
 
-    def answer(self, request: Request) -> Answer:
+    def answer(self, request: NodeBrief) -> Answer:
         step = self._next_step(request)
         return Answer(step.output, step.cost_usd)
 
-    def work(self, request: Request, dollars_left: float) -> Work:
+    def work(self, request: NodeBrief, dollars_left: float) -> Work:
         step = self._next_step(request)
         said = [{"role": "assistant", "content": step.output}]
         if step.run:
@@ -31,7 +31,7 @@ class MockAdapter:
             )
         return Work([*request.messages, *said], step.cost_usd)
 
-    def _next_step(self, request: Request) -> MockStep:
+    def _next_step(self, request: NodeBrief) -> MockStep:
         """The first unused step that fits. With none, a reviewer passes and the others echo."""
         asked = f"{request.prompt}\n{request.text}"
         for index, step in enumerate(self._steps):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from puzzletune.agents.loop import verdicts
-from puzzletune.agents.loop.adapters import Request
+from puzzletune.agents.loop.adapters import NodeBrief
 from puzzletune.agents.loop.excerpts import share, workspace_changes
 from puzzletune.agents.loop.graph import Graph, NodeInstance
 from puzzletune.agents.loop.loopfile import Loopfile
@@ -70,7 +70,7 @@ class LoopState:
             or (instance in executors and not any(graph.follows(failed, e) for e in executors))
         }
 
-    def request(self, instance: NodeInstance) -> Request:
+    def request(self, instance: NodeInstance) -> NodeBrief:
         node, task, graph = instance.node, self._task, self._graph
         reviews = node.role in ("critic", "judge")
         failures = self.failures_for(instance)
@@ -104,7 +104,7 @@ class LoopState:
         if not self._goal_only:
             statement += [task.statement, *([] if node.role == "executor" else [task.rules])]
         statement += [f"## {title}\n{text}" for title, text in parts.items() if text]
-        return Request(
+        return NodeBrief(
             instance=instance,
             prompt=self._arm.prompts[prompt_name(instance.name)],
             statement="\n\n".join(statement),

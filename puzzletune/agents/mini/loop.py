@@ -8,21 +8,20 @@ from minisweagent.exceptions import InterruptAgentFlow
 from puzzletune.agents.brief import Brief
 from puzzletune.agents.mini.actions import SUBMIT
 from puzzletune.agents.mini.model import MiniModel
+from puzzletune.agents.trajectory import exit_fields
 from puzzletune.core.arm import AgentRun, Arm
 from puzzletune.core.model import Message, Session
 from puzzletune.core.records import Ending
 from puzzletune.core.sandbox import Sandbox
-from puzzletune.errors import ContextFull, OutOfTime
+from puzzletune.errors import LimitReached
 from puzzletune.prompts.reading import PROMPT
 
 _FORMAT_ERRORS_IN_A_ROW = 3
 
 
-def run_mini(
-    task: Brief, arm: Arm, sandbox: Sandbox, session: Session, role: str = "agent"
-) -> AgentRun:
-    model = MiniModel(task, arm, session, role)
-    agent = _Agent(model, _Environment(sandbox, arm, session), arm, session)
+def run_mini(task: Brief, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
+    model = MiniModel(task, arm, session)
+    agent = _MiniLoop(model, _Shell(sandbox, arm, session), arm, session)
     # Texts go in as variables: as templates they would be code, with the host's environment.
     result = agent.run(
         task=f"{task.statement}\n\n{task.rules}",
@@ -34,15 +33,16 @@ def run_mini(
 
 
 def _end(ending: Ending) -> InterruptAgentFlow:
-    status = "Submitted" if ending == "submitted" else ending
-    extra = {"exit_status": status, "submission": ""}
-    return InterruptAgentFlow({"role": "exit", "content": status, "extra": extra})
+    extra = exit_fields(ending)
+    return InterruptAgentFlow({"role": "exit", "content": extra["exit_status"], "extra": extra})
 
 
-class _Agent(DefaultAgent):
+class _MiniLoop(DefaultAgent):
+    """The stock agent, ended by the arm's limits in place of its own."""
+
     model: MiniModel
 
-    def __init__(self, model: MiniModel, env: "_Environment", arm: Arm, session: Session) -> None:
+    def __init__(self, model: MiniModel, env: "_Shell", arm: Arm, session: Session) -> None:
         super().__init__(
             model,
             env,
@@ -64,10 +64,8 @@ class _Agent(DefaultAgent):
             if arm.rollout_cost_limit and self._session.spend.known_usd >= arm.rollout_cost_limit:
                 raise _end("cost_limit")
             return super().query()
-        except OutOfTime:
-            raise _end("timeout") from None
-        except ContextFull:
-            raise _end("context_limit") from None
+        except LimitReached as limit:
+            raise _end(limit.ending) from None
 
     def execute_actions(self, message: Message) -> list[Message]:
         """Unlike the stock agent, keep the output of the command that submits."""
@@ -88,7 +86,9 @@ class _Agent(DefaultAgent):
         return {}
 
 
-class _Environment:
+class _Shell:
+    """The sandbox as the environment that mini-swe-agent expects."""
+
     config = None
 
     def __init__(self, sandbox: Sandbox, arm: Arm, session: Session) -> None:

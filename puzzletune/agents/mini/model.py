@@ -34,8 +34,8 @@ def observation(result: Mapping[str, Any]) -> Message:
 class MiniModel:
     config = None
 
-    def __init__(self, task: Brief, arm: Arm, session: Session, role: str) -> None:
-        self._task, self._arm, self._session, self._role = task, arm, session, role
+    def __init__(self, task: Brief, arm: Arm, session: Session) -> None:
+        self._task, self._arm, self._session = task, arm, session
         provider = session.traits(arm.model)
         self.actions = action_format(arm, provider)
         self._options: dict[str, Any] = {}
@@ -51,7 +51,7 @@ class MiniModel:
 
     def query(self, messages: list[Message], **kwargs: Any) -> Message:
         sent = [{k: v for k, v in message.items() if k != "extra"} for message in messages]
-        reply = self._session.complete(self._role, self._arm.model, sent, **self._options)
+        reply = self._session.complete("agent", self._arm.model, sent, **self._options)
         extra = {"cost": reply.cost_usd or 0.0, "timestamp": time.time()}
         try:
             actions = self._parse(reply)

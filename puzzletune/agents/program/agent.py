@@ -1,7 +1,6 @@
 """The agent that runs a user's program. The program is trusted, and runs in this process."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from contextvars import copy_context
 from typing import Any
@@ -26,7 +25,7 @@ from puzzletune.core.task import Task
 from puzzletune.errors import InputError, JobStopped, RolloutFault
 from puzzletune.models.client import MeteredSession
 from puzzletune.models.login import without_secrets
-from puzzletune.prompts.instructions import Delivery, text_paths
+from puzzletune.prompts.instructions import Delivery, text_of, text_paths
 from puzzletune.prompts.reading import Prompts
 from puzzletune.store.rollout import NO_SUBMISSION
 from puzzletune.text.console import warn
@@ -86,7 +85,7 @@ class ProgramAgent(Agent):
 
     def texts_of(self, arm: Arm) -> Prompts:
         paths = (path for root in arm.instructions for path in text_paths(root, arm.files))
-        files = {path: _as_read(arm.files[path]) for path in paths}
+        files = {path: text_of(arm.files[path]) for path in paths}
         return files if files and self._texts_are_files else {**arm.prompts, **files}
 
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:
@@ -119,13 +118,14 @@ class ProgramAgent(Agent):
         _book_unseen(calls, _NO_CALL)
         self._idle_rollouts += 1
         ever_seen = self._made_calls or calls.session.models.ledger.by_role["agent"].known_usd
-        if calls.cap and self._idle_rollouts >= _IDLE_ROLLOUTS and not ever_seen:
-            raise cannot_keep(calls.cap, _NO_CALL)
+        if (cap := calls.session.cap) and self._idle_rollouts >= _IDLE_ROLLOUTS and not ever_seen:
+            raise cannot_keep(cap, _NO_CALL)
 
 
 def _book_unseen(calls: Calls, sign: str) -> None:
     if PROGRAM not in calls.session.models.ledger.unseen:
-        beyond = f" {calls.cap} covers only the calls that it sees." if calls.cap else ""
+        cap = calls.session.cap
+        beyond = f" {cap} covers only the calls that it sees." if cap else ""
         warn(f"The program {sign}, so puzzletune does not know its cost.{beyond}")
     calls.session.book_unseen(PROGRAM, sign)
 
@@ -159,11 +159,6 @@ def _agent_run(
     grade = told and Grade(**told)
     trajectory = trajectory_of(messages, ended, model, spend.known_usd, spend.calls)
     return AgentRun(ended, calls.count, trajectory, dict(details), grade)
-
-
-def _as_read(content: bytes) -> str:
-    """As a program that opens the file itself would get it."""
-    return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
 
 
 def _without_keys(value: Any) -> Any:

@@ -17,14 +17,13 @@ from puzzletune.errors import (
     ContextFull,
     InputError,
     JobStopped,
-    OutOfMoney,
-    OutOfTime,
+    LimitReached,
     ProviderFault,
 )
 from puzzletune.models.client import MeteredSession
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import Failure
-from puzzletune.models.own_client import Outgoing, OwnClient, Received, Rejected, Send
+from puzzletune.models.failures import Failure, Rejected
+from puzzletune.models.own_client import Outgoing, OwnClient, Received, Send
 from puzzletune.models.threads import in_thread
 from puzzletune.text.digest import digest
 
@@ -32,11 +31,6 @@ current: ContextVar["Calls | None"] = ContextVar("calls", default=None)
 """The rollout on whose behalf this thread or task is running."""
 
 AsyncSend = Callable[[Exchange], Coroutine[Any, Any, Received]]
-_LIMITS: dict[type, Ending] = {
-    OutOfTime: "timeout",
-    OutOfMoney: "cost_limit",
-    ContextFull: "context_limit",
-}
 
 
 class RolloutOver(JobStopped):
@@ -120,16 +114,10 @@ class Calls:
 
     def note_unseen(self, sign: str) -> None:
         """For a call that is about to be made, and cannot be metered."""
-        if cap := self.cap:
+        if cap := self.session.cap:
             self.end(cannot_keep(cap, sign))
         self.check()
         self.unseen = sign
-
-    @property
-    def cap(self) -> str | None:
-        if self.session.models.ledger.cap is not None:
-            return "--max-cost"
-        return "--rollout-cost-limit" if self.arm.rollout_cost_limit else None
 
     def end(self, ending: Ending | BaseException) -> None:
         self.ending = self.ending or ending
@@ -178,7 +166,7 @@ class Calls:
         except _Abandoned:
             raise
         except BaseException as error:
-            self.end(_LIMITS.get(type(error), error))
+            self.end(error.ending if isinstance(error, LimitReached) else error)
             raise RolloutOver(f"The rollout is over: {self.ending}") from None
         finally:
             with self._lock:

@@ -18,8 +18,8 @@ from puzzletune.agents.program.calls import Calls, current
 from puzzletune.core.model import Message, ModelSpec, OwnModel, Reply
 from puzzletune.errors import InputError
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import failure_with, found_no_server
-from puzzletune.models.own_client import OwnClient, Received, Rejected
+from puzzletune.models.failures import Rejected, failure_with, found_no_server
+from puzzletune.models.own_client import OwnClient, Received
 from puzzletune.models.steering import Steering, as_continued, prefill_of
 
 _STATUS = {

@@ -12,7 +12,7 @@ from typing import Any
 import dspy
 
 from puzzletune.agents.program.calls import current
-from puzzletune.agents.program.steps import Entry, Steps, as_call, as_json, in_predictor
+from puzzletune.agents.program.steps import OpenStep, Steps, as_call, as_json, in_predictor
 from puzzletune.text.secrets import without_url_secrets
 
 
@@ -58,7 +58,7 @@ def _step(part: Any, inputs: dict[str, Any]) -> Iterator[Callable[[Any], Any]]:
         in_predictor.reset(token)
 
 
-def _predictor_step(steps: Steps, predictor: Any, inputs: dict[str, Any]) -> Entry:
+def _predictor_step(steps: Steps, predictor: Any, inputs: dict[str, Any]) -> OpenStep:
     signature = predictor.signature
     # `dspy.Refine` and its like call copies of a predictor.
     name = steps.predictors.get(id(predictor)) or steps.component_in(signature.instructions)

@@ -18,14 +18,12 @@ from puzzletune.agents.program.calls import Calls
 from puzzletune.agents.program.hooks import hooked
 from puzzletune.core.stop import POLL_SECONDS
 from puzzletune.models.threads import in_thread
-from puzzletune.text.console import warn
+from puzzletune.text.console import warn_once
 
 _QUIET_SECONDS = 120
 """A program that makes no model call for so long is pointed out, well before its timeout."""
 _OUR_FOLDER = str(Path(__file__).parents[2])
 _PLUMBING = (_OUR_FOLDER, threading.__file__, inspect.getfile(Future), "<frozen ")
-
-_warn_once = cache(warn)
 
 
 class Execution:
@@ -92,7 +90,7 @@ class Execution:
             calls.end("timeout")
         elif _QUIET_SECONDS < quiet < _QUIET_SECONDS + 1:
             stack = own_frames(traceback.StackSummary.extract(self._frames()))
-            _warn_once(
+            warn_once(
                 f"The program has made no model call for {_QUIET_SECONDS}s. It is at:\n{stack}"
             )
 

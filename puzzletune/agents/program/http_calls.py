@@ -15,8 +15,8 @@ import httpx
 from puzzletune.agents.program.calls import Calls, current
 from puzzletune.core.model import Message, Reply
 from puzzletune.models.exchange import Exchange
-from puzzletune.models.failures import Failure, failure_with, found_no_server
-from puzzletune.models.own_client import Received, Rejected, model_at
+from puzzletune.models.failures import Failure, Rejected, failure_with, found_no_server
+from puzzletune.models.own_client import Received, model_at
 from puzzletune.models.streams import ChatStream, stream_for
 
 MODEL_PATH = re.compile(
@@ -29,7 +29,7 @@ _LOGIN_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
 @dataclass
-class _Request:
+class _CaughtCall:
     """One model call, as a client of httpx or of its fork httpx2 is about to send it."""
 
     library: ModuleType
@@ -39,7 +39,7 @@ class _Request:
     calls: Calls
 
     @classmethod
-    def of(cls, library: ModuleType, request: Any) -> "_Request | None":
+    def of(cls, library: ModuleType, request: Any) -> "_CaughtCall | None":
         calls, url = current.get(), request.url
         if not (calls and request.method == "POST" and MODEL_PATH.search(url.path)):
             return None
@@ -83,9 +83,8 @@ class _Request:
         return self._response(200, kind, content)
 
     def _read(self, kind: str, content: bytes, exchange: Exchange) -> None:
-        path = self.request.url.path.replace(":streamGenerate", ":generate")
         whole = httpx.Response(200, headers={"content-type": kind}, content=content)
-        exchange.read(whole, stream_for(path) or ChatStream())
+        exchange.read(whole, stream_for(self.request.url.path) or ChatStream())
 
     def _response(self, status: int, kind: str, content: bytes) -> Any:
         headers = {"content-type": kind}
@@ -105,7 +104,7 @@ def metered_send(library: ModuleType, original: Callable[..., Any]) -> Callable[
     """For `Client._send_single_request`. The client's own transport still does the sending."""
 
     def send_single_request(client: Any, request: Any) -> Any:
-        if not (call := _Request.of(library, request)):
+        if not (call := _CaughtCall.of(library, request)):
             return original(client, request)
 
         def send(exchange: Exchange) -> Received:
@@ -128,7 +127,7 @@ def metered_send(library: ModuleType, original: Callable[..., Any]) -> Callable[
 
 def metered_async_send(library: ModuleType, original: Callable[..., Any]) -> Callable[..., Any]:
     async def send_single_request(client: Any, request: Any) -> Any:
-        if not (call := _Request.of(library, request)):
+        if not (call := _CaughtCall.of(library, request)):
             return await original(client, request)
 
         async def send(exchange: Exchange) -> Received:

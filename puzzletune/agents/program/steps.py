@@ -28,7 +28,9 @@ _TOOL_RESULTS = {
 
 
 @dataclass
-class Entry:
+class OpenStep:
+    """One call of a model, a predictor or a tool, whose output is filled in when it comes."""
+
     component: str | None
     call: str
     output: str = ""
@@ -38,12 +40,12 @@ class Entry:
 class Steps:
     def __init__(self, texts: Prompts) -> None:
         self.texts = texts
-        self.entries: list[Entry] = []
+        self.entries: list[OpenStep] = []
         self.predictors: Mapping[int, str] = {}
         """The names of the texts, by the ids of the DSPy predictors that hold them."""
         self._closed = False
         self._shown: set[str] = set()
-        self._tool_calls: dict[str, Entry] = {}
+        self._tool_calls: dict[str, OpenStep] = {}
 
     @property
     def last_component(self) -> str | None:
@@ -52,8 +54,8 @@ class Steps:
     def close(self) -> None:
         self._closed = True
 
-    def add(self, component: str | None, call: str, output: str = "") -> Entry:
-        entry = Entry(component, call, output)
+    def add(self, component: str | None, call: str, output: str = "") -> OpenStep:
+        entry = OpenStep(component, call, output)
         if not self._closed:
             self.entries.append(entry)
         return entry
