@@ -52,7 +52,7 @@ def load_tasks(  # type: ignore[misc]  # `puzzles` may come first, without its n
 def evaluate(
     *, out: Place = None, config: Config = None, verbose: bool = False, **settings: Unpack[Keywords]
 ) -> "Summary":
-    """`puzzletune run`. Returns what `summary.json` holds."""
+    """Evaluates arms on tasks, as `puzzletune run` does. Returns what `summary.json` holds."""
     chosen = load_settings(config, **settings)
     tasks, arms = select_tasks(chosen.selection), load_arms(chosen)
     from puzzletune.commands.evaluate import evaluate as run_batch
@@ -64,7 +64,7 @@ def evaluate(
 def optimize(
     *, out: Place = None, config: Config = None, verbose: bool = False, **settings: Unpack[Keywords]
 ) -> "OptimizeResult":
-    """`puzzletune optimize`. Returns what `result.json` holds."""
+    """Runs a search, as `puzzletune optimize` does. Returns what `result.json` holds."""
     reflection = settings.get("reflection_model")
     if reflection is None or isinstance(reflection, str):
         chosen = load_settings(config, **settings)
@@ -90,7 +90,7 @@ def compare(
     verbose: bool = False,
     **settings: Unpack[Keywords],
 ) -> "Report":
-    """`puzzletune compare`. Returns what `report.json` holds."""
+    """Compares two sides, as `puzzletune compare` does. Returns what `report.json` holds."""
     from puzzletune.commands.compare import compare as compare_two
 
     first, second = (file_or_text(s) if isinstance(s, str) else s for s in (baseline, challenger))
@@ -103,7 +103,7 @@ def compare(
 def grade(
     folder: Path | str, *, config: Config = None, **settings: Unpack[Keywords]
 ) -> "Regrading":
-    """`puzzletune grade`: scores stored rollouts again. No agent runs."""
+    """Scores stored rollouts again, as `puzzletune grade` does. No agent runs."""
     from puzzletune.bench.job import refresh_bench
     from puzzletune.commands.regrade import regrade
     from puzzletune.report.data import whole_job

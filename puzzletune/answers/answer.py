@@ -18,7 +18,7 @@ LONGEST_SUBMISSION = 100_000
 _MOST_BREAKS = MOST_SENTENCES - 1
 _BREAK = re.compile(r"[.?!] [A-Z]|[^\n]\n")
 _END = 10_000
-"""Of a submission with more characters or sentences, so many of the last characters are read."""
+"""So many last characters are read of a submission with more characters or sentences than that."""
 _TOO_LONG = "The submission is too large to read whole, and does not end in a stated answer."
 _INTEGER = re.compile(r"-?[1-9][0-9]*+|0")
 _VERDICTS: dict[Match, tuple[Status, str]] = {

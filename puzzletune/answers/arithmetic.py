@@ -55,7 +55,7 @@ def _bits(value: Fraction) -> int:
 
 
 class Arithmetic:
-    """Exact, until an irrational step rounds to `digits` digits."""
+    """Arithmetic that is exact, until an irrational step rounds to `digits` digits."""
 
     def __init__(self, digits: int) -> None:
         self.digits = digits

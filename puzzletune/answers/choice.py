@@ -26,7 +26,7 @@ from puzzletune.text.thinking import split_text
 from puzzletune.text.wording import shorten
 
 _READ_CHARS = 20_000
-"""Of a longer reply, the start and the end are read."""
+"""The most characters that are read. A longer reply is cut in the middle."""
 _MOST_CORRECTIONS = 5
 _WORDS_AFTER_A_CHOICE = 20
 _OPENING_SENTENCES = 2
@@ -93,7 +93,7 @@ def _concludes(before: str) -> bool:
 def _unless_taken_back(
     names: list[str], rest: str, options: Options, corrections: int, *, cut_off: bool
 ) -> list[str]:
-    """`rest` is what follows the answer that gave `names`."""
+    """The choices that still stand after `rest`, which follows the answer that gave `names`."""
     turn = cues.RETRACTION.search(rest) or cues.CORRECTION.search(rest)
     if not (turn and corrections):
         return _distinct(names + [n for each in _final_lines(rest, options) for n in each.names])

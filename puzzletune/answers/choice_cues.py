@@ -46,7 +46,7 @@ FILLER = any_of(
     r"|approximately|therefore|thus|indeed|still|clearly|definitely|most|mostly|mainly|likely"
     r"|probably|very|i think|i believe|either|written|in|for)\b|选项|非常|很|一[个条]"
 )
-"""It may stand between those and the choice."""
+"""Words that may stand between an answer line or a link and the choice."""
 DOUBT = any_of(r"\b(?:maybe|perhaps|possibl[ey]|might|may|could|either)\b")
 """In the words that lead up to a choice: it is one of several."""
 NOT_MEANT = any_of(

@@ -46,7 +46,7 @@ def given_at(text: str, start: int, options: Options, *, stated: bool = False) -
 
 
 def _is_joined(first: Mention, joint: str, second: Mention) -> bool:
-    """In "(B) 12", the letter counts, whichever choice has that text."""
+    """Whether two mentions list two choices. In "(B) 12" only the letter counts."""
     is_listed = bool(re.search(r"[\w,/]", joint)) or second.by_letter
     return is_listed or not (first.by_letter or "." in joint)
 
@@ -87,7 +87,7 @@ def is_meant(lead: str) -> bool:
 
 
 def approved(text: str, options: Options) -> Iterator[Statement]:
-    """As in "Choice B is correct"."""
+    """The choices that the text calls right, as in "Choice B is correct"."""
     for praise in cues.APPROVED.finditer(text):
         lead, _, subject = lead_up_to(text, praise.start()).rpartition(" that ")
         said = given_at(subject, 0, options)
@@ -97,7 +97,7 @@ def approved(text: str, options: Options) -> Iterator[Statement]:
 
 
 def asserted(text: str, options: Options) -> Iterator[Statement]:
-    """As in "It is a bug". A choice that it only "could be" is a rival to one in its sentence.
+    """The choices that the text asserts, as in "It is a bug", with any that it only "could be".
 
     A number is left out, since it may be a step of the working.
     """

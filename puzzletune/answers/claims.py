@@ -41,11 +41,11 @@ class Claim:
     alone: bool = False
     boxed: bool = False
     closes: bool = False
-    """It is the result with which the working ends."""
+    """Whether the value is the result with which the working ends."""
 
 
 def claim_in(sentence: Sentence, earlier: Sequence[Sentence], key: Key) -> Claim | None:
-    """`earlier` are the sentences just before. The last may be a label for this one."""
+    """The value that a sentence asserts. The last of the `earlier` sentences may be its label."""
     claim = _claim(sentence, earlier[-1] if earlier else None, key)
     if claim and claim.reading is None and claim.before.endswith(":"):
         # As in "Answer: Ann keeps 7 of the pears."
@@ -224,7 +224,7 @@ def _emphasised(text: str, key: Key) -> Iterator[Claim]:
 
 
 def _boxed(before: str, inside: str, after: str, key: Key) -> Reading:
-    """A box is never passed over. What stands around it can only add a unit or cast doubt."""
+    """Reads a box. What stands around it can only add a unit or cast doubt."""
     after = after.lstrip(END)
     if key.kind == "group":
         inside = names_before(before) + inside

@@ -19,7 +19,7 @@ _ARITHMETIC = re.compile(r"\d[^=\d]{0,40}?(?:[-+*/×]|\bx) ?\(?[$€£]?\.?\d[^=
 def result_of(
     text: str, working: Sequence[str], key: Key, *, labelled: bool = False
 ) -> Reading | None:
-    """As in "So he runs 9 * 60 = 540 metres a week", or "Therefore, Ann keeps 7 of the pears".
+    """The result in a sentence such as "So he runs 9 * 60 = 540 metres a week".
 
     Unless it is `labelled` as the answer or concludes, it must go on from the sums in `working`.
     """

@@ -10,6 +10,6 @@ _FINISHED = re.compile(
 
 
 def finished_part(reply: str) -> str:
-    """Without its last sentence, which may stop within an answer. Empty if that one corrects."""
+    """A reply less its last sentence, which may stop within an answer; empty if that corrects."""
     finished = _FINISHED.match(reply)
     return finished[0] if finished and not CORRECTION.search(reply[finished.end() :]) else ""

@@ -48,7 +48,7 @@ class Evaluated:
 
 
 def evaluate(text: str, digits: int, variables: Mapping[str, int] | None = None) -> Evaluated:
-    """Raises Unreadable or TooLarge. Irrational steps are good to `digits` digits."""
+    """The value of a closed form, good to `digits` digits. Raises Unreadable or TooLarge."""
     spend_on(text)
     text = _tidied(text)
     arithmetic = Arithmetic(digits)
@@ -68,7 +68,7 @@ def variables_in(text: str) -> list[str]:
 
 
 def _tidied(text: str) -> str:
-    """Without digit grouping, and with shorthands spelt out."""
+    """The text without digit grouping, and with shorthands spelt out."""
     if _DOTTED.fullmatch(text):
         return text.replace(".", "").replace(",", ".")
     text = re.sub(r"\.\d{3,5}(?: \d{3,5})*+(?: \d\d?)?$", lambda m: m[0].replace(" ", ""), text)
@@ -217,7 +217,7 @@ class _Parser:
         return self._arithmetic.power(self._arithmetic.call(name, argument), exponent)
 
     def _argument(self, name: str) -> Fraction:
-        """Without brackets, `sin 2x` is the sine of 2x, but `√2x` is x times the root of 2."""
+        """Reads an argument with no brackets: `sin 2x` is sin(2x), but `√2x` is x times √2."""
         value = self._power()
         while name not in ("sqrt", "√") and self._peek() in (*self._variables, "π"):
             value = self._arithmetic.charged(value * self._power())

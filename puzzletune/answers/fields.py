@@ -59,7 +59,7 @@ def json_in(reply: str, key: dict[str, Any] | list[Any], known: Collection[Field
 def compare_fields(
     key: dict[str, Any], given: dict[str, Any], known: Collection[FieldPath] = ()
 ) -> list[Field]:
-    """A nested object counts as one field, and divides its share among its own.
+    """Compares each field. A nested object counts as one, and divides its share among its own.
 
     `known` are the fields of the table's other keys. To fill in one that this key lacks is a
     mistake. Any other extra field, such as a reason, is ignored.

@@ -31,7 +31,7 @@ class NoFinalAnswer(Exception):
 def final_answer(
     submitted: str, key: Key, question: str = "", *, stated_only: bool = False
 ) -> Reading:
-    """Raises NoFinalAnswer. With `stated_only`, for part of a text, no value in prose counts."""
+    """The final answer, or raises NoFinalAnswer. With `stated_only`, no value in prose counts."""
     sentences = sentences_of(submitted, key)
     if len(sentences) > MOST_SENTENCES:
         raise NoFinalAnswer("no_answer", f"The submission is over {MOST_SENTENCES:,} sentences.")
@@ -123,7 +123,7 @@ def _buries_key(claim: Claim, key: Key) -> bool:
 def _check_nothing_follows(
     index: int, claims: dict[int, Claim], sentences: Sequence[Sentence], key: Key
 ) -> None:
-    """No earlier value stands in for the last box, or for a later answer that is given in words."""
+    """Raises NoFinalAnswer if the last box, or a later answer in words, is not the chosen one."""
     chosen = claims[index]
     assert chosen.reading
     boxes = ((i, last_box(sentences[i], key)) for i in reversed(range(index, len(sentences))))
@@ -297,7 +297,7 @@ def _is_hedged(
 
 
 def _rivals(first: Claim, second: Claim) -> bool:
-    """Two different values that are alike enough to answer one question."""
+    """Whether two claims give different values that are alike enough to answer one question."""
     if not (first.reading and second.reading) or agree(first.reading, second.reading):
         return False
     few, many = sorted(len(re.findall(r"\d", r.text)) for r in (first.reading, second.reading))

@@ -31,7 +31,7 @@ class Group:
 
 
 def group_in_key(text: str) -> Group:
-    """Commas that group the digits of a number are told from the others by their spacing."""
+    """Splits a key into items. Spacing tells their commas from those within a number."""
     spaced = _group(text, f"{_AND}|{_OR}|, |;")
     if len(spaced.items) > 1 and any(re.search(r",\d{3}\b", item) for item in spaced.items):
         return spaced
@@ -39,7 +39,7 @@ def group_in_key(text: str) -> Group:
 
 
 def group_in_answer(text: str, count: int, *, solutions: bool) -> Group:
-    """Of the ways to split `text`, one that gives `count` items is preferred.
+    """Splits an answer into items, in a way that gives `count` of them if there is one.
 
     "Or" joins the items only if the key has several `solutions`. Otherwise it is a hedge.
     """

@@ -35,7 +35,7 @@ class Key:
 
 @lru_cache(maxsize=4096)
 def read_key(expected: str, decimals: int | None, significant: int | None) -> Key:
-    """Raises TooLarge."""
+    """Parses a key, as a number, a formula, a group or a text. Raises TooLarge."""
     expected = re.sub(r"(?<=\$)\.$", "", expected)
     expected = re.sub(
         r"^(-?\$?[\d.,/]+) \([A-Za-z ]{2,}\)$", r"\1", expected
@@ -46,7 +46,7 @@ def read_key(expected: str, decimals: int | None, significant: int | None) -> Ke
 def _key(
     text: str, decimals: int | None, significant: int | None, depth: int, typed: str = ""
 ) -> Key:
-    """`typed` still has its markup, which tells a unit from a phrase and a set from a list."""
+    """Parses a key. The markup in `typed` tells a unit from a phrase and a set from a list."""
     digits = 2 * GUARD_DIGITS + min(len(text), 1000) + (decimals or significant or 0)
     value = re.sub(r"^[^\W\d](?:_\w+|\([a-z, ]+\))? ?= ?(?=[^=]*$)", "", text)
     if depth > _DEEPEST_GROUP:
@@ -86,7 +86,7 @@ def _verdict(same: bool) -> Match:
 
 
 def tokens_of(text: str) -> list[str]:
-    """Without case and punctuation, but for signs that carry meaning, such as a move's prime."""
+    """A text's words in lower case, and the signs that carry meaning, such as a move's prime."""
     text = re.sub(r"^'(.*)'$", r"\1", text.replace("->", " ").replace("&", " and "))
     text = re.sub(r"(?<!\S)\d{1,3}\.+ ?(?=[A-Za-z]{1,3}\d)|(?<=[a-h][1-8])[+#]", "", text)
     text = re.sub(r"\bB(?=x[a-h][1-8])", "♗", text)  # Bxc4 is a bishop's move, bxc4 a pawn's.
@@ -97,7 +97,7 @@ def tokens_of(text: str) -> list[str]:
 
 
 def _symbols_of(text: str) -> list[str]:
-    """Every sign and bracket counts. Spaces, and braces around one symbol, do not."""
+    """Every symbol, sign and bracket of a text, without spaces or braces around one symbol."""
     return re.findall(r"\d+|\\[A-Za-z]+|\S", re.sub(r"\{(\w)\}", r" \1 ", text))
 
 
@@ -126,7 +126,7 @@ def _infinite_key(text: str, digits: int) -> Key:
 
 
 def _formula_key(text: str, digits: int) -> Key | None:
-    """Two formulas are the same if they agree at a dozen points."""
+    """The key as a formula, if it is one. Two are the same if they agree at a dozen points."""
     names = variables_in(text)
     if not 0 < len(names) <= 4 or not _ALGEBRA.search(text):
         return None
@@ -186,7 +186,7 @@ def _rises(first: str, second: str) -> bool:
 
 
 def _in_order(given: Group, wanted: Group) -> list[str]:
-    """Named items go where the key has their names: `y = 1, x = 2` is not (1, 2)."""
+    """The given items in the order of the key's names: `y = 1, x = 2` is not (1, 2)."""
     if len(given.names) == len(given.items) and sorted(given.names) == sorted(wanted.names):
         return [given.items[given.names.index(name)] for name in wanted.names]
     letters = [name for name in given.names if len(name) == 1]
@@ -196,7 +196,7 @@ def _in_order(given: Group, wanted: Group) -> list[str]:
 
 
 def _same_members(items: list[Key], parts: list[str]) -> bool:
-    """A member may be given twice, but each entry of the key needs a part of its own."""
+    """Whether each part matches an item, and each item a part of its own. Parts may repeat."""
     missing = set(range(len(items)))
     all_belong = True
     for part in parts:
@@ -207,7 +207,7 @@ def _same_members(items: list[Key], parts: list[str]) -> bool:
 
 
 def _is(item: Key, part: str) -> bool:
-    """A value of another kind is a different item. Anything with words in it is Unreadable."""
+    """Whether a part matches the item. Words are Unreadable; another kind of value differs."""
     try:
         return item.compare(part) is Match.SAME
     except Unreadable:

@@ -127,7 +127,7 @@ def unmarked(text: str) -> str:
 
 
 def _as_tuple(matrix: re.Match[str]) -> str:
-    """A vector is a tuple, and a matrix is a tuple of rows."""
+    """Writes a vector as a tuple, and a matrix as a tuple of rows."""
     rows = [row.split("&") for row in " ".join(matrix[1].split()).split("\\\\") if row.strip()]
     items = [f"({', '.join(row)})" if len(row) > 1 else row[0] for row in rows]
     return items[0] if len(items) == 1 else f"({', '.join(items)})"

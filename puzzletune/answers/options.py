@@ -30,14 +30,14 @@ class Mention(NamedTuple):
     rest: str
     """The text after it."""
     word: str
-    """Its words, in lower case."""
+    """The words that name the option, in lower case."""
     by_letter: bool = False
     is_marked: bool = False
-    """It is a letter in brackets, or with its own text."""
+    """Whether the mention is a letter in brackets, or a letter with its option's text."""
 
 
 def plain_text(text: str) -> str:
-    """With plain quotes and dashes, and without LaTeX's commands for layout."""
+    """The text with plain quotes and dashes, and without LaTeX's commands for layout."""
     text = _COMMAND.sub(lambda found: " " * (found[0] == "\\("), text.translate(_TYPOGRAPHY))
     return re.sub("  +", " ", text)
 
@@ -52,7 +52,7 @@ def is_common_word(word: str) -> bool:
 
 
 class Options:
-    """Case, spacing and punctuation do not matter, unless only they tell two options apart."""
+    """A question's labels or choices. Case and punctuation matter only to tell two apart."""
 
     def __init__(self, texts: Mapping[str, str], letters: Mapping[str, str]) -> None:
         """`texts` has each option's text by its name, and `letters` its name by its letter."""
@@ -120,7 +120,7 @@ def lettered(choices: Sequence[str]) -> Options:
 
 @lru_cache(16)
 def labelled(labels: tuple[str, ...]) -> Options:
-    """A label such as `B` or `(B)` is read as a choice's letter is."""
+    """Labels as options. One such as `B` or `(B)` is read as a choice's letter is."""
     letters = {m[1].upper(): m[0] for each in labels if (m := LETTER_KEY.fullmatch(each))}
     if len(letters) < sum(bool(LETTER_KEY.fullmatch(each)) for each in labels):
         letters = {}  # Both `a` and `A` are labels.

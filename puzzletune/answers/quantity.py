@@ -11,7 +11,7 @@ from puzzletune.answers.expression import Evaluated, evaluate
 from puzzletune.answers.groups import is_bracketed_list
 
 GUARD_DIGITS = 30
-"""Of the digits that are computed, these last ones are not compared."""
+"""So many of the last computed digits are not compared."""
 
 
 class Match(Enum):
@@ -23,7 +23,7 @@ class Match(Enum):
     """Forms that are said to be equal, and are not."""
     TOO_LARGE = auto()
     UNREADABLE = auto()
-    """It is put forward as a value, but is of another kind than the key or cannot be parsed."""
+    """A text that is put forward as a value, but is not of the key's kind or cannot be parsed."""
 
 
 _UNITS = {
@@ -71,7 +71,7 @@ class Quantity:
 
 
 def read_quantity(text: str, digits: int) -> Quantity:
-    """Raises Unreadable or TooLarge."""
+    """Parses a number with its unit. Raises Unreadable or TooLarge."""
     text = re.sub(r"(?i)^(?:minus|negative) ", "-", text.replace("per cent", "percent"))
     text = re.sub(r"^([$€£][\d.]+)M$", r"\1 million", text.replace("US dollar", "dollar"))
     words = re.sub(r"(?i)^[a-z]+(?:[- ][a-z]+)?\b", _in_digits, text).split(" ")
@@ -169,5 +169,5 @@ def _step(key: Evaluated, decimals: int | None, significant: int | None) -> Frac
 
 
 def _rounded(value: Fraction, step: Fraction) -> int:
-    """Halves go away from zero, as taught in school."""
+    """The nearest whole number of steps. Halves go away from zero, as taught in school."""
     return math.floor(abs(value) / step + Fraction(1, 2)) * (-1 if value < 0 else 1)

@@ -28,7 +28,7 @@ class Reading:
 
 
 def read_value(text: str, key: Key) -> Reading | None:
-    """None if `text` does not begin with a whole value of the key's kind."""
+    """The value that `text` begins with; None if that is no whole value of the key's kind."""
     spend_on(text)
     text = text.strip()
     notes = cues.PHRASE_NOTE if key.kind == "text" else cues.NOTE

@@ -13,7 +13,7 @@ _DIGITS = 2 * GUARD_DIGITS
 
 
 def as_interval(text: str) -> str:
-    """`2 ≤ x < 7` becomes `[2, 7)`. Any other text stays."""
+    """Rewrites `2 ≤ x < 7` as `[2, 7)`. Any other text stays."""
     if not (found := _RANGE.fullmatch(text) if len(text) < 200 else None):
         return text
     return f"{'[('[found[2] == '<']}{found[1]}, {found[4]}{'])'[found[3] == '<']}"
@@ -38,7 +38,7 @@ def same_relation(key: str, given: str) -> bool:
 
 
 def _difference(relation: str) -> tuple[str, str]:
-    """Its sign, as one of `=`, `<` and `≤`, and the lesser side minus the other."""
+    """A relation's sign, as one of `=`, `<` and `≤`, and its lesser side minus the other."""
     parts = _SIGN.split(relation.replace("<=", "≤").replace(">=", "≥"))
     if len(parts) != 3:
         return "", ""

@@ -31,7 +31,7 @@ class Sentence:
     heading: bool = False
     item: bool = False
     listing: bool = False
-    """It is a line of a program, or of a terminal session."""
+    """Whether this is a line of a program, or of a terminal session."""
 
 
 def sentences_of(submitted: str, key: Key) -> list[Sentence]:
@@ -62,7 +62,7 @@ def sentences_of(submitted: str, key: Key) -> list[Sentence]:
 
 
 def _joined(sentences: list[Sentence], key: Key) -> list[Sentence]:
-    """A tuple or a list of moves may be written one item a line."""
+    """Joins the last sentences into one, if they are a tuple or a list with one item a line."""
     size = len(re.split("[,;]", key.text))
     if size > 1 and key.kind in ("group", "text"):
         items = sentences[-size:]

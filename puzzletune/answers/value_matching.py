@@ -23,7 +23,7 @@ _CLOSE_DIGITS = 5
 
 @dataclass(frozen=True)
 class Number:
-    """Without its sign, which text often sets apart from it."""
+    """A number that was found in a text. It has no sign, which text often sets apart."""
 
     size: int | Fraction
     last_place: int | Fraction

@@ -103,7 +103,7 @@ def _on_its_own_goal(path: Path, arm: Arm) -> Arm:
 
 
 def _find(path: Path) -> Path:
-    """A bundled benchfile also goes by its bare name."""
+    """The benchfile's path. A bundled one also goes by its bare name."""
     shipped = {f.name.removesuffix(_SUFFIX): f for f in bundled("configs").rglob(f"*{_SUFFIX}")}
     found = find_config(path)
     if found.is_file():
@@ -149,7 +149,7 @@ def _load_configs(path: Path, entries: Sequence[dict[str, Any]], settings: Setti
 
 
 def _named_tasks(path: Path, entries: Sequence[str], settings: Settings) -> list[Task]:
-    """An entry is a task's folder, a folder of them, a table, or a name among the puzzles."""
+    """Loads `tasks`, whose entries are task folders, folders of them, tables or puzzles' names."""
     unnamed = settings.selection.model_copy(update={"task": [], "tasks_from": None})
     found: list[Task] = []
     names = []

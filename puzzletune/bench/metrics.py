@@ -20,7 +20,7 @@ class CamelCased(Stored):
 
 
 class Stats(CamelCased):
-    """None is a figure that does not apply, or a cost that is unknown."""
+    """A config's figures. None is a figure that does not apply, or a cost that is unknown."""
 
     id: str
     n: int
@@ -42,17 +42,17 @@ class Stats(CamelCased):
     """The share that passed the task's own checks."""
     mean_score: float | None
     false_approval_rate: float | None
-    """Of the verified rollouts, the share that failed the checks."""
+    """The share of the verified rollouts that failed the checks."""
     unscored: int
 
 
 def p90(values: Sequence[float]) -> float:
-    """By nearest rank, so it is one of the values."""
+    """The 90th percentile by nearest rank, so it is one of the values."""
     return sorted(values)[math.ceil(len(values) * 9 / 10) - 1]
 
 
 def stats_of(name: str, rollouts: Sequence[Rollout], *, checked: bool) -> Stats:
-    """`checked` is False if the tasks have no checks, so that a grade only repeats the critics."""
+    """A config's figures. If the tasks are not `checked`, a grade only repeats the critics."""
     scored = [rollout for rollout in rollouts if rollout.correct is not None]
     records = [loop_of(rollout) for rollout in scored]
     iterations = [record.iterations for record in records if record]
@@ -112,7 +112,7 @@ def verdict_line(configs: Sequence[Stats]) -> str:
 
 
 def true_rates_line(configs: Sequence[Stats]) -> list[str]:
-    """Goes after the verdict if the checks disagree with the critics, whom that line believes."""
+    """A sentence for after the verdict line, if the checks disagree with the critics."""
     if not any(stats.pass_rate is None for stats in configs):
         rates = {s.id: s.true_pass_rate for s in configs if s.true_pass_rate is not None}
         if any(rates.get(stats.id, stats.pass_rate) != stats.pass_rate for stats in configs):

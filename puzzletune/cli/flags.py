@@ -33,7 +33,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what the job would 
 
 
 def flag(key: str, kind: Any, metavar: str | None, text: str, *names: str) -> inspect.Parameter:
-    """Its default is None, so that the config's value stands unless the flag is given."""
+    """A command's flag. Its default is None, so the config's value stands unless it is given."""
     option = typer.Option(*names, metavar=metavar, help=text, show_default=False)
     return inspect.Parameter(
         key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
@@ -64,7 +64,7 @@ def without(flags: Iterable[inspect.Parameter], *keys: str) -> list[inspect.Para
 
 
 def _plain_type(annotation: Any) -> Any:
-    """Without bounds and choices: the settings check those, and word the message."""
+    """The type without bounds and choices: the settings check those, and word the message."""
     origin = get_origin(annotation)
     if origin in (Annotated, Union, UnionType):
         return _plain_type(get_args(annotation)[0])

@@ -38,7 +38,7 @@ def enforce(
     critics_only: bool = False,
     unchanged: bool = False,
 ) -> None:
-    """`unchanged` says that a search kept the baseline, which is neither worse nor improved."""
+    """Exits if `condition` holds. A search that left the baseline `unchanged` is not worse."""
     if not condition:
         return
     if mock:

@@ -65,7 +65,7 @@ def _commands(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _is_setting(option: Any) -> bool:
-    """A command's own flag may have the name of a setting and another meaning."""
+    """Whether a flag sets a setting. A command's own flag may merely have the name of one."""
     field = FlatSettings.model_fields.get(option.name)
     return bool(field and (option.help or "").startswith(str(field.description)))
 

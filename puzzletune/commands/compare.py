@@ -43,7 +43,7 @@ def compare(
 def settings_to_run(
     baseline: Path, challenger: Path, overrides: Mapping[str, Any]
 ) -> Settings | None:
-    """With two prompt files as the arms. None for two folders, since nothing is then run."""
+    """The settings with two prompt files as the arms. None for two folders, which need no run."""
     pair = [path if path.exists() else find_config(path) for path in (baseline, challenger)]
     for path in pair:
         if not path.exists():
@@ -71,7 +71,7 @@ def settings_to_run(
 
 
 def _with_objects(sides: Mapping[str, Side], overrides: Mapping[str, Any]) -> Settings:
-    """With two prompts as the arms, two sets of texts for one program, or two programs."""
+    """The settings with two prompts, two sets of texts for one program, or two programs as arms."""
     keys = {
         "texts" if isinstance(side, Mapping) else "program" if callable(side) else "prompt"
         for side in sides.values()

@@ -217,7 +217,7 @@ def _pricing_check(reply: Reply) -> Item:
 
 
 def _failed(name: str, error: BaseException, fallback: str) -> Item:
-    """Our messages end in their remedy, on a line or in a sentence of its own."""
+    """A failed item. The remedy is the error's last line or later sentences, or `fallback`."""
     text = f"{error}\n{FIT_REMEDY}" if isinstance(error, ContextFull) else str(error)
     detail, _, remedy = text.rpartition("\n") if "\n" in text else text.partition(". ")
     return Item(name=name, status="failed", detail=detail, remedy=remedy or fallback)

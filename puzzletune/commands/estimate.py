@@ -51,7 +51,7 @@ class Estimate(Stored):
     most_by_phase: dict[str, int]
     cost_usd: float | None
     seconds: float | None
-    """Both are for `most_rollouts`, at the mean of the basis; None without one."""
+    """Like `cost_usd`, for `most_rollouts` at the mean of the basis; None without one."""
     basis: str | None
     """The folder whose rollouts of the same model, agent and kind of task gave the means."""
     basis_rollouts: int
@@ -82,7 +82,7 @@ class DryRun:
         roles: Iterable[Connection] = (),
         test_size: tuple[int, int] | None = None,
     ) -> Estimate:
-        """`roles` are the job's models besides the agents'.
+        """Works out the estimate. `roles` are the job's models besides the agents'.
 
         `test_size` is the number of tasks on which arms are compared, and of runs of each.
         """
@@ -115,7 +115,7 @@ class DryRun:
         return None if spec.is_local else self._models.provider(spec).expected_prices
 
     def _check(self, specs: Sequence[ModelSpec]) -> None:
-        """A missing key is only a warning, since people size a job before they get one."""
+        """Checks the models. A missing key only warns: people size a job before they get one."""
         missing = set()
         for spec in specs:
             self._models.check_prices(spec)
@@ -143,7 +143,7 @@ class DryRun:
 
 
 def _scored_in(folder: Path, task_kinds: set[str]) -> Iterator[tuple[object, Rollout]]:
-    """With the model and agent of each. A folder that cannot be read has none."""
+    """A folder's scored rollouts, each with its model and agent; none if it cannot be read."""
     for place in (folder, folder / SEARCH_BATCH, folder / TEST_BATCH):
         with suppress(InputError, OSError):
             if not (place / MANIFEST).is_file():
@@ -182,7 +182,7 @@ def estimate_run(
 
 
 def count_challengers(arms: Sequence[Arm]) -> int:
-    """A mock gets no verdict, so it does not count."""
+    """How many arms get a verdict against the baseline. A mock gets none."""
     return max(0, sum(arm.agent.describe().get("mode") != MOCK for arm in arms) - 1)
 
 

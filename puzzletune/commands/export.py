@@ -22,7 +22,7 @@ class Exported:
 
 
 def export_atif(folder: Path, out: Path, *, despite_redaction: bool = False) -> Exported:
-    """`out` gets the tree of `folder`, with `run-1.json` in the place of `run-1/`."""
+    """Writes the tree of `folder` into `out`, with `run-1.json` in the place of `run-1/`."""
     data = read_folder(folder)
     marked = [each for each in (folder, job_folder(folder), out) if was_redacted(each)]
     if marked and not despite_redaction:

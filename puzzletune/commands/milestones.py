@@ -77,7 +77,7 @@ def _usable(reply: str, puzzle: Puzzle) -> list[Milestone]:
 
 
 def _append(puzzle: Puzzle, drafts: list[Milestone], model: str) -> None:
-    """As text, so that the rest of the file stays as it was typed."""
+    """Adds milestones to `meta.yaml` as text, so that the rest stays as it was typed."""
     path = next(p for p in puzzle.source.iterdir() if p.name.lower() in ("meta.yaml", "meta.yml"))
     kept = re.sub(r"(?im)^milestones\s*:\s*(\[\s*\]|null|~)?[ \t]*(\n|\Z)", "", puzzle.meta_text)
     added = {

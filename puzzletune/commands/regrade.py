@@ -46,7 +46,7 @@ _KEPT_KEYS = (
 
 class GradeChange(Stored):
     rollout: str
-    """Its folder, within the one that was graded."""
+    """The rollout's folder, relative to the one that was graded."""
     before: Grade
     after: Grade
 
@@ -159,14 +159,14 @@ def _entries(folder: Path) -> dict[str, TaskEntry]:
 
 
 def _stored_settings(folder: Path) -> dict[str, Any]:
-    """A damaged file is not passed over, since other limits could change a score."""
+    """The job's own settings. A damaged file is an error: other limits could change a score."""
     record = next((path for name in (SUMMARY, RESULT) if (path := folder / name).exists()), None)
     remedy = "Delete it, and run the job's own command, which writes it again."
     return read_record(record, StoredSettings, remedy).settings if record else {}
 
 
 def _gradable(batch: Batch) -> Iterator[tuple[Path, str, Rollout]]:
-    """Also those of a former best prompt, to which a longer search may come back."""
+    """The rollouts to grade, with those of a former best prompt, which a search may return to."""
     arm = "*/" if any(arm.folder for arm in batch.manifest.arms.values()) else ""
     for path in sorted(batch.folder.glob(f"{arm}*/run-*/{GRADE}")):
         name = path.parent.parent.name

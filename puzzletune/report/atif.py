@@ -24,7 +24,7 @@ Json = dict[str, Any]
 
 
 def as_atif(trajectory: Json, rollout: Rollout, settings: Mapping[str, Any], name: str) -> Json:
-    """`trajectory` is in mini-swe-agent's format, and `settings` describe the rollout's arm."""
+    """Converts a `trajectory` in mini-swe-agent's format. `settings` describe its arm."""
     steps = _StepReader(rollout, settings).read(trajectory["messages"])
     version = trajectory.get("info", {}).get("mini_version")
     agent = {
@@ -124,7 +124,7 @@ class _StepReader:
         return panel[int(member) - 1] if isinstance(panel, list) and member else entry.get("agent")
 
     def _model_of(self, agent: str | None) -> str | None:
-        """None for the arm's own model."""
+        """The model behind one of a loop's agents; None if it is the arm's own."""
         behind = self._settings.get("loop_agents", {}).get(agent, "")
         if isinstance(behind, dict):
             return str(behind["model"])

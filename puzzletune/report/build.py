@@ -17,7 +17,7 @@ PAGE, _JSON, _MARKDOWN, _CSV = (f"report.{kind}" for kind in ("html", "json", "m
 
 
 def write_reports(folder: Path, out: Path | None = None, *, redact: bool | None = None) -> Report:
-    """Of a `run` or `optimize` folder, into `out` or else the folder itself.
+    """Writes the reports of a `run` or `optimize` folder, into `out` or else the folder itself.
 
     Unless `redact` says otherwise, they are redacted if that was ever asked of either folder.
     """
@@ -28,7 +28,7 @@ def write_reports(folder: Path, out: Path | None = None, *, redact: bool | None 
 def write_comparison(
     baseline: Path, challenger: Path, out: Path, *, redact: bool | None = None
 ) -> Report:
-    """Of two folders with one arm each."""
+    """Writes the reports that compare two folders with one arm each."""
     redact = _redacts(redact, baseline, challenger, *map(job_folder, (baseline, challenger)), out)
     return _write(read_pair(baseline, challenger, redact), out)
 

@@ -21,7 +21,7 @@ def mock_banner(mocks: Sequence[str]) -> str | None:
 
 
 def set_aside_notes(tasks: Mapping[str, str]) -> Iterator[str]:
-    """`tasks` gives the reason for each, which is empty in a redacted report."""
+    """A note for each reason among the `tasks` that were set aside. A redacted reason is empty."""
     by_reason = defaultdict(list)
     for task, reason in sorted(tasks.items()):
         by_reason[shorten(reason, 300)].append(task)

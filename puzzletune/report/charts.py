@@ -15,7 +15,7 @@ _MOST_IN_A_WHOLE_TREE = 24
 class Point:
     x: float
     y: float
-    """Both are shares of the plot, from its bottom left."""
+    """Like `x`, a share of the plot, from its bottom left."""
     label: str
     new_leader: bool
 

@@ -63,7 +63,7 @@ class ReportData:
 
     @cached_property
     def tags(self) -> dict[str, list[Tagged]]:
-        """By phase, in the order of its rollouts. All phases spell and number a slice alike."""
+        """The tags of each phase's rollouts, in order. All phases name a slice alike."""
         rollouts = [
             (rollout, phase.arms[rollout.arm].batch.manifest.tasks[rollout.task])
             for phase in self.phases
@@ -200,12 +200,12 @@ def _is_search_batch(folder: Path) -> bool:
 
 
 def _is_optimization(folder: Path) -> bool:
-    """`holds_search` would also accept a folder that merely has a run named `test` in it."""
+    """Whether a search wrote it. `holds_search` also accepts a folder with a run named `test`."""
     return any((folder / name).is_file() for name in (SPLIT, SEARCH, RESULT))
 
 
 def _holds_tasks_out(folder: Path) -> bool:
-    """A test with no tasks has no manifest until the search is over."""
+    """Whether an optimization has test tasks. Until the search is over, only its split may say."""
     if (folder / TEST_BATCH / MANIFEST).is_file():
         return bool(Batch.read(folder / TEST_BATCH).manifest.tasks)
     split = read_if_intact(folder / SPLIT, _SplitFile)

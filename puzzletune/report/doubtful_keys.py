@@ -86,7 +86,7 @@ def _key(tag: Tagged) -> str:
 
 
 def _answer(tag: Tagged) -> str | None:
-    """None unless the rollout gave a clear answer, and it was wrong."""
+    """The rollout's answer, if it was clear and wrong; else None."""
     if tag.rollout.status != "wrong":
         return None
     return tag.label if "label" in tag.slices else _plain(tag.rollout.answer)

@@ -26,7 +26,7 @@ def brief(text: str | None) -> str:
 
 
 def rate_and_interval(figures: SliceFigures) -> tuple[str, str]:
-    """In whole points, since a slice has few tasks. Only a flawless one is at 100%."""
+    """A slice's score and interval in whole points. Only a flawless slice is at 100%."""
     low, high = figures.interval
     return f"{min(figures.score, 0.99 if figures.failed else 1):.0%}", f"{low:.0%} to {high:.0%}"
 
@@ -55,7 +55,7 @@ def worst_slice_lines(report: Report) -> list[str]:
 
 
 def error_lines(report: Report) -> Iterator[str]:
-    """For the terminal."""
+    """The terminal's lines on the worst slices and the keys to check."""
     yield from worst_slice_lines(report)
     if doubts := report.doubtful_keys:
         names = ", ".join(doubt.task for doubt in doubts[:3]) + ", …" * (len(doubts) > 3)
@@ -92,7 +92,7 @@ class Matrix:
 
 
 def matrix_of(cells: Sequence[Confusion]) -> Matrix | None:
-    """None if there are too many labels to read one."""
+    """The confusion matrix; None if there are too many labels to read one."""
     totals = Counter[str]()
     for cell in cells:
         totals[cell.key] += cell.rollouts

@@ -79,7 +79,7 @@ def _traces(data: ReportData) -> dict[str, dict[str, Any]]:
 
 
 def _most_telling(phase: Phase) -> list[Rollout]:
-    """Every task's first run before any second run: mixed results first, then failures."""
+    """The rollouts in the order to show them: first runs first, by mixed results, then failures."""
     rank = {}
     for task, rollouts in grouped(phase.rollouts, "task").items():
         scores = [rollout.score or 0 for rollout in rollouts]

@@ -56,7 +56,7 @@ class Report(Stored):
     notes: tuple[str, ...]
     complete: bool
     stopped: str | None = None
-    """Of a job that is not complete: why, and how to go on."""
+    """Why a job that is not complete has stopped, and how to go on."""
     held_out: bool | None = None
     """Whether an optimization keeps tasks for a test. None for a run."""
     kept_baseline: bool = False
@@ -70,11 +70,11 @@ class Report(Stored):
     fresh_and_used: FreshAndUsed | None = None
     """If `--from` took in new test tasks: the comparison on those, and on the earlier ones."""
     arms: dict[str, ArmSummary]
-    """Of an optimization: the arms of its held-out test."""
+    """A run's arms, or those of an optimization's held-out test."""
     slices: tuple[Slice, ...] = ()
     worst_slices: dict[str, WorstSlice] = {}
     confusion: dict[str, list[Confusion]] = {}
-    """Both are by arm."""
+    """By arm, as `worst_slices` is."""
     doubtful_keys: tuple[DoubtfulKey, ...] = ()
     search: SearchRecord | None
 
@@ -89,7 +89,7 @@ class Report(Stored):
 
     @property
     def headline_is_a_comparison(self) -> bool:
-        """If not, any comparisons are of a test that the search has since gone past."""
+        """Whether a comparison gives the headline. If not, any are of an earlier leader's test."""
         return any(self.sentence == each.sentence for each in self.comparisons)
 
     def _repr_html_(self) -> str:

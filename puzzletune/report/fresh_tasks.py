@@ -22,7 +22,7 @@ class FreshAndUsed(Stored):
 def fresh_and_used(
     data: ReportData, arms: Sequence[str], mocks: Collection[str]
 ) -> FreshAndUsed | None:
-    """None unless two prompts were tested on tasks of both kinds."""
+    """The two comparisons; None unless two prompts were tested on tasks of both kinds."""
     rollouts = data.measured.for_statistics
     fresh = [rollout for rollout in rollouts if rollout.task in data.fresh_tasks]
     used = [rollout for rollout in rollouts if rollout.task not in data.fresh_tasks]

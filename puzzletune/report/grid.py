@@ -24,7 +24,7 @@ _RUNS_AT_A_GLANCE = 5
 @dataclass(frozen=True)
 class GridArm:
     name: str
-    """Its name in the batch, and in the page's address."""
+    """The arm's name in the batch, and in the page's address."""
     label: str
     parent: str | None = None
     """The arm that it is measured against, and shown beside."""
@@ -73,7 +73,7 @@ def _candidates(report: Report, phase: Phase) -> list[GridArm]:
 def _tasks(
     report: Report, tags: Sequence[Tagged], phase: Phase, arms: Sequence[GridArm], texts: PageTexts
 ) -> list[dict[str, Any]]:
-    """Each task has a cell for each arm, which is None if the arm has no rollout of it."""
+    """The grid's rows. Each has a cell for each arm, which is None if the arm has no rollout."""
     fractions = any(r.score not in (None, 0, 1) for r in phase.rollouts)
     doubtful = {doubt.task for doubt in report.doubtful_keys}
     by_task: defaultdict[str, dict[str, list[tuple[Rollout, Tagged]]]] = defaultdict(dict)

@@ -14,7 +14,7 @@ from puzzletune.store.rollout import Rollout
 
 
 class LoopFigures(Stored):
-    """Over scored rollouts. A cost is None if any part is unknown, and a mock's is scripted."""
+    """A loop's figures over scored rollouts. A cost is None if any part of it is unknown."""
 
     rollouts: int
     verified: int
@@ -52,7 +52,7 @@ def loop_figures(scored: Sequence[Rollout]) -> LoopFigures | None:
 
 
 def without_texts(loop: LoopRecord) -> LoopRecord:
-    """Only what the figures need. A critic's evidence may quote the task."""
+    """The record with only what the figures need. A critic's evidence may quote the task."""
     turns = tuple(turn.model_copy(update={"verdict": None}) for turn in loop.turns)
     return loop.model_copy(update={"reason": "", "turns": turns})
 
@@ -83,6 +83,6 @@ def wasted_fraction(record: LoopRecord) -> float | None:
 def over(
     values: Sequence[float | None], reduce: Callable[[list[float]], float] = fmean
 ) -> float | None:
-    """None if any value is unknown: a figure over the rest would pass for the whole."""
+    """Reduces values to a figure; None if any is unknown, as the rest would pass for all."""
     known = [value for value in values if value is not None]
     return round(reduce(known), 10) if known and len(known) == len(values) else None

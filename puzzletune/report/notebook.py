@@ -16,7 +16,7 @@ def notebook_html(
     old: Mapping[str, str] | None = None,
     new: Mapping[str, str] | None = None,
 ) -> str:
-    """`old` and `new` are texts by name, of which those that differ are shown."""
+    """A result as HTML. `old` and `new` are texts by name, of which those that differ are shown."""
     figures = {name: "none" if s is None else f"{s:.1%}" for name, s in scores.items()}
     rows = (
         f"<tr><th>{escape(name)}</th><td>{escape(value)}</td></tr>"

@@ -28,7 +28,7 @@ _SCRIPT_PARTS = (
     *("dom", "data", "address", "filters", "tasks", "candidates", "grid"),
     *("trace", "rollout", "main"),
 )
-"""They become one script, in this order, since a page opened as a file cannot import modules."""
+"""The files that are joined into one script, since a page opened as a file cannot import any."""
 
 
 @cache
@@ -103,7 +103,7 @@ def _breakable(name: str) -> Markup:
 
 
 def _embedded(content: dict[str, Any]) -> Markup:
-    """With no `<`, no text can end the element that holds it."""
+    """JSON for a script element. It has no `<`, so no text can end the element."""
     text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
     return Markup(text.replace("<", "\\u003c"))
 

@@ -22,7 +22,7 @@ _LONGEST_FEEDBACK, _LONGEST_ANSWER = 200, 2_000
 class StoredArm:
     batch: Batch
     name: str
-    """Its name in the batch, which a comparison of two folders replaces."""
+    """The arm's name in the batch, which a comparison of two folders replaces."""
     settings: dict[str, Any]
 
     def task_folder(self, task: str) -> Path:
@@ -83,7 +83,7 @@ def _redacted(rollout: Rollout) -> Rollout:
 
 
 def _brief(rollout: Rollout, arm: str) -> Rollout:
-    """Every figure and grid is made from this copy, so a text that it lacks cannot leak."""
+    """A rollout cut down for the report, so that a text which it lacks cannot leak."""
 
     def text(value: str | None) -> str | None:
         return None if value is None else shorten(value, _LONGEST_ANSWER)

@@ -29,7 +29,7 @@ class WholePrompt:
 
     @property
     def note(self) -> str:
-        """For whoever copies it. Examples in a system message are not what was tested."""
+        """A warning for whoever copies a prompt: its examples were tested as turns of a chat."""
         if not split_examples(self.text)[1]:
             return ""
         return (
@@ -92,7 +92,7 @@ def prompt_diff(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 
 
 def _changed(removed: Sequence[str], added: Sequence[str]) -> Iterator[str]:
-    """Of very long lines, only the part that differs is kept, with a little around it."""
+    """The diff's lines for one change. Very long lines are cut to around the part that differs."""
     old, new = "\n".join(removed), "\n".join(added)
     head = tail = 0
     if max(map(len, (*removed, *added))) > _LONG_LINE:

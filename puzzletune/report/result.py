@@ -61,7 +61,7 @@ class Conclusion(Stored):
 class OptimizeResult(Conclusion):
     rules: tuple[RuleRecord, ...] = ()
     unmended: tuple[CauseRecord, ...] = ()
-    """Both are as in `search.json`."""
+    """As in `search.json`, and so are the `rules`."""
     strategy: str
     stop_reason: str
     search_rollouts: int
@@ -85,7 +85,7 @@ def outcome_of(
     tests: int,
     search: SearchRecord | None,
 ) -> Conclusion:
-    """From the texts that were tested, the winner's tuned `settings`, and the test's rollouts."""
+    """Concludes from the tested texts, the winner's tuned `settings`, and the test's rollouts."""
     unchanged, arms = winner == baseline and not settings, [BASELINE, BEST]
     scores = [rollout.score for rollout in rollouts if rollout.score is not None]
     tested = rollouts and not unchanged
@@ -133,7 +133,7 @@ def fails_its_test(winner: Comparison) -> bool:
 
 
 def write_result(out: Path, result: OptimizeResult) -> None:
-    """Also leaves the prompt that it names in the folder's `best` files."""
+    """Writes `result.json`, and leaves the prompt that it names in the folder's `best` files."""
     if result.kept_baseline:
         keep_baseline(out, result.best_texts, result.challenger_texts)
     else:

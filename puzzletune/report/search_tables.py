@@ -29,7 +29,7 @@ class Listed:
 
     record: CandidateRecord
     number: int
-    """Its place in the order of the search. The baseline's is 0."""
+    """The candidate's place in the order of the search. The baseline's is 0."""
     name: str
     change: str
     """The gist of how it differs from its parent."""
@@ -46,7 +46,7 @@ class Listed:
 
 
 def listed_candidates(search: SearchRecord) -> dict[str, Listed]:
-    """By id: the winner, its ancestors, the other kept candidates by estimate, then the dropped."""
+    """The candidates by id: the winner, its ancestors, the kept by estimate, then the dropped."""
     by_id = {candidate.id: candidate for candidate in search.candidates}
     lineage: list[str] = []
     ancestor: str | None = search.best
@@ -68,7 +68,7 @@ def listed_candidates(search: SearchRecord) -> dict[str, Listed]:
 
 
 def _change(parent: CandidateRecord | None, child: CandidateRecord) -> str:
-    """A single changed line is quoted. Several are counted, with the first of each kind.
+    """Sums up a candidate's change: it quotes a single line, and counts several.
 
     Where there are several texts, each quotation follows the name of its own.
     """

@@ -59,7 +59,7 @@ class Confusion(Stored):
 
 
 def slices_of(tags: Sequence[Tagged], arms: Sequence[str], focus: str) -> list[Slice]:
-    """Within a kind, the weak spots of the arm `focus` come first, then where it fails most."""
+    """All slices. In each kind, the weak spots of the arm `focus` come first, then its failures."""
     groups = {tag.rollout.task: tag.rollout.group for tag in tags if tag.rollout.group}
     tables = {by: _scores(tags, by) for by in get_args(Kind)}
     names = {by: sorted({n for own in table.values() for n in own}) for by, table in tables.items()}
@@ -92,7 +92,7 @@ def _rank(figures: SliceFigures | None) -> tuple[bool, int]:
 
 
 def _scores(tags: Iterable[Tagged], by: Kind) -> defaultdict[str, dict[str, _Scores]]:
-    """By arm and slice."""
+    """The scores of one kind of slice, by arm and slice."""
     table: defaultdict[str, dict[str, _Scores]] = defaultdict(dict)
     for tag in tags:
         if (rollout := tag.rollout).score is None:
@@ -132,7 +132,7 @@ def _figures(tasks: _Scores, groups: Mapping[str, str], p_value: float) -> Slice
 
 
 def worst_slices(slices: Sequence[Slice], arms: Collection[str]) -> dict[str, WorstSlice]:
-    """By arm. One that fails in no slice has none."""
+    """Each arm's worst slice. An arm that fails in no slice has none."""
 
     def failing(arm: str) -> Iterator[WorstSlice]:
         for each in slices:
@@ -147,7 +147,7 @@ def worst_slices(slices: Sequence[Slice], arms: Collection[str]) -> dict[str, Wo
 
 
 def confusion_of(tags: Iterable[Tagged], arms: Sequence[str]) -> dict[str, list[Confusion]]:
-    """By arm, the cells that are not empty, the fullest first."""
+    """The cells of each arm's confusion matrix that are not empty, the fullest first."""
     counts: dict[str, Counter[tuple[str, str | None]]] = {arm: Counter() for arm in arms}
     for tag in tags:
         if "label" in tag.slices and tag.rollout.score is not None:

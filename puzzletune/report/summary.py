@@ -58,7 +58,7 @@ class Summary(Figures):
 
 
 def summarize(batch: Batch, settings: dict[str, Any], spent: float | None) -> Summary:
-    """`spent` is the ledger's total, which also holds what interrupted rollouts cost."""
+    """A batch's summary. `spent` is the ledger's total, with what interrupted rollouts cost."""
     manifest = batch.manifest
     rollouts, set_aside = count_refusals(list(batch.rollouts()), read_set_aside(batch.folder))
     tasks, by_arm = len(manifest.tasks.keys() - set_aside.keys()), grouped(rollouts, "arm")

@@ -74,14 +74,14 @@ def loops_table(arms: Arms) -> TextTable:
 
 
 def models_line(models: Mapping[str, str]) -> str:
-    """Arms are named only if their models differ."""
+    """The line that names the models. Arms are named only if their models differ."""
     if len(set(models.values())) > 1:
         return "Models: " + ", ".join(f"{model} for {name}" for name, model in models.items())
     return "".join(f"Model: {model}" for model in set(models.values()))
 
 
 def failure_classes(arms: Arms) -> list[str]:
-    """The commonest comes first."""
+    """The classes of failure in any arm, the commonest first."""
     totals = sum((Counter(arm.failures) for arm in arms.values()), Counter[str]())
     return sorted(totals, key=lambda name: (-totals[name], name))
 
@@ -95,7 +95,7 @@ def failures_table(arms: Arms) -> TextTable:
 
 
 def tasks_table(arms: Arms) -> TextTable:
-    """Each real challenger gets a column of differences. The largest gain comes first."""
+    """Each task's results and each real challenger's differences, the largest gain first."""
     fractions = has_fractions(arms)
     real = [name for name, arm in arms.items() if arm.mode != MOCK]
     challengers = real[1:] if real[:1] == list(arms)[:1] else []
@@ -136,7 +136,7 @@ def task_cell(figures: Figures | None, fractions: bool) -> str:
 
 
 def change_tables(result: Comparison) -> list[TextTable]:
-    """Empty for a mock, whose scores are no result."""
+    """The most improved and most regressed tasks; none for a mock, whose scores are no result."""
     lists = {"Most improved": result.most_improved, "Most regressed": result.most_regressed}
     return [
         TextTable(
@@ -164,7 +164,7 @@ def difference_line(result: Comparison) -> str | None:
 
 
 def cost_sentence(result: Comparison) -> str | None:
-    """It gives the score's interval too, since no evidence of a loss does not mean as good."""
+    """The verdict on cost. It adds the score's interval, since a cheaper arm may be worse."""
     cost, narrow = result.cost, result.on_these_tasks
     if not (cost and narrow and cost.interval and cost.change is not None):
         return None

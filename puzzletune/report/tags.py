@@ -19,7 +19,7 @@ _MANY_FAMILIES = 20
 @dataclass(frozen=True)
 class Tagged:
     rollout: Rollout
-    """It keeps its answer and key even in a redacted report, where no output may quote them."""
+    """The rollout, with its answer and key even in a redacted report. No output may quote them."""
     entry: TaskEntry
     slices: Mapping[Kind, str]
     """The task's label, family and difficulty, as far as it has them."""
@@ -87,7 +87,7 @@ def _fields_of(rollout: Rollout) -> dict[str, bool]:
 
 
 def _label_keys(rollouts: Sequence[tuple[Rollout, TaskEntry]]) -> dict[str, str]:
-    """By task, the keys that are labels.
+    """The keys that are labels, by task.
 
     Grades by a user's scorer or an earlier release do not say so. There, few distinct keys do.
     """
@@ -100,7 +100,7 @@ def _label_keys(rollouts: Sequence[tuple[Rollout, TaskEntry]]) -> dict[str, str]
 
 
 def _numbered(tags: Sequence[Tagged]) -> list[Tagged]:
-    """With numbers for the names that come from the user's keys and cells, the commonest first."""
+    """The tags with numbers for names from the user's keys and cells, the commonest first."""
 
     def numbers(kind: Kind, names: Iterable[str | None]) -> dict[str | None, str]:
         ranked = Counter(filter(None, names)).most_common()

@@ -10,7 +10,7 @@ _MANY = 0.1
 _FEWEST = 3
 _SAMPLES = 3
 UNREAD_LEAD = "Many replies failed for their form."
-"""It opens a headline, which is often read and quoted without the note above it."""
+"""The words that open a headline, which is often quoted without the note above it."""
 
 
 class Unread(Stored):
@@ -24,7 +24,7 @@ class Unread(Stored):
 
 
 def unread_of(scored: Sequence[Rollout]) -> Unread | None:
-    """None unless they are many."""
+    """The replies that failed for their form; None unless they are many."""
     failed = [rollout for rollout in scored if not rollout.correct]
     cut_off = list(filter(_was_cut_off, failed))
     unreadable = [each for each in failed if "reply" in each.details and not _was_cut_off(each)]

@@ -49,17 +49,17 @@ class Comparison(Stored):
     """How many tasks both arms have a score on. All figures are over these."""
     baseline_rate: float | None
     challenger_rate: float | None
-    """Both are means of `score`: pass rates for puzzles, shares of tests for repositories."""
+    """Like `baseline_rate`, a mean of `score`: a pass rate, or a repository's share of tests."""
     difference: float | None
     interval: tuple[float, float]
     p_value: float
     """Every p-value and interval is corrected for the number of `comparisons`."""
     verdict: Verdict
-    """It, `interval` and `p_value` are about tasks like these, not only these."""
+    """The verdict on tasks like these, not only these. `interval` and `p_value` belong to it."""
     sentence: str
     on_these_tasks: ScoreVerdict | None = None
     cost: CostVerdict | None = None
-    """Both are None only in a file that an earlier release wrote."""
+    """Like `on_these_tasks`, None only in a file that an earlier release wrote."""
     comparisons: int = 1
     mock: bool = False
     """An arm is scripted, so the figures are no result and every verdict is `no_evidence`."""
@@ -99,7 +99,7 @@ class Comparison(Stored):
 def compare_all(
     rollouts: Iterable[Rollout], arms: Sequence[str], mocks: Collection[str] = (), tests: int = 1
 ) -> list[Comparison]:
-    """Each arm against the first. `tests` is how many prompts have met these tasks in turn."""
+    """Compares each arm with the first. `tests` counts the prompts that have met these tasks."""
     scored: defaultdict[str, dict[str, list[Rollout]]] = defaultdict(dict)
     unscored: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for rollout in sorted(rollouts, key=lambda rollout: rollout.run):
@@ -224,7 +224,7 @@ def _counted_once(pairs: Pairs) -> Pairs:
 
 
 def _costs(shared: SharedTasks) -> Pairs:
-    """Empty if any cost is unknown, since the known ones may be the cheap ones."""
+    """Each task's costs; empty if any is unknown, since the known ones may be the cheap ones."""
     if any(rollout.cost_usd is None for old, new in shared for rollout in (*old, *new)):
         return []
     return [([r.cost_usd or 0 for r in old], [r.cost_usd or 0 for r in new]) for old, new in shared]
@@ -247,7 +247,7 @@ def _ran_apart(shared: SharedTasks) -> bool:
 
 
 def _sentence(result: Comparison, narrow: ScoreVerdict) -> str:
-    """Only a verdict on tasks like these is called `Improved` or `Worse` with nothing added."""
+    """The verdict in words. Only one on tasks like these is a bare `Improved` or `Worse`."""
     old, new, tasks = result.baseline, result.challenger, count(result.tasks, "task")
     if result.mock:
         return f"Mock run: {new} against {old} is scripted, so there is no verdict."

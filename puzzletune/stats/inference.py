@@ -22,12 +22,12 @@ which keeps an exact test well under ALPHA; finer values would leave it no room 
 
 
 def mean_interval(values: Sequence[float], alpha: float = ALPHA) -> Interval:
-    """For the mean of values from 0 to 1. On zeros and ones it is Clopper and Pearson's."""
+    """The interval of the mean of values from 0 to 1. On zeros and ones it is Clopper-Pearson."""
     return _lower_limit(values, alpha), 1 - _lower_limit([1 - value for value in values], alpha)
 
 
 def _lower_limit(values: Sequence[float], alpha: float) -> float:
-    """Allows for one unseen task at 0, so that equal values never give a point.
+    """The mean's lower limit, with one unseen task at 0, so that equal values never give a point.
 
     The mean under uniformly random weights is taken as a beta with the same two moments.
     """
@@ -69,7 +69,7 @@ def with_margin(p_value: float, values: Iterable[float]) -> float:
 
 
 def difference_interval(gains: Sequence[float], p_value: float, alpha: float = ALPHA) -> Interval:
-    """For the mean of gains from -1 to 1. It leaves out zero just when `p_value` < `alpha`."""
+    """The interval of the mean of gains from -1 to 1. It leaves out 0 just when p < `alpha`."""
     low, high = (2 * limit - 1 for limit in mean_interval([(g + 1) / 2 for g in gains], alpha))
     mean = math.fsum(gains) / max(1, len(gains))
     low, high = agreeing_with_test((low, high), mean, p_value, alpha)
@@ -77,7 +77,7 @@ def difference_interval(gains: Sequence[float], p_value: float, alpha: float = A
 
 
 def agreeing_with_test(interval: Interval, mean: float, p_value: float, alpha: float) -> Interval:
-    """Where the two disagree about zero, the test sets that side's limit (Miettinen's limit)."""
+    """The interval, with Miettinen's limit on one side if it and the test disagree about zero."""
     low, high = interval
     if (low > 0 or high < 0) == (p_value < alpha):
         return interval
@@ -95,7 +95,7 @@ def z_score(two_sided_p: float) -> float:
 
 
 def fewest_tasks(alpha: float = ALPHA) -> int:
-    """With fewer, even a win on every task is too likely by chance."""
+    """The fewest tasks that can give a verdict. With fewer, winning all is too likely by chance."""
     return math.floor(math.log2(2 / alpha)) + 1
 
 

@@ -16,7 +16,7 @@ _ROUNDING = 1e-9
 
 
 def low_slice_p(slices: Mapping[str, Sequence[float]]) -> dict[str, float]:
-    """For slices that share no task: the chance that each gets so many of the low scores.
+    """The chance that each slice gets so many of the low scores. The slices share no task.
 
     This is Fisher's exact test, one-sided.
     """
@@ -39,7 +39,7 @@ def _log_choices(total: int, chosen: np.ndarray) -> np.ndarray:
 
 
 def low_field_p(units: Iterable[Mapping[str, float]]) -> dict[str, float]:
-    """For fields of the same tasks: the chance that each is so often among a task's low ones.
+    """The chance that each field is so often among the low ones of its task.
 
     If fields are alike, that is a sum of unequal coin tosses. Its tail is no heavier than the
     binomial's, from one above the mean on (Hoeffding, 1956).

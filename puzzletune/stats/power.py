@@ -89,7 +89,10 @@ def _noise(gain: float, runs: int) -> float:
 
 
 def _found_on_these_tasks(gain: float, tasks: int, runs: int, alpha: float) -> bool:
-    """By the normal curve. A changed task adds 1 / (2 * runs - 1) to the shuffles' variance."""
+    """Whether the test is likely to find the gain, by the normal curve.
+
+    A changed task adds 1 / (2 * runs - 1) to the shuffles' variance.
+    """
     noise = tasks * _noise(gain, runs)
     by_chance = z_score(alpha) * math.sqrt(noise + tasks * gain / (2 * runs - 1))
     return tasks * gain - 1 / runs >= by_chance + _POWER_Z * math.sqrt(noise)

@@ -68,7 +68,7 @@ def _by_group(gains: Mapping[str, float], groups: Mapping[str, str]) -> list[flo
 
 
 def _p_value(runs: Runs, total_gain: float, groups: Mapping[str, str]) -> float:
-    """The test has to pass on all runs, and on equally many runs of each arm.
+    """The larger p-value of two tests: on all runs, and on equally many runs of each arm.
 
     Near a rate of 0, the arm with more runs wins most tasks by a little and loses a few by a
     lot, even if the arms are the same. With equal runs, a gain is as likely as its opposite.

@@ -32,7 +32,7 @@ class ScoreVerdict(Stored):
 
 
 class CostVerdict(Stored):
-    """Its figures are None if a cost is unknown, or if the baseline cost nothing."""
+    """Whether an arm costs less. The figures are None if a cost is unknown or the baseline free."""
 
     verdict: Verdict = "no_evidence"
     """`improved` means cheaper."""
@@ -43,7 +43,7 @@ class CostVerdict(Stored):
     """As a share of the baseline's cost: -0.4 is 40% cheaper."""
     baseline_usd: float | None = None
     challenger_usd: float | None = None
-    """Both are the mean over tasks of a rollout's cost."""
+    """Like `baseline_usd`, the mean over tasks of a rollout's cost."""
 
 
 def score_verdict(pairs: Pairs, comparisons: int = 1, at_worst: Pairs = ()) -> ScoreVerdict:
@@ -122,7 +122,7 @@ def _p_value(pairs: Pairs, difference: float) -> float:
 
 
 def _margin(pairs: Pairs, alpha: float) -> float:
-    """Of the total difference, by Student's t.
+    """The margin of error of the total difference, by Student's t.
 
     A few costly tasks give most of the spread, so the degrees of freedom are Satterthwaite's.
     """
@@ -135,7 +135,7 @@ def _margin(pairs: Pairs, alpha: float) -> float:
 
 
 def _gain_variance(old: Sequence[float], new: Sequence[float]) -> float:
-    """A single run shows no spread of its own, so then the arms' difference counts as spread."""
+    """The variance of a task's gain. With a single run, the arms' difference counts as spread."""
     if min(len(old), len(new)) < 2:
         return max(map(shuffle_variance, _views([(old, new)])))
     return sample_variance(old) / len(old) + sample_variance(new) / len(new)

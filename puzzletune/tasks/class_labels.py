@@ -7,7 +7,7 @@ from typing import Any
 def with_class_names(
     rows: Iterable[dict[str, Any]], features: Mapping[str, Any]
 ) -> Iterator[dict[str, Any]]:
-    """`features` is a dataset's, as JSON. An unlabelled row, -1, gets an empty cell."""
+    """The rows with class names, by a dataset's `features`. Unlabelled, -1, becomes empty."""
     classes = {
         column: dict(enumerate(feature["names"]))
         for column, feature in features.items()

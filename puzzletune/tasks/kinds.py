@@ -16,7 +16,7 @@ from puzzletune.tasks.settings import SelectionSettings
 def load_task(
     folder: Path, settings: SelectionSettings | None = None, name: str | None = None
 ) -> Task:
-    """`settings` and `name` are for a Harbor task, whose name may hold those of its folders."""
+    """Loads a task folder of any kind. Only a Harbor task takes `settings` and a `name`."""
     if looks_like_harbor(folder):
         settings = settings or SelectionSettings()
         return load_harbor(folder, Permissions.of(settings), settings.reward, name)

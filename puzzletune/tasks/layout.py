@@ -11,7 +11,7 @@ SPECIFICATION = "start.md"
 CHECKS = "checks/checks.py"
 HARBOR_CONFIG, INSTRUCTION = "task.toml", "instruction.md"
 _MARKS = ("meta.yaml", CHECKS, HARBOR_CONFIG)
-"""Of a puzzle, a checked task and a Harbor task."""
+"""The files that mark a puzzle, a checked task and a Harbor task."""
 _DEEPEST = 6
 """How many folders may lie between the folder that is named and a Harbor task."""
 
@@ -33,7 +33,7 @@ def is_task(folder: Path) -> bool:
 
 
 def task_folders(root: Path) -> dict[str, Path]:
-    """`root` is one task, a folder of tasks, or a checkout of NL2Repo-Bench."""
+    """The task folders by name. `root` is a task, a folder of tasks, or NL2Repo-Bench."""
     if (root / "test_files").is_dir() and any(map(is_repository, (root / "test_files").iterdir())):
         root = root / "test_files"
     elif is_task(root):
@@ -53,7 +53,7 @@ def task_folders(root: Path) -> dict[str, Path]:
 
 
 def looks_like_harbor(folder: Path) -> bool:
-    """Also of a task that has lost its `task.toml`."""
+    """Whether a folder is a Harbor task, even one that has lost its `task.toml`."""
     return is_harbor(folder) or (
         not is_task(folder) and (folder / INSTRUCTION).is_file() and (folder / "tests").is_dir()
     )

@@ -12,7 +12,7 @@ FULL_SUITABILITY = "full_suitability.json"
 
 
 def describe(task: Task) -> dict[str, Any]:
-    """Nothing that gives the answer away."""
+    """A task's facts for a listing, with nothing that gives the answer away."""
     return {
         "kind": task.kind,
         "family": task.family,
@@ -23,7 +23,7 @@ def describe(task: Task) -> dict[str, Any]:
 
 
 def suitability_files(root: Path) -> dict[Path, dict[str, bool]]:
-    """Those that `root` has, with what each says."""
+    """The suitability files that `root` has, with what each says."""
     paths = [root / SUITABILITY, root / FULL_SUITABILITY]
     return {path: read_suitability(path) for path in paths if path.is_file()}
 

@@ -20,7 +20,7 @@ def plugin_tasks(name: str) -> dict[str, Task]:
 
 
 def by_name(given: Iterable[Task], name: str) -> dict[str, Task]:
-    """`name` says in messages where they come from."""
+    """The tasks by name, once they are checked. `name` says in messages where they come from."""
     tasks: dict[str, Task] = {}
     for task in given:
         if not all(isinstance(getattr(task, key, None), str) for key in ("name", "statement")):

@@ -62,7 +62,7 @@ def names_asked_for(settings: SelectionSettings) -> list[str]:
 
 
 def _without_bundled_experts(tasks: list[Task], root: Path) -> list[Task]:
-    """They run only on request, so that a stored job or a seeded sample keeps its tasks."""
+    """Leaves out bundled expert puzzles, so that a stored job or a sample keeps its tasks."""
     if root.resolve() != bundled("puzzles").resolve():
         return tasks
     return [task for task in tasks if task.difficulty != "expert"]
@@ -123,7 +123,7 @@ def existing_task_folders(root: Path) -> dict[str, Path]:
 
 
 def as_spelt(names: Sequence[str], known: Collection[str]) -> list[str]:
-    """Each in the folder's own spelling, if only letter case differs and only one folder fits."""
+    """The names as their folders spell them, if only letter case differs and one folder fits."""
     if not names:
         return []
     fitting = Counter(name.casefold() for name in known)

@@ -22,7 +22,7 @@ _FLAG = TypeAdapter(bool)
 
 
 def read_suitability(path: Path) -> dict[str, bool]:
-    """From a mapping of folder names to entries, or a list of entries that carry the name."""
+    """Reads a mapping of folder names to entries, or a list of entries that carry the name."""
     content = unwrapped(read_json(path))
     if not isinstance(content, dict | list):
         raise InputError(f"{path} holds no entries. {_SHAPE}")

@@ -107,7 +107,7 @@ def load_checked(folder: Path) -> CheckedTask:
 
 
 def _check_names(path: Path) -> list[str]:
-    """The file is parsed here, and run only in a sandbox."""
+    """The names of a file's checks. It is parsed here, and run only in a sandbox."""
     try:
         body = ast.parse(read_text(path)).body
     except (SyntaxError, ValueError) as error:
@@ -120,7 +120,7 @@ def _check_names(path: Path) -> list[str]:
 
 
 def _read_part(folder: Path) -> Mapping[str, bytes]:
-    """No link may leave the part, so that the workspace cannot lead to the checks."""
+    """A subfolder's files. No link may leave it, so the workspace cannot lead to the checks."""
     if not folder.exists():
         return {}
     check_link(folder, folder.parent)

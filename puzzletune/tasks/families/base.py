@@ -48,7 +48,7 @@ class Family(ABC):
 
 
 class ExpertFamily(Family):
-    """Its easy instances have the same rules, at a size where a direct program shows the idea."""
+    """A family whose easy instances have the expert rules, at a size that shows the idea."""
 
     levels = (LEVELS[0], EXPERT)
 

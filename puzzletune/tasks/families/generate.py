@@ -17,7 +17,7 @@ from puzzletune.text.wording import suggestion
 def generate(
     root: Path, families: Sequence[str], levels: Sequence[str], count: int | None, seed: int
 ) -> list[Puzzle]:
-    """No count means one of each pairing of a family and a level."""
+    """Writes `count` puzzles into `root`, or else one for each pairing of a family and a level."""
     families, levels = _selection(families, levels)
     pairings = sum(level in FAMILIES[family].levels for family in families for level in levels)
     suitability_files(root)  # A damaged one is reported before anything is written.

@@ -17,7 +17,7 @@ from puzzletune.text.digest import digest
 
 
 def instances(family: str, level: str, seed: int) -> Iterator[tuple[Family, Puzzle]]:
-    """Without end: the parameters of each instance, and its puzzle."""
+    """An endless stream of the parameters of each instance, with its puzzle."""
     rng = Random(f"{family}/{level}/{seed}")  # A text seed is hashed, with SHA-512.
     while True:
         drawn = FAMILIES[family].draw(rng, level)
@@ -27,7 +27,7 @@ def instances(family: str, level: str, seed: int) -> Iterator[tuple[Family, Puzz
 
 
 def _as_puzzle(posed: Posed, family: str, level: str, seed: int) -> Puzzle | None:
-    """None if the agent would be shown the answer, or too few milestones are any evidence."""
+    """The puzzle; None if it would show the answer, or too few milestones are any evidence."""
     statement, answer = reflowed(posed.statement), str(posed.answer)
     instructions = f"{DEFAULT_RULES} It must be {posed.form}."
     given = f"{statement}\n{instructions}"

@@ -24,7 +24,7 @@ class TurningTray(Family):
         return cls(length, *colours, None if level == "easy" else MODULUS)
 
     def _tilings(self, columns: int) -> list[int]:
-        """Of that many columns, of the same less one corner cell, and of one column fewer."""
+        """The tilings of that many columns, of the same less one corner cell, and of one fewer."""
         a, b = self.domino_colours, self.square_colours
         step = [[a + b * b, b, 1], [2 * a * b, a, 0], [a * a, 0, 0]]
         return advance([1, 0, 0], step, columns, self.modulus)

@@ -121,7 +121,7 @@ class Volume(Section):
 
     @property
     def is_path(self) -> bool:
-        """The folders of Harbor's logs do not count, since every sandbox has its own."""
+        """Whether the source is a path of the host, other than a folder of Harbor's logs."""
         return self.source.startswith((".", "/", "~")) and not self.source.startswith("/logs/")
 
 
@@ -160,7 +160,7 @@ class Compose:
 
     @classmethod
     def read(cls, folder: Path, lookup: Lookup) -> "Compose":
-        """Of a folder with no such file, it has only a `main` with no settings."""
+        """Reads a folder's Compose file. Without one, there is only a `main` with no settings."""
         path = next((folder / name for name in FILES if (folder / name).is_file()), None)
         if not path:
             return cls(folder / FILES[0], {MAIN: ServiceSection()}, lookup)
@@ -237,7 +237,7 @@ class Compose:
         return [*options, *([f"--target={build.target}"] if build.target else [])]
 
     def image(self, build: Build) -> str:
-        """A built image is named after its files, so it is built once and is never stale."""
+        """The name of a built image. It is a digest of its files, so the image is never stale."""
         options = self.build_options(build)
         recipe = [folder_digest(self.path.parent), folder_digest(self.context(build)), options]
         return f"puzzletune-task:{digest({'': recipe})}"
@@ -307,7 +307,7 @@ def _env_file(folder: Path, name: str) -> dict[str, str]:
 
 
 def _filled(value: Any, lookup: Lookup) -> Any:
-    """With `$NAME`, `${NAME:-default}` and the like filled in."""
+    """The value with `$NAME`, `${NAME:-default}` and the like filled in."""
 
     def fill(match: re.Match[str]) -> str:
         name, sign, other = match[1] or match[2], match[3] or "", match[4]

@@ -60,7 +60,7 @@ class EnvironmentSection(Section):
 
     @property
     def network(self) -> str | None:
-        """None if the task does not say, which Harbor takes for `public`."""
+        """The network mode; None if the task does not say, which Harbor takes for `public`."""
         older = {True: "public", False: "no-network", None: None}[self.allow_internet]
         return self.network_mode or older
 
@@ -127,7 +127,7 @@ class TaskConfig(Section):
     multi_step_reward_strategy: Annotated[Literal["mean", "final"], Lower] = "mean"
 
     def during(self, step: StepSection) -> "TaskConfig":
-        """With the step's settings over the task's. Variables, hooks and artifacts add up."""
+        """The config with a step's settings in force. Variables, hooks and artifacts add up."""
         own = {key: getattr(step.verifier, key) for key in step.verifier.model_fields_set}
         if step.verifier.environment_mode == "shared":
             own["environment"] = None

@@ -36,7 +36,7 @@ class Container:
 
     @cached_property
     def outline(self) -> Compose:
-        """Its Compose file, without the variables of the host."""
+        """The Compose file, read without the variables of the host."""
         return Compose.read(self.folder, lambda name, required: self.settings.env.get(name))
 
     @property

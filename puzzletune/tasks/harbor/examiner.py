@@ -29,7 +29,7 @@ class Examination:
     """None if a verifier gave no score."""
     output: str = ""
     grades: list[Grade] = field(default_factory=list)
-    """Of each step that was reached."""
+    """The grade of each step that was reached."""
     advice: str = ""
     """What was seen to be lacking, and the remedy."""
 
@@ -110,7 +110,7 @@ class Examiner:
         return examination.score == 1 or bool(examination.score and not examination.advice)
 
     def _without_solution(self) -> Usability:
-        """The verifier must at least run on an untouched workspace, and fail it."""
+        """Examines a task with no solution, whose verifier must run on no work and fail it."""
         idle = self.run(solved=False)
         if idle.score is None or idle.advice:
             return Usability(

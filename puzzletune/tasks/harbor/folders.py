@@ -78,7 +78,7 @@ def folder_digest(folder: Path) -> str:
 
 
 def archive_of(folder: Path) -> bytes:
-    """Every user can read its files, and run its shell scripts."""
+    """A folder as a tar archive, whose files every user can read and whose scripts all can run."""
     return _archive(folder, included(folder), 0)
 
 
@@ -132,7 +132,7 @@ def _as_unix(script: bytes) -> bytes:
 
 
 def source_texts(folder: Path) -> dict[str, str]:
-    """Without binary files, and those too large to be source."""
+    """A folder's texts by path, without binary files and those too large to be source."""
     contents = {
         name: path.read_bytes()
         for name, path in included(folder)

@@ -50,5 +50,5 @@ class Permissions:
         return {name: value for name in self.variables if len(value := os.getenv(name, "")) >= 8}
 
     def hide_values(self, text: str) -> str:
-        """A verifier's output is stored, and shown to a model."""
+        """The text with names for the allowed variables' values, since it is stored and shown."""
         return with_names_for_values(text, self.secrets)

@@ -23,11 +23,11 @@ class VerifierFault(RolloutFault):
 
 
 class NoReward(VerifierFault):
-    """It ran out of time, or left no readable reward. The work that it tests may be the cause."""
+    """The verifier ran out of time or left no readable reward, which may be the work's fault."""
 
 
 def parse_rewards(path: str, content: bytes) -> dict[str, float]:
-    """Raises ValueError unless the file holds what Harbor accepts."""
+    """The rewards by name. Raises ValueError unless the file holds what Harbor accepts."""
     try:
         given = json.loads(content) if path.endswith(".json") else {"reward": float(content)}
         if given and all(isinstance(value, int | float) for value in given.values()):
@@ -41,7 +41,7 @@ def parse_rewards(path: str, content: bytes) -> dict[str, float]:
 
 
 def grade_by_rewards(rewards: Mapping[str, float], output: str, key: str | None = None) -> Grade:
-    """The score is the reward named `key`, else the one named `reward`, else the mean of all.
+    """A grade by the reward named `key`, else the one named `reward`, else the mean of all.
 
     A mean is marked as `averaged`, since only a task's solution can show that each of the rewards
     is a score. Raises ValueError for one that cannot be.

@@ -32,7 +32,7 @@ class HarborStep:
     root: Path
     """The task's folder."""
     own: StepSection | None
-    """Its entry in `task.toml`; None for a task without steps."""
+    """The step's entry in `task.toml`; None for a task without steps."""
     config: TaskConfig
     """The task's, with this step's settings in force."""
     permissions: Permissions

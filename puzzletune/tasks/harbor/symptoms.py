@@ -22,7 +22,11 @@ def lacks_network(output: str) -> bool:
 
 
 def symptoms_of(output: str, *, unrouted: bool, statement: str) -> dict[str, object]:
-    """`unrouted`: it sent a packet that had no route. A program may be the agent's to supply."""
+    """The signs in a verifier's output that it could not run.
+
+    `unrouted` says that it sent a packet with no route. A missing program that the `statement`
+    names is the agent's to supply.
+    """
     names = ("".join(groups) for groups in _NOT_FOUND.findall(output))
     missing = next((name for name in names if name == "pytest" or name not in statement), None)
     seen = {NO_ROUTE: unrouted, DOWNLOAD_FAILED: lacks_network(output), MISSING: missing}

@@ -224,7 +224,7 @@ class HarborTask(Task):
 
 
 def _settled(verifier: Verifier, verify: Callable[[], Grade], examiner: Examiner) -> Grade:
-    """Where the verifier seems to have failed, the task's solution shows whether the work did.
+    """Verifies the work. If the verifier seems to fail, the solution shows which is at fault.
 
     Work that breaks the verifier would do so at every resume, and so drop out of the rate for good.
     """
@@ -276,7 +276,7 @@ def load_harbor(
     reward: str | None = None,
     name: str | None = None,
 ) -> HarborTask:
-    """`reward` names the reward that is the score. By default the task has its folder's name."""
+    """Loads a task, which by default has its folder's name. `reward` names the one to score by."""
     config, root = read_config(folder / HARBOR_CONFIG), folder.resolve()
     name, permissions = name or folder.name, permissions or Permissions()
     steps = [

@@ -82,14 +82,14 @@ class Verifier:
 
     @property
     def words(self) -> set[str]:
-        """Those of its shell scripts, among which are the programs that it calls."""
+        """The words of its shell scripts, among which are the programs that it calls."""
         files = (path for folder in self.tests for _, path in included(folder))
         scripts = (path.read_bytes() for path in files if path.suffix == ".sh" and path.is_file())
         code = re.sub(r"(?m)^\s*#.*", "", b"\n".join(scripts).decode(errors="replace"))
         return {"bash", "sh", *re.findall(r"[\w.+-]+", code)}
 
     def _artifacts(self, agents: ImageSandbox) -> list[bytes] | None:
-        """None if they are too large. Those of the services come last, so none can be forged."""
+        """The artifacts, or None if too large. The services' come last, so none is forged."""
         wanted = self.config.artifacts
         sources = {each.source: each.exclude for each in wanted if each.service in (None, MAIN)}
         sources.setdefault(ARTIFACTS, [])

@@ -52,7 +52,7 @@ class CodeChange:
     """The other files that the commit wrote."""
     test_paths: Sequence[str]
     solution_paths: Sequence[str]
-    """Both name what the commit changed, removed files included."""
+    """Like `test_paths`, what the commit changed, removed files included."""
     test_patch: str
     solution_patch: str
     code_patch: str
@@ -64,7 +64,7 @@ def is_test(path: str) -> bool:
 
 
 def read_change(history: GitHistory, commit: Commit, max_lines: int) -> CodeChange:
-    """Raises Dropped if the commit's paths or size already rule it out."""
+    """Divides a commit. Raises Dropped if its paths or size already rule it out."""
     if not commit.parent:
         raise Dropped("has no parent")
     lines = history.changed_lines(commit)

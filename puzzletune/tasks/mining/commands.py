@@ -57,7 +57,7 @@ class Commands:
         return self._line(self.settings.suite_command or self._command([]), WHOLE_SUITE)
 
     def suite_by_files(self) -> Iterator[str]:
-        """For a command that does not find the tests by itself, or that some test always fails."""
+        """Lines that run the suite by file, if the command finds no tests or one always fails."""
         paths = self.change.tests.tree
         if self.settings.uses_pytest:
             yield self._line(self._command(list(filter(_TEST_MODULE.search, paths))), WHOLE_SUITE)
@@ -69,7 +69,7 @@ class Commands:
                 yield self._line(self._command([path]), path)
 
     def only(self, lines: Sequence[str], passed: Collection[str]) -> list[str]:
-        """Without the commands that failed with the real change, and so decide nothing."""
+        """The lines less those that failed with the real change, and so decide nothing."""
         if self.settings.uses_pytest:
             return list(lines)
         return [line for line in lines if shlex.split(line)[-1] in passed]

@@ -19,7 +19,7 @@ _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%[sdrvq]")
 
 
 def tested_titles(change: CodeChange, fixed: Sequence[str]) -> list[str]:
-    """In words, the titles of the tests that the commit adds to, each after those of its groups."""
+    """The titles of the tests that the commit adds to, in words, each after those of its groups."""
     mended = {re.split(r"\[", test.rpartition("::")[2])[0] for test in fixed if "::" in test}
     titles: dict[str, None] = {}
     for path, added in _added_line_numbers(change.test_patch):
@@ -58,7 +58,7 @@ def new_texts(change: CodeChange) -> list[str]:
 
 
 def _added_line_numbers(patch: str) -> Iterator[tuple[str, set[int]]]:
-    """For each file of a patch, by the numbers that its lines have afterwards."""
+    """The lines that a patch adds to each file, by the numbers that they have afterwards."""
     for part in re.split(r"^diff --git .*\n", patch, flags=re.MULTILINE):
         if path := re.search(r"^\+\+\+ b/([^\t\n]+)", part, re.MULTILINE):
             added, number = set(), 0

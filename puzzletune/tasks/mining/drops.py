@@ -69,7 +69,7 @@ class Drops:
         return self._out / OUTPUTS / f"{commit.id[:10]}.txt"
 
     def _was_logged(self, commit: Commit, drop: Dropped) -> bool:
-        """By an earlier command."""
+        """Whether an earlier command dropped the commit for the same reason."""
         return self._logged.get(commit.id, {}).get("reason") == drop.reason
 
     def _settle(self) -> None:

@@ -57,7 +57,7 @@ class GitHistory:
         return patch.decode(errors="replace")
 
     def tree(self, commit: str) -> dict[str, Blob]:
-        """Without submodules. `git archive` would not do: it may be told to leave out the tests."""
+        """A commit's files, less submodules. `git archive` may be told to leave out the tests."""
         tree = {}
         for entry in filter(None, self._text("ls-tree", "-r", "-z", "-l", commit).split("\0")):
             facts, _, path = entry.partition("\t")
@@ -85,7 +85,7 @@ class GitHistory:
 
 @contextmanager
 def open_history(repository: str) -> Iterator[GitHistory]:
-    """Of a folder, or of an address, which is cloned for as long as the context lasts."""
+    """Opens the history in a folder or at an address, which is cloned while the context lasts."""
     if (folder := Path(repository).expanduser()).is_dir():
         git_folder = _git("-C", str(folder), "rev-parse", "--absolute-git-dir")
         found = Path(git_folder.decode(errors="surrogateescape").strip())

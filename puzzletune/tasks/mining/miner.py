@@ -60,7 +60,7 @@ def mine(
     model: ModelSpec | None,
     job: JobSettings,
 ) -> Mined:
-    """Until `out` holds `count` of the repository's tasks. `model` writes their statements."""
+    """Mines until `out` holds `count` of the repository's tasks. `model` writes statements."""
     with open_history(repository) as history:
         commits = history.commits()
         with _locked(out):
@@ -160,7 +160,7 @@ class _Miner:
         return None
 
     def _make_task(self, change: CodeChange) -> None:
-        """Its folder appears only when it is whole and checked."""
+        """Writes a change's task. Its folder appears only when it is whole and checked."""
         partial, containers, settings = self._out / _PARTIAL, self._containers, self._settings
         shutil.rmtree(partial, ignore_errors=True)
         write_task(partial, change, settings)

@@ -125,7 +125,7 @@ def without_leaks(message: str, added: str, test_names: set[str]) -> str:
 
 
 def _paragraphs(message: str) -> Iterator[tuple[list[str], str]]:
-    """Each as its lines if it is a list or code, else as its sentences; with what joins them."""
+    """Each paragraph as lines if it is a list or code, else as sentences, with what joins them."""
     for paragraph in re.split(r"\n[ \t]*\n", message.strip()):
         if re.search(r"^(?:[ \t]|[-*+>] |```)", paragraph, re.MULTILINE):
             yield paragraph.splitlines(), "\n"
@@ -142,7 +142,7 @@ def _squeezed(text: str) -> str:
 
 
 def _is_expression(text: str) -> bool:
-    """As opposed to a name, which a request may well give."""
+    """Whether the text is more than a name, which a request may well give."""
     return not re.fullmatch(r"[\w.-]+(?:\(\))?", text)
 
 

@@ -104,7 +104,7 @@ network_mode = "no-network"
 
 
 def _dockerfile(change: CodeChange, settings: MiningSettings) -> str:
-    """The layers before the repository's own are shared by all tasks."""
+    """The task's Dockerfile. The layers before the repository's own are shared by all tasks."""
     usual_base = os.environ.get("PUZZLETUNE_BASE_IMAGE") or "debian:bookworm-slim"
     setup = _usual_setup(change.before, settings) if settings.setup is None else settings.setup
     command = ["bash", "-ec", f"{_NEW_HISTORY}\n{setup}"]

@@ -101,7 +101,7 @@ class _Validation:
         return commands.only(lines, run.passed), run.passed
 
     def _test_before(self, lines: Sequence[str], after: _Run) -> _Run:
-        """Tests that hang without the change are given up long before the usual limit."""
+        """Runs tests without the change. If they hang, it gives up long before the usual limit."""
         with self._repository(changed=False) as box:
             limit = min(self.commands.settings.test_timeout, round(30 + 10 * after.seconds))
             return self._test(box, lines, limit)

@@ -68,7 +68,7 @@ class Writer:
     model: ModelSpec
 
     def request_for(self, change: CodeChange, fixed: Sequence[str], journal: Path) -> str:
-        """`fixed` names the tests that the change mends. Raises Dropped if no draft is fair."""
+        """A fair request for the change, which mends the tests in `fixed`. Else raises Dropped."""
         session, evidence = self.models.session(journal), _evidence(change, fixed)
         message = f"# The commit's message\n\n{shorten(change.commit.message, 10_000)}"
         talk = [{"role": "user", "content": _WRITE.format(evidence=f"{message}\n{evidence}")}]

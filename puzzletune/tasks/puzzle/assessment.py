@@ -28,7 +28,7 @@ class Assessment:
 def assess(
     meta: Meta, given: str, check: AnswerCheck, submitted: str, steps: Sequence[Step], ended: Ending
 ) -> Assessment:
-    """`given` is all that the agent was told. A value in it is no sign of progress."""
+    """Assesses an attempt. A value in `given`, all that the agent was told, is no progress."""
     milestones = tuple(
         MilestoneResult(
             description=milestone.description,

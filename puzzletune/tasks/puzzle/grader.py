@@ -16,7 +16,7 @@ _LARGEST_SOLUTION = 1 << 20
 
 
 def grade_attempt(meta: Meta, given: str, attempt: Attempt) -> Grade:
-    """`given` is all that the agent was told."""
+    """Grades the submission. `given` is all that the agent was told."""
     submitted, missing = read_submission(attempt)
     if not missing:
         write_atomically(attempt.folder / "grade" / SOLUTION, submitted)
@@ -61,7 +61,7 @@ def grade_of(meta: Meta, given: str, check: AnswerCheck, submitted: str, attempt
 
 
 def unread_reply(submitted: str) -> dict[str, str]:
-    """For a grade's details: the end of a submission in which no answer could be read."""
+    """A grade's details on a submission in which no answer could be read: how it ends."""
     end = " ".join(submitted[-_SAMPLE:].split())
     return {"reply": "…" * (len(submitted) > _SAMPLE) + end} if end else {}
 

@@ -27,7 +27,7 @@ _OTHER_NAMES = {
 
 
 def _as_typed(value: Any) -> Any:
-    """YAML reads `[3, 4]` as a list."""
+    """The value as the text that was typed. YAML reads `[3, 4]` as a list."""
     if isinstance(value, list):
         return f"[{', '.join(map(str, map(_as_typed, value)))}]"
     return value.strip() if isinstance(value, str) else value
@@ -102,7 +102,7 @@ def _described_value(entry: Any) -> dict[str, Any]:
 
 
 def _misspelt(values: dict[str, Any], known: Iterable[str]) -> Iterator[str]:
-    """Other keys are the user's own, but a misspelt `decimals` would change grades in silence."""
+    """Finds keys that are close to a known one. A misspelt `decimals` would change grades."""
     missing = [key for key in known if key not in values]
     for key in sorted(values.keys() - set(known)):
         for meant in difflib.get_close_matches(_OTHER_NAMES.get(key, key), missing, 1, 0.8):
@@ -110,7 +110,7 @@ def _misspelt(values: dict[str, Any], known: Iterable[str]) -> Iterator[str]:
 
 
 def _accept_is_ambiguous(text: str, values: dict[str, Any]) -> bool:
-    """YAML would make two right answers of `[1,234]`, `[(3, 4)]` or the pair `[4, 3]`."""
+    """Whether YAML would make two right answers of `[1,234]`, `[(3, 4)]` or the pair `[4, 3]`."""
     line = re.search(r"(?im)^ *accept *: *\[([^\"'\[\]\n]*,[^\"'\[\]\n]*)\]", text)
     is_tuple = str(values.get("answer")).startswith(("(", "["))
     return bool(line and (is_tuple or re.search(r"\d,\d{3}|\([^(),]*,", line[1])))

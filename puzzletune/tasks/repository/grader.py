@@ -25,7 +25,7 @@ _GRADER = "/tmp/.grader"
 _LARGEST_REPORT = 50 << 20
 _SHOWN_FAILURES = 10
 _RANK = ("unfinished", "passed", "skipped", "error", "failed", "uncollected")
-"""Of several reports on one test, the last in this order stands."""
+"""The outcomes by precedence. If a test has several reports, the last in this order stands."""
 _NO_PACKAGE = re.compile(r"No matching distribution found for (\S+)")
 _FAILURE_BY_ENDING = {"timeout": "timeout"} | dict.fromkeys(
     ("step_limit", "cost_limit", "context_limit"), "limit"
@@ -53,7 +53,7 @@ class CommandRun(Stored):
 
 
 class TestReport(Stored):
-    """`grade/tests.json`."""
+    """What `grade/tests.json` holds."""
 
     format_version: Literal[1] = FORMAT_VERSION
     left_out: dict[str, str]

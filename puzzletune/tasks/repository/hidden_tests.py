@@ -17,7 +17,7 @@ class HiddenTests:
 
 
 def runs_pytest(command: str) -> bool:
-    """`pip install pytest-cov` names it, and does not run it."""
+    """Whether a command runs pytest. `pip install pytest-cov` only names it."""
     steps = re.split(r"[;&|\n]", command.lower())
     return any(
         "pytest" in step and not re.search(r"\bpip[\d.]* +install\b", step) for step in steps

@@ -35,7 +35,7 @@ _MAYBE_TESTS = ("test.py", "tests.py")
 def left_out(
     task: HiddenTests, paths: Collection[str], present: Collection[str], plugins: Collection[str]
 ) -> dict[str, str]:
-    """Those of the agent's `paths` that stay out, with the reasons.
+    """The agent's `paths` that stay out, with the reasons.
 
     `present` are the files of the grader's own /workspace, and `plugins` the modules that its
     pytest loads from elsewhere.
@@ -76,7 +76,7 @@ def left_out(
 
 
 def _is_the_project(module: str, task: HiddenTests) -> bool:
-    """The task may itself be to write a plugin or a backport, under its repository's name."""
+    """Whether the module is what the task is to write, such as a plugin or a backport."""
     name = re.sub(r"[-.]", "_", task.name.lower())
     pattern = (
         rf"(python_?|py_?)?{re.escape(module.lower())}(_(py|python|master|main|stable|v?\d+))*"

@@ -45,7 +45,7 @@ Mark = Annotated[float, Field(ge=0, le=10)]
 
 
 def _as_text(reasons: object) -> str:
-    """A judge may give one reason for each mark, or none."""
+    """The rationale as one text. A judge may give one reason for each mark, or none."""
     return json.dumps(reasons) if isinstance(reasons, dict | list) else str(reasons or "")
 
 
@@ -59,7 +59,7 @@ class _Marks(BaseModel):
 def quality_details(
     name: str, specification: bytes, folder: Path, context: GradingContext
 ) -> dict[str, Any]:
-    """Without `--judge`, earlier marks stand: the workspace has not changed since."""
+    """The judge's marks, for a grade's details. Without `--judge`, earlier marks stand."""
     stored = folder / "grade" / "quality.json"
     if not (judge := context.judge()):
         return dict(read_json(stored)["details"]) if stored.exists() else {}
@@ -84,7 +84,7 @@ def quality_details(
 
 
 def read_marks(reply: str) -> dict[str, Any] | None:
-    """From the last JSON object that holds all three."""
+    """The marks in the reply's last JSON object that holds all three."""
     for found in json_values(reply[-_REPLY_CHARS:]):
         try:
             marks = _Marks.model_validate({plain_key(key): found[key] for key in found})
@@ -123,7 +123,7 @@ def _is_working_note(path: PurePosixPath) -> bool:
 
 
 def _contents(files: dict[str, Path], tells: list[str]) -> Iterator[str]:
-    """Source first, then tests, then the rest, while there is room."""
+    """The files' texts while there is room: source first, then tests, then the rest."""
     room = _CODE_CHARS
     for path in sorted(files, key=lambda path: (not path.endswith(".py"), "test" in path, path)):
         if room <= 0:

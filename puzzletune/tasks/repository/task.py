@@ -22,7 +22,7 @@ _MOST_EASY, _FEWEST_HARD = 50, 300
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Repository(HiddenTests, Task):
-    """It is verified from files, since its grader picks which of them go into a fresh sandbox."""
+    """A repository task. Its grader picks which of the agent's files go into a fresh sandbox."""
 
     kind = "repository"
     statement = (

@@ -38,7 +38,7 @@ def refuse_further_assertions(fields: Mapping[str, Any], checked: str | None) ->
 
 
 def is_assertion(key: str) -> bool:
-    """Raises InputError for one that cannot be checked here."""
+    """Whether a key is an assertion. Raises InputError for one that cannot be checked here."""
     found = _ASSERTION.fullmatch(key)
     if found and found["kind"] not in _TESTS:
         raise InputError(

@@ -33,7 +33,7 @@ def assets_in(
 
 
 def _is_content(cell: Any) -> bool:
-    """Hugging Face keeps an image in its cell: as bytes in Parquet, and decoded in a dataset."""
+    """Whether a cell holds an image itself, as Hugging Face's do: as bytes, or decoded."""
     return bool(cell.get("bytes")) if isinstance(cell, dict) else hasattr(cell, "getpixel")
 
 
@@ -54,7 +54,7 @@ def _image(name: str, cell: Any) -> dict[str, bytes]:
 
 
 def _named(table: Path | None, name: str) -> Mapping[str, bytes]:
-    """A table may be someone else's, so it can name only files beside or below itself."""
+    """The files that a cell names. A table may be someone else's, so they must be in its folder."""
     folder = table.parent if table else Path.cwd()
     path = folder / name.replace("\\", "/")
     if len(name) > 255 or "\0" in name or not path.exists():

@@ -27,7 +27,7 @@ _OUR_FILES = re.compile(r"(?i).*\.(?:jsonl?|html|md|csv)")
 
 
 def plain(name: object) -> str:
-    """`Final Answer`, `final_answer` and `finalAnswer` are one name."""
+    """A name in plain form, so that `Final Answer`, `final_answer` and `finalAnswer` are one."""
     return re.sub(r"[\W_]+", "", str(name).casefold())
 
 
@@ -47,7 +47,7 @@ class Cells(dict[str, Any]):
 
 
 def as_text(value: Any) -> str:
-    """Empty for a cell that holds nothing."""
+    """A cell as text, which is empty if it holds nothing."""
     if isinstance(value, str):
         text = value if value.isascii() else well_formed(str(value))
         return text.replace("\r\n", "\n").strip()
@@ -67,7 +67,7 @@ def as_text(value: Any) -> str:
 
 
 def as_typed(value: Any) -> Any:
-    """With JSON's numbers as numbers again."""
+    """The value with JSON's numbers as numbers again."""
     if isinstance(value, Numeral):
         with suppress(ValueError):  # Python refuses to read thousands of digits.
             return json.loads(value)
@@ -95,7 +95,7 @@ def as_list(value: Any) -> list[str]:
 
 
 def _written_list(text: str) -> Any:
-    """In JSON, or as pandas saves a list, `['a', 'b']`, or an array, `['a' 'b']`."""
+    """Parses a list in JSON, or as pandas saves one, `['a', 'b']`, or an array, `['a' 'b']`."""
     with suppress(ValueError, RecursionError):
         return json.loads(text, parse_int=str, parse_float=str)
     if re.fullmatch(r"\[[,\s]*\]", _QUOTED.sub("", text).strip()):

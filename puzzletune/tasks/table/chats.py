@@ -22,7 +22,7 @@ _CHAT_FIELDS = r"messages|conversations?|contents|turns|history|dialog(?:ue)?|ch
 _WORDS_AROUND_A_KEY = 4
 _LONGEST_KEY = 200
 _SHARE_OF_NAMED, _SHARE_OF_OTHERS = 0.5, 0.8
-"""Of a column's chats, more must end in the key. A list of two candidates does so in half."""
+"""More than this share of a column's chats must end in the key. Lists of two do so in half."""
 _TURN = re.compile(
     rf"(?im)^[#* ]*({_REPLIES}|{_USERS}|input|question|q)\**:\**"
     r"|<\|im_start\|>(\w+)|<\|start_header_id\|>(\w+)<\|end_header_id\|>|<start_of_turn>(\w+)"

@@ -52,7 +52,7 @@ def is_usual(column: str) -> bool:
 
 
 def parse_columns(text: str | None) -> dict[str, str]:
-    """From `statement=Q,answer=A`. A role with nothing after its `=` has no column."""
+    """Parses `statement=Q,answer=A`. A role with nothing after its `=` has no column."""
     asked = {}
     for part in re.split(r"[,;]\s*(?=\w+\s*=)", text.strip(" ,")) if text else ():
         word, equals, column = map(str.strip, part.partition("="))
@@ -69,7 +69,7 @@ def parse_columns(text: str | None) -> dict[str, str]:
 def find_columns(
     table: str, present: Sequence[str], rows: Sequence[Mapping[str, Any]], asked: dict[str, str]
 ) -> Columns:
-    """`table` names it in messages. `context` goes before a statement that was not named."""
+    """The columns of each role. `context` goes before a statement that was not `asked` for."""
     columns = {role: _named(table, text, present, role) for role, text in asked.items()}
     taken = {column for role in columns.keys() - {"group"} for column in columns[role]}
     free = [column for column in present if column not in taken]
@@ -105,7 +105,7 @@ def find_columns(
 
 
 def _candidates(role: str, free: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> list[str]:
-    """Of several columns with usual names, one that is empty or repeats another does not count."""
+    """The columns named for a role. Among several, one that is empty or a repeat does not count."""
     named = [column for column in free if usual_role(column) == role]
     if role == "assets":
         return named + [column for column in free if _IMAGE.fullmatch(plain(column))]

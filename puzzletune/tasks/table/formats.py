@@ -38,7 +38,7 @@ class Numeral(str):
 
 
 def read_records(path: Path, is_known: Callable[[str], bool]) -> Iterator[RawRow]:
-    """`is_known` tells a column's name, by which the header is found below any title."""
+    """Reads a table's file. `is_known` tells a column's name, by which the header is found."""
     content, suffix = read_bytes(path, LARGEST_TABLE), path.suffix.lower()
     if suffix == ".parquet":
         return _from_parquet(path, content)
@@ -106,7 +106,7 @@ def _below(
     is_known: Callable[[str], bool],
     remedy: str,
 ) -> Iterator[RawRow]:
-    """`remedy` is for a row with too many cells."""
+    """The rows below the header. `remedy` is the advice for a row with too many cells."""
     names, number = header.names, 0
     if twice := [name for name in names if name and is_known(name) and names.count(name) > 1]:
         raise InputError(f"{path} has two columns named `{twice[0]}`. Rename one.")
@@ -203,7 +203,7 @@ def _from_parquet(path: Path, content: bytes) -> Iterator[RawRow]:
 
 
 def _widened(batch: Any) -> Any:
-    """By way of text, or a 32-bit 0.1 would become 0.10000000149011612."""
+    """Widens 32-bit floats by way of text, or 0.1 would become 0.10000000149011612."""
     for place, column in enumerate(batch.columns):
         if column.type == "float32":
             wide = column.cast("string").cast("float64")
@@ -212,7 +212,7 @@ def _widened(batch: Any) -> Any:
 
 
 def records_of(rows: Sequence[Any]) -> Iterator[RawRow]:
-    """Of dicts, or of anything with `items`, such as a dspy.Example."""
+    """Numbers rows that are dicts, or anything with `items`, such as a dspy.Example."""
     return (_record(number, row) for number, row in enumerate(rows, 1))
 
 

@@ -16,7 +16,7 @@ from puzzletune.text.wording import first_problems
 
 
 class JsonScorer:
-    """`details["fields"]` of its grades says of each field whether it is right."""
+    """Grades by fields. `details["fields"]` of a grade says of each whether it is right."""
 
     def __init__(self, version: str = "json") -> None:
         self.version = version
@@ -69,7 +69,7 @@ def _values(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, s
 
 
 def _as_object(value: Any, row: Row) -> dict[str, Any]:
-    """A list is one field, with its column's name."""
+    """The value as an object. A list becomes one field, with its column's name."""
     if isinstance(value, list):
         return {row.table.answer_column or "answer": value}
     return value or {}

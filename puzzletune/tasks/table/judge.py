@@ -112,6 +112,6 @@ def _judgement_in(said: str, submitted: str) -> _Judgement | None:
 
 
 def _letters(text: str) -> str:
-    """Without the escapes and the spacing that a quotation may change."""
+    """A text's letters and digits, without the escapes and spacing that a quotation may change."""
     text = re.sub(r"\\u([\da-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
     return re.sub(r"\\.|[\W_]", "", text.casefold())

@@ -40,7 +40,7 @@ class TableKey(NamedTuple):
 
 
 def key_of(cell: Any, scorer: str) -> TableKey:
-    """`scorer` is the name of a bundled scorer that compares with the key; else empty."""
+    """Reads a key's cell. `scorer` names a bundled scorer that compares with it, or is empty."""
     if scorer == "json" and isinstance(cell, list | dict):
         return TableKey(json.dumps(as_typed(cell), ensure_ascii=False, default=str))
     text = as_text(cell)
@@ -54,7 +54,7 @@ def key_of(cell: Any, scorer: str) -> TableKey:
 
 
 def _aliases(value: Any) -> list[str] | None:
-    """A list of numbers is a tuple, and an object with other fields is structured output."""
+    """The right answers that a cell lists; None for a tuple of numbers or structured output."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
@@ -121,7 +121,7 @@ def _closing_brace(text: str, start: int) -> int:
 
 
 def labels_among(answers: Sequence[str]) -> Sequence[str]:
-    """A number of several digits is a result and no label, however often it occurs."""
+    """The labels, if many rows share a few answers. A number of several digits is no label."""
     distinct = set(answers)
     if not 2 <= len(distinct) <= min(_MOST_LABELS, len(answers) / ROWS_PER_LABEL):
         return ()

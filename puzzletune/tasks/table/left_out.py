@@ -34,7 +34,7 @@ _REPLY_NAMES = re.compile(r"response|output|completion")
 
 
 def announce_columns(rows: Sequence[Row], used: Collection[str]) -> None:
-    """`used` are the columns that reach the agent in another way, as by a prompt's placeholders."""
+    """Says which columns the agent gets. Those `used` reach it otherwise, as by placeholders."""
     table = rows[0].table
     columns, where = table.columns, table.path.name if table.path else "The rows"
     asked = [*columns.get("context", ()), *columns["statement"]]
@@ -59,7 +59,7 @@ def announce_columns(rows: Sequence[Row], used: Collection[str]) -> None:
 
 
 def _is_part_of_question(column: str, rows: Sequence[Row]) -> bool:
-    """By its name, as prose that differs from row to row, or as all that explains the key."""
+    """Judges a column by its name, by prose that varies, or by being all that explains the key."""
     cells = [(row, text) for row in rows if (text := row.cell(column))]
     if not cells or all(text in row.statement for row, text in cells):
         return False

@@ -58,7 +58,7 @@ Problems = list[tuple[int, str]]
 
 
 def load_table(settings: SelectionSettings) -> dict[str, Row]:
-    """By name, in an order that does not depend on the order of the rows."""
+    """A table's rows by name, in an order that does not depend on that of the file."""
     where = "The rows" if settings.rows else str(settings.root)
     records, asked = _records(settings)
     if not records or len(records) > MOST_ROWS:
@@ -115,7 +115,7 @@ def with_scorer(tasks: Sequence[Task], settings: SelectionSettings) -> list[Task
 
 
 def _records(settings: SelectionSettings) -> tuple[list[RawRow], dict[str, str]]:
-    """With the columns that were asked for."""
+    """The table's raw rows, and the columns that were asked for."""
     asked = parse_columns(settings.columns)
     if settings.rows:
         stream, asked = records_of(settings.rows.items), _dspy_roles(settings.rows.items) | asked
@@ -175,7 +175,7 @@ def _table(
 
 
 def _may_hold_chats(table: Table) -> list[str]:
-    """Any other column may reach the agent, by a placeholder or as a program's input."""
+    """The columns that may reach the agent as text, even by a placeholder or as an input."""
     lists = (*table.columns.get("choices", ()), *table.columns.get("assets", ()))
     return [name for name in table.present if name not in (*table.key_columns, *lists)]
 
@@ -193,7 +193,7 @@ def _chats(table: Table, fields: Mapping[str, Any], key: TableKey) -> dict[str, 
 
 
 def _key_columns(present: Sequence[str], columns: Columns) -> list[str]:
-    """With any that is named like one and has no other role, since it may repeat the key."""
+    """The columns of the key and its explanation, and any free one named like them."""
     roles, taken = ("answer", "explanation"), {c for named in columns.values() for c in named}
     alike = [column for column in present if column not in taken and usual_role(column) in roles]
     return [*(column for role in roles for column in columns.get(role, ())), *alike]
@@ -255,7 +255,7 @@ def _with_choices(statement: str, choices: Sequence[str]) -> str:
 
 
 def _key(table: Table, fields: Mapping[str, Any]) -> TableKey:
-    """Without a column for it, the key is a chat's last turn, as in a file for fine-tuning."""
+    """A row's key. Without a column for it, that is a chat's last turn, as for fine-tuning."""
     if table.answer_column:
         return key_of(fields.get(table.answer_column), table.by_key)
     chat = chat_in(fields.get(table.columns["statement"][-1]))

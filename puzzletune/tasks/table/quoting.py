@@ -32,7 +32,7 @@ def quoted_rows(text: str, separator: str, *, strict: bool = False) -> "Reader":
 
 
 def rows_in(path: Path, text: str, separator: str, titles: int, width: int) -> Iterator[list[str]]:
-    """`titles` rows come before the data. In many TSV files a quote is mere text."""
+    """Splits a text whose data follows `titles` rows. In many TSV files a quote is mere text."""
     if '"' not in text or re.search(_WRITERS_QUOTES.format(re.escape(separator)), text, re.M):
         return quoted_rows(text, separator, strict=True)
     try:
@@ -74,7 +74,7 @@ def _shape(cell: str) -> _Shape:
 
 
 def _as_rows(row: _Joined, separator: str) -> list[list[str]]:
-    """Its lines, if the quotes that join them were mere text."""
+    """The rows that its lines would be, if the quotes that join them were mere text."""
     rows: list[list[str]] = [[]]
     for cell in row.cells:
         first, *others = f'"{cell}"'.split("\n") if "\n" in cell else [cell]
@@ -94,7 +94,10 @@ def _are_whole_rows(row: _Joined, width: int) -> bool:
 def _look_like_rows(
     row: _Joined, separator: str, width: int, shapes: dict[int, set[_Shape]]
 ) -> bool:
-    """In prose a space follows a comma, and what comes after it is unlike the next column."""
+    """Whether the joined lines fit the table as rows.
+
+    In prose a space follows a comma, and what comes after it is unlike the next column.
+    """
     quoted = next(place for place, cell in enumerate(row.cells) if "\n" in cell)
 
     def fits(cells: Sequence[str]) -> bool:

@@ -126,7 +126,7 @@ def _exactly(row: Row, submitted: str) -> AnswerCheck:
 
 
 def _by_value(row: Row, submitted: str, options: Options, cut_off: bool) -> AnswerCheck | None:
-    """Among choices that are numbers, a reply that names none may give its result."""
+    """Grades by its result a reply that names no choice, if the choices are numbers."""
     numbers = {name: text for name, text in options.texts.items() if _NUMERIC.match(text)}
     if not numbers:
         return None

@@ -68,7 +68,7 @@ class Row(Task):
     answer: str
     fields: Mapping[str, Any]
     choices: Sequence[str] = ()
-    """They are part of the statement, and `answer` is then a letter."""
+    """The choices, which are part of the statement too. `answer` is then a letter."""
     assets: Mapping[str, bytes] = field(default_factory=dict)
     explanation: str = ""
     family: str | None = None
@@ -78,7 +78,7 @@ class Row(Task):
     accept: Sequence[str] = ()
     """The other right answers."""
     is_assertion: bool = False
-    """Its answer is a test of the reply, such as `contains: Paris`."""
+    """Whether the answer is a test of the reply, such as `contains: Paris`."""
     chats: Mapping[str, Chat] = field(default_factory=dict)
     """By column, the cells whose last turn is kept from the agent."""
 
@@ -120,7 +120,7 @@ class Row(Task):
 
     @derived
     def duplicate_key(self) -> str | None:
-        """Letter case, spacing and the order of the choices make no new question."""
+        """A digest of the question, whatever its letter case, spacing and order of choices."""
         parts = [self.question, *sorted(self.choices), *sorted(map(digest, self.assets.values()))]
         return digest("".join("\0".join(parts).casefold().split()))
 
@@ -134,7 +134,7 @@ class Row(Task):
 
     @derived
     def secrets(self) -> Sequence[str]:
-        """A prompt has to be able to name the labels."""
+        """The right answers, unless they are labels or choices, which a prompt must name."""
         is_named = self.table.labels or self.choices or not self.answer
         return [] if is_named else [self.answer, *self.accept]
 

@@ -28,7 +28,7 @@ class NightWatch(ExpertFamily):
     fork: int
     """Where the thief may enter the gauntlet, and where it sends her back to."""
     gauntlet: int
-    """Its number of squares."""
+    """The number of squares in the gauntlet."""
     beyond: int
     """Where the gauntlet ends."""
 
