@@ -113,7 +113,7 @@ def _echoes(
 
 
 def _buries_key(claim: Claim, key: Key) -> bool:
-    """Prose may say more than a text key and be right: "It was the Beatles in 1968"."""
+    """Whether longer prose holds a text key, and may be right: "It was the Beatles in 1968"."""
     if key.kind != "text" or not claim.reading or claim.reading.match is not Match.DIFFERENT:
         return False
     said, wanted = tokens_of(claim.reading.text), tokens_of(key.text)
@@ -171,7 +171,7 @@ def _outranks_listings(claims: dict[int, Claim], sentences: Sequence[Sentence]) 
 
 
 def _in_context(claims: dict[int, Claim], sentences: Sequence[Sentence]) -> dict[int, Claim]:
-    """A write-up describes its answer before giving it, and stresses other values afterwards."""
+    """The claims, less a write-up's description of its answer, and with its later notes demoted."""
     named = (
         index
         for index, claim in claims.items()

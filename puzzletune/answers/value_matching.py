@@ -41,7 +41,7 @@ class Number:
 
 
 def numbers_in(text: str) -> Iterator[Number]:
-    """A fraction yields itself and both of its parts, and `1,234` also yields 1 and 234."""
+    """The numbers in a text. A fraction also yields its parts, and `1,234` also 1 and 234."""
     for match in _NUMBER.finditer(text):
         if len(match[0]) <= _LONGEST_NUMBER:
             yield _number(match)

@@ -38,7 +38,7 @@ class ConfigResult(CamelCased):
 
 
 class BenchResult(CamelCased):
-    """looprail's keys come first."""
+    """What `bench.json` holds. The keys that looprail writes too come first."""
 
     name: str
     task: str
@@ -132,14 +132,14 @@ def refresh_bench(out: Path) -> None:
 
 
 def _as_stored(plan: BenchPlan) -> list[Arm]:
-    """The shared report sets the others against the first arm, and shows a name by every rate."""
+    """The arms as the report takes them: the reference first, and marked if nothing checks them."""
     reference = reference_of([arm.name for arm in plan.arms])
     arms = sorted(plan.arms, key=lambda arm: arm.name != reference)
     return arms if plan.checked else [replace(a, name=a.name + _CRITICS_ONLY_MARK) for a in arms]
 
 
 def _folders(arms: Sequence[Arm]) -> dict[str, str]:
-    """A lone arm gets one too, so that the rest of the bench can follow an `--only`."""
+    """Each arm's folder. A lone arm gets one too, so that the others can follow an `--only`."""
     return {arm.name: arm.name for arm in arms}
 
 

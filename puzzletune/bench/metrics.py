@@ -85,7 +85,7 @@ def reference_of(names: Sequence[str]) -> str:
 
 
 def verdict_line(configs: Sequence[Stats]) -> str:
-    """looprail's one line. It ranks what was seen, and tests nothing."""
+    """A ranking of the configs in one line, as looprail words it. It tests nothing."""
     if empty := [stats.id for stats in configs if not stats.n]:
         return f'No verdict: "{empty[0]}" has no scored rollout.'
     # An arm with no critics has no rate of its own to set against a loop's.

@@ -38,6 +38,8 @@ _FOLLOW_UP = {"role": "user", "content": "Thank you. Reply with one word."}
 
 
 class Item(Stored):
+    """One thing that the doctor tried, and how that went."""
+
     name: str
     status: ItemStatus
     detail: str
@@ -156,7 +158,7 @@ def _model_checks(spec: ModelSpec, needs_tools: bool, folder: Path) -> Iterator[
 
 
 def _ask(session: Session, spec: ModelSpec, messages: list[Message], tools: Message) -> Reply:
-    """A short reply is cheap, but a model that is set up to think gets a job's room."""
+    """Asks for a short, cheap reply. A model that is set up to think gets a job's room."""
     if spec.max_tokens or _SETS_THE_LENGTH.search(str(spec.options)):
         return session.complete("doctor", spec, messages, **tools)
     reply = session.complete("doctor", spec, messages, max_tokens=_REPLY_TOKENS, **tools)

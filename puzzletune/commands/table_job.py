@@ -12,7 +12,7 @@ from puzzletune.files.bundled import bundled
 from puzzletune.prompts.reading import PROMPT, read_prompt
 from puzzletune.store.batch import MANIFEST, Batch
 from puzzletune.tasks.table.left_out import announce_columns
-from puzzletune.tasks.table.task import Row
+from puzzletune.tasks.table.task import Row, Table
 from puzzletune.tasks.table.templates import template_of
 
 
@@ -31,7 +31,7 @@ def fitted_to_table(
     if not rows:
         return arms
     table = rows[0].table
-    arms = [with_template(arm, rows[0]) for arm in arms]
+    arms = [_with_template(arm, table) for arm in arms]
     used = [c for c in table.present if any(c in arm.template.columns.values() for arm in arms)]
     if all(arm.agent.gets_whole_row for arm in arms):
         used = [column for column in table.present if column not in table.key_columns]
@@ -46,11 +46,11 @@ def fitted_to_table(
     return [replace(arm, prompts=prompts) if arm.texts == {PROMPT: plain} else arm for arm in arms]
 
 
-def with_template(arm: Arm, task: Task) -> Arm:
-    """With its placeholders matched to the table's columns. A program fills its own texts."""
-    if arm.agent.gets_whole_row or not isinstance(task, Row):
+def _with_template(arm: Arm, table: Table) -> Arm:
+    """The arm with its placeholders matched to the columns. A program fills its own texts."""
+    if arm.agent.gets_whole_row:
         return arm
-    return replace(arm, template=template_of(arm.prompts.values(), task.table))
+    return replace(arm, template=template_of(arm.prompts.values(), table))
 
 
 def arms_stored_in(out: Path) -> list[Mapping[str, Any]]:

@@ -62,7 +62,7 @@ class _StepReader:
         self._roles = {turn.node: turn.role for turn in loop.turns} if loop else {}
 
     def read(self, messages: list[Message]) -> list[Json]:
-        """A command's result is no step: it goes into the step that asked for the command."""
+        """The messages as steps. A command's result goes into the step that asked for it."""
         steps: list[Json] = []
         waiting: list[str] = []
         for message in messages:
@@ -111,7 +111,7 @@ class _StepReader:
         return _given(step) | {"source": "agent", "message": said}
 
     def _time(self, extra: Json) -> str | None:
-        """A resumed rollout's messages bear the time at which they were replayed."""
+        """A message's time; None in a resumed rollout, where it is that of the replay."""
         if "timestamp" not in extra or self._rollout.resumes:
             return None
         return datetime.fromtimestamp(extra["timestamp"], UTC).isoformat()
@@ -135,7 +135,7 @@ class _StepReader:
 
 
 def _call(action: Json, *, is_claude: bool) -> Json:
-    """Claude Code's calls in the folders of earlier releases are not marked with `tool`."""
+    """An action as a tool call. Earlier releases did not mark Claude Code's with `tool`."""
     command = action["command"]
     is_tool = "tool" in action or (is_claude and re.match("[A-Z]|mcp__", command))
     if is_tool and (tool := _TOOL.fullmatch(command)):

@@ -54,7 +54,7 @@ def _redacts(asked: bool | None, *folders: Path) -> bool:
 
 
 def was_redacted(folder: Path) -> bool:
-    """The first release left no mark, so there only the report itself says so."""
+    """Whether a folder is redacted. The first release left no mark but the report itself."""
     with suppress(InputError):
         return is_marked_redacted(folder) or read_record(folder / _JSON, _EarlierReport).redacted
     return False

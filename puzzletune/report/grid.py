@@ -58,7 +58,7 @@ def grids(report: Report, data: ReportData, texts: PageTexts) -> list[dict[str, 
 
 
 def _candidates(report: Report, phase: Phase) -> list[GridArm]:
-    """A running search may have rollouts of a candidate that its record does not yet list."""
+    """A search's arms, with any candidate that a running search's record does not yet list."""
     listed = listed_candidates(report.search) if report.search else {}
     mock = f" ({MOCK})" * any(arm.settings.get("mode") == MOCK for arm in phase.arms.values())
     return [

@@ -33,7 +33,7 @@ _SCRIPT_PARTS = (
 
 @cache
 def templates() -> jinja2.Environment:
-    """One for the process, since compiling the templates costs more than a small report."""
+    """The page's templates. Compiling them costs more than a small report, so it is done once."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import get_args
 
 from puzzletune.core.records import Stored
-from puzzletune.report.tags import Kind, Tagged
+from puzzletune.report.tags import SliceKind, Tagged
 from puzzletune.stats.inference import ALPHA, Interval
 from puzzletune.stats.low_slices import low_field_p, low_slice_p
 from puzzletune.stats.similar_tasks import rate_interval
@@ -33,7 +33,7 @@ class SliceFigures(Stored):
 
 
 class Slice(Stored):
-    by: Kind
+    by: SliceKind
     name: str
     tasks: int
     arms: dict[str, SliceFigures]
@@ -43,7 +43,7 @@ class Slice(Stored):
 class WorstSlice(Stored):
     """The slice whose interval ends lowest: of those that stand out, or if none does, of all."""
 
-    by: Kind
+    by: SliceKind
     name: str
     stands_out: bool
     figures: SliceFigures
@@ -61,7 +61,7 @@ class Confusion(Stored):
 def slices_of(tags: Sequence[Tagged], arms: Sequence[str], focus: str) -> list[Slice]:
     """All slices. In each kind, the weak spots of the arm `focus` come first, then its failures."""
     groups = {tag.rollout.task: tag.rollout.group for tag in tags if tag.rollout.group}
-    tables = {by: _scores(tags, by) for by in get_args(Kind)}
+    tables = {by: _scores(tags, by) for by in get_args(SliceKind)}
     names = {by: sorted({n for own in table.values() for n in own}) for by, table in tables.items()}
     names = {by: own for by, own in names.items() if len(own) > 1}
     slices = []
@@ -91,7 +91,7 @@ def _rank(figures: SliceFigures | None) -> tuple[bool, int]:
     return (not figures.stands_out, -figures.failed) if figures else (True, 0)
 
 
-def _scores(tags: Iterable[Tagged], by: Kind) -> defaultdict[str, dict[str, _Scores]]:
+def _scores(tags: Iterable[Tagged], by: SliceKind) -> defaultdict[str, dict[str, _Scores]]:
     """The scores of one kind of slice, by arm and slice."""
     table: defaultdict[str, dict[str, _Scores]] = defaultdict(dict)
     for tag in tags:
@@ -104,7 +104,7 @@ def _scores(tags: Iterable[Tagged], by: Kind) -> defaultdict[str, dict[str, _Sco
 
 
 def _chances(
-    by: Kind, slices: Mapping[str, _Scores], groups: Mapping[str, str]
+    by: SliceKind, slices: Mapping[str, _Scores], groups: Mapping[str, str]
 ) -> dict[str, float]:
     """Each slice's p-value. The unit is a task, or the tasks of one group in that slice."""
     by_slice: defaultdict[str, list[float]] = defaultdict(list)

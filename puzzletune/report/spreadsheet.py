@@ -44,6 +44,6 @@ def as_csv(report: Report, data: ReportData) -> str:
 
 
 def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """A cell's text, quoted if a spreadsheet would run it as a formula."""
     line = " ".join(printable(text).split())
     return f"'{line}" if line.startswith(("=", "+", "-", "@")) else line

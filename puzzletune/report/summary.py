@@ -38,7 +38,7 @@ class ArmSummary(ArmFigures):
 
 
 class Summary(Figures):
-    """The figures at the top are over all arms."""
+    """What `summary.json` holds. The figures at its top level are over all arms."""
 
     format_version: Literal[1] = FORMAT_VERSION
     complete: bool
@@ -82,7 +82,7 @@ def summarize(batch: Batch, settings: dict[str, Any], spent: float | None) -> Su
 def summarize_arms(
     settings: Mapping[str, dict[str, Any]], rollouts: Sequence[Rollout]
 ) -> dict[str, ArmSummary]:
-    """The baseline comes first: the arm of that name, or else the first one."""
+    """Each arm's summary. The baseline comes first: the arm of that name, or else the first."""
     by_arm = grouped(rollouts, "arm")
     labelled = any("mode" in own for own in settings.values())
     return {

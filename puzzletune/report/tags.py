@@ -12,7 +12,7 @@ from puzzletune.store.rollout import Rollout
 from puzzletune.tasks.table.keys import labels_among
 from puzzletune.tasks.table.task import Row
 
-Kind = Literal["label", "field", "family", "difficulty"]
+SliceKind = Literal["label", "field", "family", "difficulty"]
 _MANY_FAMILIES = 20
 
 
@@ -21,7 +21,7 @@ class Tagged:
     rollout: Rollout
     """The rollout, with its answer and key even in a redacted report. No output may quote them."""
     entry: TaskEntry
-    slices: Mapping[Kind, str]
+    slices: Mapping[SliceKind, str]
     """The task's label, family and difficulty, as far as it has them."""
     label: str | None
     """The label that the rollout gave; None if it gave none."""
@@ -32,8 +32,8 @@ class Tagged:
     def wrong_fields(self) -> list[str]:
         return [name for name, right in self.fields.items() if not right]
 
-    def slices_to_show(self, redacted: bool) -> dict[Kind, str]:
-        """Which tasks share a label says much about their keys, even if it has only a number."""
+    def slices_to_show(self, redacted: bool) -> dict[SliceKind, str]:
+        """The task's slices. If redacted, not its label, whose number alone would hint at keys."""
         return {by: name for by, name in self.slices.items() if not (redacted and by == "label")}
 
 
@@ -52,7 +52,7 @@ def tagged(rollouts: Sequence[tuple[Rollout, TaskEntry]], redact: bool) -> list[
         fields = _fields_of(rollout)
         if not fields and rollout.score == 0:  # A refusal has no fields, and got none right.
             fields = dict.fromkeys(fields_of.get(rollout.task, ()), False)
-        slices: dict[Kind, str | None] = {
+        slices: dict[SliceKind, str | None] = {
             "label": key,
             "family": entry.family if has_families else None,
             "difficulty": entry.difficulty,
@@ -102,7 +102,7 @@ def _label_keys(rollouts: Sequence[tuple[Rollout, TaskEntry]]) -> dict[str, str]
 def _numbered(tags: Sequence[Tagged]) -> list[Tagged]:
     """The tags with numbers for names from the user's keys and cells, the commonest first."""
 
-    def numbers(kind: Kind, names: Iterable[str | None]) -> dict[str | None, str]:
+    def numbers(kind: SliceKind, names: Iterable[str | None]) -> dict[str | None, str]:
         ranked = Counter(filter(None, names)).most_common()
         return {name: f"{kind} {number}" for number, (name, _) in enumerate(ranked, 1)}
 

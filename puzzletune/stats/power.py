@@ -33,7 +33,7 @@ class DetectableGain(Stored):
 
 
 def detectable_gain(tasks: int, runs: int, challengers: int = 1) -> DetectableGain:
-    """A gain is taken to be a share of tasks that go from never solved to always solved."""
+    """What a test could find. A gain is a share of tasks that go from never to always solved."""
     alpha = ALPHA / challengers
     narrow = _smallest(lambda gain: _found_on_these_tasks(gain, tasks, runs, alpha))
     wide = _smallest(lambda g: tasks_for_power(g, g * (1 - g) + _noise(g, runs), alpha) <= tasks)
@@ -115,7 +115,7 @@ def more_tasks(gains: Sequence[float], alpha: float) -> int:
 
 
 def runs_per_task(pairs: Pairs, gains: Sequence[float], alpha: float) -> int | None:
-    """More runs remove only the spread within tasks, which takes two runs to see."""
+    """How many runs of each task would settle it; None if none would, or if one run hides that."""
     runs = min(len(side) for pair in pairs for side in pair)
     if runs < 2 or abs(fmean(gains)) <= TIE:
         return None

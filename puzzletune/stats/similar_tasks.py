@@ -27,7 +27,7 @@ def gain_of(old: Sequence[float], new: Sequence[float]) -> float:
 def similar_tasks_verdict(
     runs: Runs, comparisons: int, at_worst: Runs, groups: Mapping[str, str]
 ) -> ScoreVerdict:
-    """The verdict must also hold on `at_worst`, if that is given.
+    """The verdict on tasks like these. It must also hold on `at_worst`, if that is given.
 
     `groups` names the group of each task that has one. A group's gains stand or fall together.
     """

@@ -47,7 +47,7 @@ class CostVerdict(Stored):
 
 
 def score_verdict(pairs: Pairs, comparisons: int = 1, at_worst: Pairs = ()) -> ScoreVerdict:
-    """The verdict must also hold on `at_worst`, if that is given."""
+    """The verdict on these tasks. It must also hold on `at_worst`, if that is given."""
     if not pairs:
         return ScoreVerdict()
     alpha = ALPHA / comparisons

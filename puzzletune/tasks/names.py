@@ -15,7 +15,7 @@ _MOST_ENTRIES = 100_000
 
 
 def read_names(path: Path | tuple[str, ...]) -> list[str]:
-    """One name a line, or several with commas. Titles, bullets and `#` comments are skipped."""
+    """Reads names, one a line or with commas. Titles, bullets and `#` comments are skipped."""
     if not isinstance(path, Path):  # Given in Python.
         return list(dict.fromkeys(path))
     text = read_text(path)

@@ -22,7 +22,7 @@ _SMOKE_TASK = "graphneuralnetwork"  # JaRVIS-Bench's choice.
 
 
 def select_tasks(settings: SelectionSettings, names: Sequence[str] = ()) -> list[Task]:
-    """Tasks asked for by name, here or in the settings, are taken whether suitable or not."""
+    """The selected tasks. Those named here or in the settings are taken, suitable or not."""
     root = settings.root
     names = list(names) or names_asked_for(settings)
     if settings.given_tasks:

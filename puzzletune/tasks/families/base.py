@@ -32,7 +32,7 @@ class Posed:
 
 
 class Family(ABC):
-    """A subclass is a family, and an object of it holds the parameters of one instance."""
+    """A family of puzzles. An object of a subclass holds the parameters of one instance."""
 
     name: ClassVar[str]
     levels: ClassVar[tuple[str, ...]] = LEVELS

@@ -27,7 +27,7 @@ def easier_relatives(tasks: Sequence[Task], count: int, seed: int) -> list[Puzzl
 def fresh_puzzles(
     families: Sequence[str], levels: Sequence[str], seed: int, taken: Iterable[str]
 ) -> Iterator[Puzzle]:
-    """Families and levels take turns. No statement is bundled or among those `taken`."""
+    """New puzzles, by families and levels in turn. No statement is bundled or `taken`."""
     seen = {*taken, *statements_in(bundled("puzzles"))}
     rungs = [
         (family, levels[(turn + place) % len(levels)])

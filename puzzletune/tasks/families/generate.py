@@ -37,7 +37,7 @@ def generate(
 
 
 def _selection(families: Sequence[str], levels: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Expert families take part only on request, so that a seed keeps giving the same puzzles."""
+    """The families and levels to use. Experts must be asked for, so a seed keeps its puzzles."""
     named = _chosen("--family", families, FAMILIES)
     asked = _chosen("--difficulty", levels, (*LEVELS, EXPERT))
     for family in named:

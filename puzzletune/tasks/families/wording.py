@@ -35,7 +35,7 @@ def table(header: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> str:
 
 
 def csv_file(header: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> bytes:
-    """Sorted, so that the order in which the rows were made shows nothing. No cell has a comma."""
+    """A CSV file of cells without commas. It is sorted, so the rows' order shows nothing."""
     lines = sorted(",".join(map(str, row)) for row in rows)
     return "".join(f"{line}\n" for line in [",".join(header), *lines]).encode()
 

@@ -57,7 +57,7 @@ Lookup = Callable[[str, bool], str | None]
 
 
 def _mapping(value: Any) -> Any:
-    """Compose takes a list of `NAME` or `NAME=value` wherever it takes a mapping."""
+    """The value as a mapping. Compose also takes a list of `NAME` or `NAME=value` for one."""
     if isinstance(value, list):
         pairs = (str(entry).partition("=") for entry in value)
         return {name: text if equals else None for name, equals, text in pairs}

@@ -129,7 +129,7 @@ def _choose_reward(grades: Sequence[Grade]) -> str:
 
 
 def _advice(step: HarborStep, verifier: Verifier, seen: dict[str, object], *, cut_off: bool) -> str:
-    """The narrowest remedy comes first: a network for the verifier may be all that it takes."""
+    """The narrowest remedy for what was `seen`: a network for the verifier may be enough."""
     may_have_network = step.config.verifier_network != "no-network"
     if (seen.get(NO_ROUTE) or seen.get(DOWNLOAD_FAILED)) and may_have_network:
         return (

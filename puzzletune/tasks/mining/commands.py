@@ -30,7 +30,7 @@ class Commands:
         return shell_script([limit, "source /tests/runner.sh", clean, *restore, *lines])
 
     def verifier(self, suite: Sequence[str]) -> str:
-        """The rest of the suite is run only for work that passes the tests of the change."""
+        """The text of test.sh. It runs the suite only for work that passes the change's tests."""
         others = [*suite, 'require "Other tests" /tests/pass_to_pass.txt']
         return self.script(
             [

@@ -10,12 +10,12 @@ from puzzletune.core.settings import Count, Positive, Strict
 CHANGED_TESTS = "{tests}"
 PYTEST = f"python3 -m pytest {CHANGED_TESTS}"
 
-Command = Annotated[str, Field(pattern=r"\S")]
+ShellLine = Annotated[str, Field(pattern=r"\S")]
 
 
 class MiningSettings(Strict):
-    test_command: Command = PYTEST
-    suite_command: Command | None = None
+    test_command: ShellLine = PYTEST
+    suite_command: ShellLine | None = None
     setup: str | None = None
     base_image: Annotated[str, Field(pattern=r"^\S+$")] | None = None
     max_lines: Count = 400

@@ -155,7 +155,7 @@ def _new_names(change: CodeChange, code: str, tests: str) -> list[str]:
     declared = {keyworded for keyworded, _ in _DEFINITION.findall(code)}
 
     def is_new(name: str) -> bool:
-        """A new function may be named with a word that the repository already has."""
+        """Whether a name is new. A new function's may be a word that the repository has."""
         defined = rf"{_DECLARATION}{name}\b|\.{name} *=(?!=)"
         before = defined if name in declared else rf"\b{name}\b"
         return not re.search(before.encode(), earlier)

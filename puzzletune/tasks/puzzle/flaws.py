@@ -60,7 +60,7 @@ def _stands_out(key: str, text: str) -> bool:
 
 
 def _is_long(key: str) -> bool:
-    """Too many digits for luck to show, even in a large table."""
+    """Whether a key has too many digits to show by luck, even in a large table."""
     return len(re.sub(r"\D", "", key).strip("0")) >= 8
 
 

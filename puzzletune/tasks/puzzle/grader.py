@@ -78,7 +78,7 @@ def _missed(meta: Meta, submitted: str) -> str | None:
 def check_against(
     meta: Meta, submitted: str, given: str = "", *, cut_off: bool = False
 ) -> AnswerCheck:
-    """Against each accepted answer. Unless `meta` gives a precision, that of `given` holds."""
+    """Checks against each accepted answer, at the precision that `meta` or else `given` asks."""
     checks = []
     for key in (meta.answer, *meta.accept):
         decimals, significant = meta.decimals, meta.significant

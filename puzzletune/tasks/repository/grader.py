@@ -172,7 +172,7 @@ def _pytest_works(sandbox: Sandbox) -> bool:
 
 
 def _outcomes(report: bytes, agents: Collection[str]) -> tuple[TestOutcome, ...]:
-    """One for each test, but for the tests that the agent wrote itself."""
+    """The outcome of each test, but for those that the agent wrote itself."""
     tests: dict[str, TestOutcome] = {}
     for line in report.splitlines():
         try:

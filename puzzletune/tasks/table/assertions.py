@@ -28,7 +28,7 @@ def holds_assertions(column: str | None) -> bool:
 
 
 def refuse_further_assertions(fields: Mapping[str, Any], checked: str | None) -> None:
-    """A reply would pass without those that are outside the `checked` column."""
+    """Refuses assertions outside the `checked` column, since a reply would pass without them."""
     for name, cell in fields.items():
         if name != checked and holds_assertions(name) and as_text(cell):
             raise InputError(

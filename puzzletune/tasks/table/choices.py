@@ -48,7 +48,7 @@ def choices_written_in(statement: str) -> Sequence[str]:
 
 
 def without_letters(choices: Sequence[str]) -> Sequence[str]:
-    """Choices may carry their own letters, as `(A) copper` does. Those must be in order."""
+    """The choices without their own letters, as in `(A) copper`, if those are in order."""
     marks = (rf"(?is)\(?{letter}(?:[):]|\.(?![a-z]\.))\s*(.+)" for letter in ascii_uppercase)
     found = list(map(re.fullmatch, marks, choices))
     return [each[1] for each in found if each] if all(found) else choices

@@ -128,7 +128,7 @@ def _below(
 
 
 def _from_json(path: Path, text: str) -> Iterator[RawRow]:
-    """One value after another, so that it does not matter which of the two suffixes it has."""
+    """Reads JSON values one after another, so that the file's suffix does not matter."""
     decoder = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral, strict=False)
     text = text if "\n" in text else text.replace("\r", "\n")
     values, start, end, line = [], 0, 0, 1

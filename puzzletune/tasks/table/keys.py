@@ -86,7 +86,7 @@ def are_objects(answers: Sequence[str]) -> bool:
 
 
 def final_answer_in(solution: str) -> str:
-    """A worked solution ends in `#### 42`, as in GSM8K, or boxes its result, as in MATH.
+    """The answer in a worked solution: after a last `####`, as in GSM8K, or boxed, as in MATH.
 
     Several boxes in its last such paragraph are a set of solutions, or else values with names.
     """

@@ -84,7 +84,7 @@ def _as_rows(row: _Joined, separator: str) -> list[list[str]]:
 
 
 def _are_whole_rows(row: _Joined, width: int) -> bool:
-    """A tab within every line of a cell is far less likely than a quote that is text."""
+    """Whether each line has tabs like a row. That is far less likely within one quoted cell."""
     filled = [[cell.strip() for cell in cells] for cells in _as_rows(row, "\t")]
     return len(filled) > 1 and all(
         sum(map(bool, cells)) > 1 and not any(cells[width:]) for cells in filled

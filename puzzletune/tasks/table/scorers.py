@@ -114,7 +114,7 @@ class KeyScorer:
 
 
 def _without_float_noise(key: str) -> list[str]:
-    """A program writes 0.1 + 0.2 as 0.30000000000000004, of which 15 digits hold."""
+    """A float key's first 15 digits, since a program writes 0.1 + 0.2 as 0.30000000000000004."""
     is_float = re.fullmatch(r"-?\d{1,9}\.\d{7,22}", key) and repr(float(key)) == key
     return [f"{Decimal(f'{float(key):.15g}'):f}"] if is_float else []
 
