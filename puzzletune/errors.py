@@ -72,7 +72,7 @@ class Carried(JobStopped):
 
 @contextmanager
 def never_a_score(*outcomes: type[Exception]) -> Iterator[None]:
-    """For code that DSPy calls: no exception but `outcomes` can be swallowed on its way out."""
+    """Wraps code that DSPy calls, so that it can swallow no exception but `outcomes`."""
     try:
         yield
     except outcomes:

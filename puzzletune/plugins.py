@@ -35,7 +35,7 @@ def is_plugin(kind: Kind, name: str) -> bool:
 
 
 def plugin_name(value: object) -> object:
-    """For a setting that names a kind: letter case matters only in `module:Class`."""
+    """A setting that names a kind, in lower case unless it is `module:Class`."""
     if not isinstance(value, str):
         return value
     return value.strip() if is_reference(value.strip()) else value.strip().lower()
@@ -44,7 +44,7 @@ def plugin_name(value: object) -> object:
 def load_plugin(
     kind: Kind, name: str, base: type[Base], flag: str, built_in: Iterable[str] = ()
 ) -> type[Base]:
-    """`flag` and the `built_in` names are for the message if there is no such plug-in."""
+    """Loads a plug-in's class. `flag` and `built_in` are for the message if there is none."""
     if not is_plugin(kind, name):
         known = [*built_in, *installed(kind)]
         raise InputError(

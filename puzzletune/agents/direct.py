@@ -40,7 +40,7 @@ class DirectAgent(Agent):
             _as_text({path: assets[path] for path in assets if path not in task.images})
 
     def filled(self, arm: Arm, task: Task) -> Arm:
-        """`run` fills the prompt later, so that no line of a cell is taken for an example."""
+        """Leaves the filling to `run`, so that no line of a cell is taken for an example."""
         return arm
 
     def run(self, task: Task, arm: Arm, sandbox: Sandbox, session: Session) -> AgentRun:

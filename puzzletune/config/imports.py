@@ -14,7 +14,7 @@ _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |\S){1,200})")
 
 
 def imported_files(texts: Mapping[str, bytes], known: Collection[str]) -> dict[str, bytes]:
-    """Those in the current folder that are not `known`, and those that they import in turn."""
+    """The files in the current folder that the texts import, at any depth, less the `known`."""
     found: dict[str, bytes] = {}
     for _ in range(_MOST_HOPS):
         paths = {each for path, content in texts.items() for each in _imports(path, content)}
@@ -25,13 +25,13 @@ def imported_files(texts: Mapping[str, bytes], known: Collection[str]) -> dict[s
 
 
 def names_after_at(text: str) -> Iterator[str]:
-    """Each is an import, if there is such a file. A name in code is none."""
+    """The names after an `@`, outside code. Each is an import if there is such a file."""
     for name in _IMPORT.findall(_CODE.sub(" ", text)):
         yield name.replace("\\ ", " ").partition("#")[0].rstrip(".,;:!?)*")
 
 
 def _imports(path: str, content: bytes) -> Iterator[str]:
-    """A path starts at the file that has it."""
+    """The paths that a file imports, each of which starts at that file's folder."""
     for name in names_after_at(content.decode("utf-8-sig", "replace")):
         target = os.path.normpath(Path(path).parent / name)
         inside = not (os.path.isabs(target) or target.startswith("../"))

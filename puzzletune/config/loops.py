@@ -144,13 +144,13 @@ def _own_program(path: Path, name: str, agent: AgentEntry) -> CommandAgent | Non
 
 
 def _harness_of(agent: AgentEntry) -> Harness | None:
-    """With a command of the user's own, any adapter but claude-code is a plain command."""
+    """The agent's harness. With the user's own command, only claude-code still has one."""
     is_plain = agent.agent_command and agent.adapter != CLAUDE_CODE
     return None if is_plain else HARNESSES.get(agent.adapter)
 
 
 def _placed(programs: Mapping[str, CommandAgent]) -> dict[str, CommandAgent]:
-    """The first program is shown where a lone one is, and each other one beside it."""
+    """Gives each program its place in the sandbox. The first has that of a lone one."""
     sources = list(dict.fromkeys(each.program for each in programs.values() if each.program))
     return {
         name: replace(each, place=f"{each.place}-{sources.index(each.program) + 1}")
@@ -172,7 +172,7 @@ def _with_full_name(path: Path, name: str, agent: AgentEntry) -> AgentEntry:
 
 
 def _own_model(agent: AgentEntry, shared: ModelSpec, *, shares: bool) -> ModelSpec | None:
-    """The server and the key are shared by the rule for a judge: only within one provider."""
+    """The agent's own model. As a judge does, it shares server and key only within a provider."""
     if not agent.model_fields_set & _MODEL_KEYS:
         return None
     if not shares:  # --api-base with no --model is meant for the models of the loopfile.

@@ -53,7 +53,7 @@ def program_parts(settings: ArmSettings, prompt: Prompts, given: Set[str]) -> di
 
 
 def _file_or_text(text: Path | str) -> Path | str:
-    """Unlike a prompt, a text may be a single word, such as a tool's name."""
+    """A Path if the text names a file. Unlike a prompt, a text may be one word, such as a name."""
     return Path(text) if os.path.isfile(text) or _FILE_NAME.fullmatch(str(text)) else text
 
 
@@ -66,7 +66,7 @@ def _exact(path: Path) -> str:
 
 
 def _program_of(given: Any) -> Program:
-    """From FILE.py:NAME, a function or a `dspy.Module`."""
+    """The program for FILE.py:NAME, a function or a `dspy.Module`."""
     if isinstance(given, Program):
         return given
     name = version = ""

@@ -82,7 +82,7 @@ def default_config() -> str:
 
 
 def default_text(field: FieldInfo) -> str:
-    """As a user would type it."""
+    """A setting's default, as a user would type it."""
     default = field.default
     if isinstance(default, Path):
         return default.relative_to(bundled("configs")).as_posix()

@@ -35,7 +35,7 @@ class ConditionSettings(Strict):
 
 @dataclass(frozen=True)
 class Settings:
-    """A command hands each part of the product only the group that it uses."""
+    """All settings, in groups. A command hands each part of the product only what it uses."""
 
     selection: SelectionSettings
     arm: ArmSettings
@@ -52,7 +52,7 @@ class Settings:
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], source: str | None) -> "Settings":
-        """From flat keys. One message names every bad key of the file `source`, or bad flag."""
+        """Parses flat keys. One message names every bad key of the file `source`, or bad flag."""
         return cls._grouped(dict(validated(FlatSettings, values, source)))
 
     @classmethod
@@ -67,11 +67,11 @@ class Settings:
         return {key: value for name in GROUPS for key, value in getattr(self, name)}
 
     def replace(self, **changes: Any) -> "Settings":
-        """With other values, already of the right types, for some flat keys."""
+        """A copy with other values, already of the right types, for some flat keys."""
         return replace(self._grouped(self.flat() | changes), given=self.given)
 
     def for_storage(self) -> dict[str, Any]:
-        """As flat JSON, without the values that may hold a secret."""
+        """The settings as flat JSON, without the values that may hold a secret."""
         flat = FlatSettings.model_construct(**self.flat())
         values = flat.model_dump(mode="json", exclude={"env", "arms", "condition"})
         return {

@@ -35,7 +35,7 @@ def load_settings(
     earlier: Mapping[str, Any] | None = None,
     **overrides: Any,
 ) -> Settings:
-    """`earlier` takes the place of defaults. An override of None is one that was not given."""
+    """Loads the settings. `earlier` replaces defaults, and an override of None is not given."""
     defaults, own = _defaults() | dict(earlier or {}), {}
     if isinstance(config, Mapping):
         own = dict(config)
@@ -82,7 +82,7 @@ def _defaults() -> dict[str, Any]:
 
 
 def _arms(settings: Settings) -> list[dict[str, Any]]:
-    """A condition is an arm of the config, a bundled one, or a YAML file."""
+    """The arms to run. A condition is an arm of the config, a bundled one, or a YAML file."""
     listed = {str(arm.get("name")).lower(): arm for arm in settings.conditions.arms}
     shipped = _bundled_conditions()
     arms = []
@@ -130,7 +130,7 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 
 def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """With plain keys, and relative paths starting at `folder`."""
+    """A config's values with plain keys, and with relative paths starting at `folder`."""
 
     def anchor(value: object) -> object:
         return folder / Path(value).expanduser() if isinstance(value, str) else value

@@ -10,7 +10,7 @@ from puzzletune.tasks.table.templates import statement_columns
 
 
 def with_template_columns(settings: Settings) -> Settings:
-    """As if the user had passed `--columns statement=`, so that the folder keeps the choice."""
+    """Sets `--columns statement=` from the placeholders, so that the folder keeps the choice."""
     selection = settings.selection
     if not selection.is_table:
         return settings

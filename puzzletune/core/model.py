@@ -34,7 +34,7 @@ class Prices(Strict):
     cache_write_1h: Money | None = None
 
     def cost_of(self, input_tokens: int, output_tokens: int, cache: Sequence[int] = ()) -> float:
-        """`input_tokens` includes the cached ones. `cache` is in the order of CacheTokens."""
+        """The cost of a call. `input_tokens` includes `cache`, which is ordered as CacheTokens."""
         cost = max(0, input_tokens - sum(cache)) * self.input + output_tokens * self.output
         rates = (self.cache_read, self.cache_write, self.cache_write_1h or self.cache_write)
         for tokens, rate in zip(cache, rates, strict=False):
@@ -111,7 +111,7 @@ class ModelSpec(Strict):
         return self.name.startswith(LOCAL)
 
     def describe(self) -> dict[str, Any]:
-        """Part of the name of every stored reply, so write a new key only if it is set.
+        """The settings that name every stored reply. Write a new key only if it is set.
 
         The server's address is left out, since a local server often comes back on another port.
         """
@@ -132,7 +132,7 @@ class Reply:
     input_tokens: int
     output_tokens: int
     cache_tokens: Sequence[int] = ()
-    """In the order of CacheTokens."""
+    """The cached input tokens, in the order of CacheTokens."""
     estimated: bool = False
     """The provider reported no usage, so the tokens were estimated from the length of the text."""
 
@@ -155,7 +155,7 @@ class Spend:
 
     @property
     def cost_usd(self) -> float | None:
-        """None when any call's cost is unknown: a partial sum would pass for the total."""
+        """The total, or None if any call's cost is unknown: a partial sum would pass for it."""
         return None if self.unpriced_calls else round(self.known_usd, 10)
 
     def add(self, cost_usd: float | None) -> None:
@@ -169,7 +169,7 @@ class ModelTraits(Protocol):
 
     @property
     def route(self) -> str:
-        """Its name, with its provider in front."""
+        """The model's name, with its provider in front."""
 
     @property
     def calls_tools(self) -> bool: ...

@@ -39,12 +39,12 @@ class MilestoneResult(Stored):
     description: str
     value: str | None = None
     reached: bool | None = None
-    """None if the milestone has no value to look for."""
+    """Whether the rollout reached it; None if the milestone has no value to look for."""
 
 
 class Grade(Stored):
     correct: bool | None
-    """None if the rollout was not scored, because the infrastructure failed."""
+    """Whether it passed; None if it was not scored, because the infrastructure failed."""
     score: float | None
     """The reported score from 0 to 1. It never holds partial credit for a puzzle."""
     status: str
@@ -71,5 +71,5 @@ class Grade(Stored):
 
 
 def total_cost(costs: Sequence[float | None]) -> float | None:
-    """Unknown if any part is: a partial sum would pass for the total."""
+    """The sum of the costs, or None if any is unknown: a partial sum would pass for the total."""
     return None if None in costs else round(sum(filter(None, costs)), 10)

@@ -17,7 +17,7 @@ class Probe:
 
     command: Sequence[str]
     seconds: float
-    """For one try."""
+    """The time limit of one try."""
     patience: float
     """Seconds for all tries."""
 
@@ -25,7 +25,7 @@ class Probe:
     def of(
         cls, test: Sequence[str], interval: float, timeout: float, start: float, retries: int
     ) -> "Probe | None":
-        """From the fields of Docker's health check. A zero stands for Docker's default."""
+        """The probe for the fields of Docker's health check. A zero stands for its default."""
         if not test:
             return None
         ways = {"CMD": list(test[1:]), "CMD-SHELL": ["sh", "-c", " ".join(test[1:])]}
@@ -38,7 +38,7 @@ class Storage:
     """What a container of a task has besides its image."""
 
     volumes: Mapping[str, str] = field(default_factory=dict)
-    """By path, the name of a volume that the task's containers share, perhaps with `:ro`."""
+    """The name of the shared volume at each path, perhaps with `:ro`."""
     archives: Sequence[bytes] = field(default=(), repr=False)
     """Tar archives to unpack at `/` before it starts."""
 
@@ -59,7 +59,7 @@ class Service:
     storage: Storage
     health: Probe | None
     runs_once: bool
-    """It has to end before the next one starts."""
+    """Whether it has to end before the next service starts."""
     terminal: bool
 
 
@@ -73,7 +73,7 @@ class TaskImage:
     user: str | None = None
     workdir: str | None = None
     build_options: Sequence[str] = ()
-    """For `docker build`."""
+    """Further arguments for `docker build`."""
     entrypoint: Sequence[str] | None = None
     command: Sequence[str] | None = None
     """What the entry point is given to run in the background."""
@@ -100,7 +100,7 @@ class SandboxSpec:
     task_image: TaskImage | None = None
     """If set, `image` keeps its own user, working folder and entry point, and needs no Python."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """For a task's image: the user's variables, whose values no command's output may show."""
+    """The user's variables in a task's image, whose values no command's output may show."""
 
     @property
     def workdir(self) -> str:
@@ -117,7 +117,7 @@ class SandboxSpec:
 
 
 SMALLEST = SandboxSpec(cpus=1, memory_mb=256, pids=16, disk_mb=1)
-"""Enough for a check of ours."""
+"""The smallest sandbox, which is enough for a check of ours."""
 
 
 @dataclass(frozen=True)

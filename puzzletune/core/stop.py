@@ -13,10 +13,10 @@ class Stop:
         self._requested = threading.Event()
         self.reason: BaseException | None = None
         self.urgent = False
-        """Set when the user will not wait, so that no DelayedStop holds back any more."""
+        """Whether the user will not wait, so that no DelayedStop holds back any more."""
 
     def request(self, reason: BaseException) -> None:
-        """The first reason stands: later ones are its consequences."""
+        """Asks every thread to stop. The first reason stands: later ones are its consequences."""
         self.reason = self.reason or reason
         self._requested.set()
 

@@ -72,7 +72,7 @@ class GradingContext(Protocol):
         """The judge's model, checked and ready to call; None without `--judge`."""
 
     def session(self, journal: Path) -> Session:
-        """For calls of the judge. Their replies are kept in the file `journal`."""
+        """A session for calls of the judge, whose replies are kept in the file `journal`."""
 
     def watching(self, name: str, version: str) -> AbstractContextManager[None]:
         """Goes around grading code that may pay for something outside a session."""
@@ -129,7 +129,7 @@ class Task(ABC):
     files: Mapping[str, bytes] = MappingProxyType({})
     """The workspace at the start."""
     images: Sequence[str] = ()
-    """Those of `files` that the model has to see."""
+    """The paths in `files` of the images that the model has to see."""
     deliverables: Sequence[str] = ()
     """The files to copy out of the workspace before any other."""
     family: str | None = None
@@ -153,7 +153,7 @@ class Task(ABC):
     secrets: Sequence[str] = ()
     """Answers and intermediate values, which no evolved prompt may carry."""
     hidden_texts: Sequence[str] = ()
-    """Its solution's and its tests' files, from which no evolved text may copy a line."""
+    """The files of its solution and tests, from which no evolved text may copy a line."""
 
     label: str | None = None
     """Its answer, if that is one of a few that many tasks share, and the statement is all it takes.
@@ -190,20 +190,20 @@ class Task(ABC):
         raise InputError(f"{reference_to(cls)} has no tasks. Give it the class method `load_all`.")
 
     def prepare(self, context: GradingContext) -> None:  # noqa: B027 - most tasks need nothing
-        """Called once in a job, before anything is paid. Raise InputError if it cannot be run."""
+        """Prepares the task once, before anything is paid. Raise InputError if it cannot run."""
 
     def set_up(self, sandbox: Sandbox) -> None:  # noqa: B027 - most tasks need only their files
-        """Called with the agent's new sandbox, before any file is put in."""
+        """Sets up the agent's new sandbox, before any file is put in."""
 
     def check(self, context: GradingContext) -> None:  # noqa: B027 - most tasks need no check
-        """Called before an agent is paid. Raise RolloutFault if its work could not be graded."""
+        """Raises RolloutFault, before an agent is paid, if its work could not be graded."""
 
     @abstractmethod
     def grade(self, attempt: Attempt, context: GradingContext) -> Grade:
-        """Raise RolloutFault if grading itself fails: the rollout then gets no score."""
+        """Grades the work. Raise RolloutFault if grading itself fails, to give no score."""
 
     def total(self, grades: Sequence[Grade]) -> Grade:
-        """From the grades of the stages that were reached."""
+        """The task's grade, from those of the stages that were reached."""
         return grades[-1]
 
     def flaws_when_read(self) -> Flaws:

@@ -19,7 +19,7 @@ from puzzletune.text.unicode import decoded
 
 LARGEST_INPUT = 20 << 20
 WORTH_A_SYNC = 1.0
-"""In seconds. Quicker work costs little to do again, and a sync after each would slow its job."""
+"""The seconds of work that earn a sync. Quicker work is cheap to redo, and syncs would slow it."""
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -66,7 +66,7 @@ class DamagedFile(InputError):
 def read_record(
     path: Path, kind: type[Record], remedy: str = "Restore it from a copy, or choose a new --out."
 ) -> Record:
-    """One of our own JSON files."""
+    """Reads one of our own JSON files."""
     try:
         return kind.model_validate_json(read_bytes(path, 1 << 30))
     except ValidationError as error:
@@ -78,7 +78,7 @@ def read_record(
 
 
 def read_if_intact(path: Path, kind: type[Record]) -> Record | None:
-    """For a file that a job can make again. None if it is missing or, with a warning, damaged."""
+    """Reads a record that a job can make again. None if missing or, with a warning, damaged."""
     try:
         return read_record(path, kind, "It counts as missing.") if path.is_file() else None
     except DamagedFile as damage:

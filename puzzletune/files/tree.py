@@ -110,7 +110,7 @@ def check_link(file: Path, within: Path) -> None:
 
 
 def texts_of(files: Mapping[str, bytes]) -> list[str]:
-    """Binary files are left out."""
+    """The texts of the files, less the binary ones."""
     return [data.decode("utf-8-sig", "replace") for data in files.values() if b"\0" not in data]
 
 

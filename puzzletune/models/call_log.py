@@ -18,7 +18,7 @@ _LISTENERS = ("callbacks", "success_callback", "failure_callback", "input_callba
 
 
 def has_listeners(arguments: Mapping[str, Any]) -> bool:
-    """LiteLLM's client for Gemini lists a callback named "cache", which needs `cache` to act."""
+    """Whether any callback would read the log. One named "cache" acts only with a `cache`."""
     given = (each for name in _LISTENERS for each in (getattr(litellm, name), arguments.get(name)))
     return any(each and each != ["cache"] for each in given)
 

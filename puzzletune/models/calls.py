@@ -21,7 +21,7 @@ class Try:
     exchange: Exchange
     began: float = field(default_factory=time.monotonic)
     over: Future[None] = field(default_factory=Future)
-    """Done once the call is booked. It holds the exception of a call that failed."""
+    """A future that is done once the call is booked. It holds the error of a call that failed."""
     answered: bool = False
     held: bool = False
 
@@ -36,7 +36,7 @@ class Call:
     book: Callable[[Reply], None]
     store: Callable[[Reply, float], None]
     reply: Future[Reply] = field(default_factory=Future)
-    """Once this is cancelled, a reply is still booked but no longer stored."""
+    """The first reply. Once this is cancelled, a reply is still booked but no longer stored."""
     tries: list[Try] = field(default_factory=list)
     _claiming: threading.Lock = field(default_factory=threading.Lock)
 
@@ -45,7 +45,7 @@ class Call:
         return self.tries[-1]
 
     def make(self, attempt: Try) -> None:
-        """Runs on a thread of its own, so a reply is stored even if nobody waits for it."""
+        """Makes one try. It runs on its own thread, so a reply is stored even if nobody waits."""
         try:
             size = estimate_tokens(self.messages)
             with self.ledger.in_flight(self.role, self.provider.spec.name, size):
@@ -63,7 +63,7 @@ class Call:
             attempt.over.set_result(None)
 
     def cancel(self) -> bool:
-        """False if the reply has come."""
+        """Gives up the call, and says whether that was before its reply came."""
         with self._claiming:
             return self.reply.cancel()
 

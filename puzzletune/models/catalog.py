@@ -24,7 +24,7 @@ def listing_of(route: str, table: dict[str, Listing]) -> Listing:
 
 
 def _at_openrouter(route: str, table: dict[str, Listing]) -> Listing:
-    """OpenRouter writes versions with dots, and puts variants such as `:nitro` after the name."""
+    """The entry for an OpenRouter name, which has dots in versions and variants like `:nitro`."""
     maker, _, model = route.removeprefix("openrouter/").lstrip("~").partition(":")[0].partition("/")
     hosts = ("openrouter", _MAKERS.get(maker, maker))
     same = [entry for name, entry in table.items() if _plain(name) == _plain(model)]

@@ -22,7 +22,7 @@ def message_in(body: Any) -> Message:
 
 
 def with_plain_content(body: Any) -> Any:
-    """LiteLLM cannot read a reply whose content is a list of parts."""
+    """The body with its content as one text, since LiteLLM cannot read a list of parts."""
     message = message_in(body)
     if not isinstance(message.get("content"), list):
         return body
@@ -39,7 +39,7 @@ def as_received(parsed: Message, body: Any) -> Message:
 
 
 def as_sent(message: Message, servers: str) -> Message:
-    """`servers` holds the provider's name and the host's, since either may tell who listens."""
+    """A message as the server takes it. `servers` holds the provider's name and the host's."""
     sent = {k: v for k, v in message.items() if k not in (*_NEVER_SENT, "cache_control")}
     if "cache_control" in message:  # Gateways look for it in the content.
         mark_for_caching(sent, message["cache_control"])

@@ -48,7 +48,7 @@ class Models:
         self.provider(spec).check()
 
     def check_prices(self, spec: ModelSpec) -> None:
-        """A server of one's own may report its costs: its first reply tells."""
+        """Refuses a cap if prices are unknown. A user's server may yet report its costs."""
         if self.ledger.cap is None or spec.prices:
             return
         if self.ledger.lacks_prices(spec.name) or not (
@@ -106,11 +106,11 @@ class MeteredSession:
         return self._own_cap if self.models.ledger.cap is None else "--max-cost"
 
     def start_clock(self) -> None:
-        """Setting up the sandbox is not the agent's time."""
+        """Starts the agent's time, of which setting up the sandbox is no part."""
         self._started = time.monotonic()
 
     def renew_limits(self) -> None:
-        """For grading in the agent's session, which gets a time limit of its own and no other."""
+        """Starts the time limit anew and lifts the cost limit, for grading in this session."""
         self._time_limit += self.seconds
         self._cost_limit = None
 
@@ -132,7 +132,7 @@ class MeteredSession:
         )
 
     def go_on_from(self, usage: Usage) -> None:
-        """For a conversation that is continued, and whose replies are thus not replayed."""
+        """Takes over the usage of a conversation that is continued, and so not replayed."""
         self.spend, self._has_replies = usage.spend, usage.output_tokens > 0
         self.input_tokens, self.output_tokens = usage.input_tokens, usage.output_tokens
         self.advance_clock(usage.seconds - self.seconds)

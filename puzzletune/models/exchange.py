@@ -65,7 +65,7 @@ class Exchange:
         return bytes(plain)
 
     def _lines(self, response: httpx.Response, copy: bytearray | None) -> Iterator[bytes]:
-        """httpx's `iter_lines` also splits at Unicode line ends, which JSON strings may hold."""
+        """The response's lines. `iter_lines` also splits at Unicode line ends, which JSON holds."""
         pending = bytearray()
         for chunk in response.iter_bytes():
             self.last_byte = time.monotonic()

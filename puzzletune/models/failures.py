@@ -277,7 +277,7 @@ def _headers(error: Exception) -> Mapping[str, str]:
 
 
 def _least_wait(text: str, headers: Mapping[str, str]) -> float:
-    """OpenAI and Azure have a header in milliseconds. They and Gemini also say it in the body."""
+    """The seconds to wait, from a header in milliseconds or from the words of the body."""
     waits = [
         60 * int(minutes or 0) + float(number) / (1000 if unit.lower() == "ms" else 1)
         for minutes, number, unit in _WAIT_IN_TEXT.findall(text)
@@ -289,7 +289,7 @@ def _least_wait(text: str, headers: Mapping[str, str]) -> float:
 
 
 def _retry_after(value: str) -> float | None:
-    """In seconds. The header holds a number or a date."""
+    """The seconds in a `Retry-After` header, which holds a number or a date."""
     try:
         if re.fullmatch(r"[\d.]+", value):
             return float(value)

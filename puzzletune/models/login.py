@@ -23,7 +23,7 @@ _AZURE_LOGINS = ("AZURE_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_OPENAI_API_KEY")
 
 
 def refuse_written_secrets(options: Mapping[str, Any]) -> None:
-    """Options are stored with the results, so a secret one may only name its variable."""
+    """Refuses a secret in the options, which are stored. They may only name its variable."""
     if str(options.get("vertex_credentials", "")).lstrip().startswith("{"):
         raise InputError(
             "`model_options.vertex_credentials` would be saved with the results. Put the "
@@ -83,7 +83,7 @@ def options_with_secrets(spec: ModelSpec) -> dict[str, Any]:
 
 
 def azure_token(provider: str) -> dict[str, str]:
-    """LiteLLM's client for Azure takes this token only as an argument."""
+    """Azure's token from the environment, which LiteLLM takes only as an argument."""
     token = os.environ.get("AZURE_AD_TOKEN", "").strip()
     return {"azure_ad_token": token} if token and provider == "azure" else {}
 
@@ -106,7 +106,7 @@ def check_libraries(provider: str) -> None:
 
 
 def without_secrets(text: str, spec: ModelSpec) -> str:
-    """Providers quote the key in their error messages."""
+    """The text with the user's keys hidden, since providers quote them in errors."""
     for value in _secret_values(spec):
         if len(value) >= 8:
             text = text.replace(value, "[hidden]")

@@ -40,7 +40,7 @@ _NEARLY_FULL = 0.9
 
 
 class CallFailed(Exception):
-    """`bill` is an empty reply that holds what the call cost all the same, if anything."""
+    """A call failed at the provider. `bill` is an empty reply with what it cost, if anything."""
 
     def __init__(self, failure: Failure, bill: Reply | None) -> None:
         super().__init__(failure.text)
@@ -88,7 +88,7 @@ class Provider:
 
     @our_settings()
     def _key(self) -> str | None:
-        """None leaves it to LiteLLM to read the provider's usual variables."""
+        """The key to send. None leaves it to LiteLLM to read the provider's usual variables."""
         spec = self.spec
         if spec.api_key_env:
             if not (key := os.environ.get(spec.api_key_env, "").strip()):
@@ -140,14 +140,14 @@ class Provider:
 
     @property
     def expected_prices(self) -> Prices | None:
-        """For an estimate: the user's prices, or else the listed ones."""
+        """The prices for an estimate: the user's, or else the listed ones."""
         read, written = (self._listing.get(f"{x}_cost_per_token") for x in ("input", "output"))
         listed = Prices(input=read * 1e6, output=written * 1e6) if read and written else None
         return self.prices or listed
 
     @property
     def whole_name(self) -> str | None:
-        """A server of one's own may serve a model as `openai/gpt-oss-120b`, prefix and all."""
+        """The name with its prefix, as in `openai/gpt-oss-120b`, which a user's server may want."""
         return self.spec.name if self.spec.api_base and self.spec.name != self.model else None
 
     def nearly_fill(self, tokens: int) -> bool:
@@ -186,7 +186,7 @@ class Provider:
             arguments.setdefault("cache_control_injection_points", last)
 
         def keep_body(details: dict[str, Any]) -> None:
-            """For a protocol that is not streamed: LiteLLM's exceptions drop a 200 body's bill."""
+            """Keeps an unstreamed body, since LiteLLM's exceptions drop a 200 body's bill."""
             if exchange.body is None:
                 with suppress(ValueError, TypeError, KeyError):
                     exchange.body = json.loads(details["original_response"])
@@ -220,7 +220,7 @@ class Provider:
         return reply
 
     def _from_template(self, shape: Hashable, messages: list[Message], call: OutgoingCall) -> Any:
-        """None leaves it to LiteLLM to send the request, or to read what came of it."""
+        """The response, by a template. None leaves the sending, or the reading, to LiteLLM."""
         if request := self._templates.get(shape):
             transport.send_ahead(template.filled(request, messages), call)
         return template.plain_response(call.exchange)
@@ -228,7 +228,7 @@ class Provider:
     def _keep_template(
         self, shape: Hashable, messages: list[Message], call: OutgoingCall, reply: Reply
     ) -> None:
-        """Only if this call would have had the same reply and cost without LiteLLM."""
+        """Keeps the request as a template, if the reply and cost need no LiteLLM."""
         plain = template.plain_response(call.exchange)
         same = plain and self._reply(plain, call, messages) == reply
         if same and call.request and template.is_template(call.request, messages):

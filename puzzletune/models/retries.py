@@ -25,7 +25,7 @@ class Caller(Session, Protocol):
     """The session on whose clock a call is made."""
 
     def note_stall(self, seconds: float) -> None:
-        """So much time was lost to the provider's errors."""
+        """Notes seconds that were lost to the provider's errors."""
 
     def raise_unless_passing(
         self, failure: Failure, role: str, provider: Provider, messages: list[Message]

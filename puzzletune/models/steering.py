@@ -12,7 +12,7 @@ from puzzletune.models.catalog import Listing
 from puzzletune.models.failures import Failure
 
 _ROOM_TO_THINK = 8000
-"""In tokens. A prefill skips a model's thinking, and a request to begin that way does not."""
+"""Extra tokens for the thinking that a prefill skips, and a request to begin so does not."""
 _NO_PREFILL = re.compile(
     r"prefill|prefix|must end with|(last|final) (\w+ )?(role|message|turn)|end\w* (with|in) a", re.I
 )
@@ -29,7 +29,7 @@ class Steering:
 
     @classmethod
     def of(cls, listing: Listing) -> "Steering":
-        """OpenAI's models read a prefill as a finished turn, and report no error."""
+        """What the listing promises. OpenAI's models take a prefill for a whole turn, silently."""
         takes_prefill = not listing or bool(listing.get("supports_assistant_prefill"))
         return cls(takes_prefill, thinks=bool(listing.get("supports_reasoning")))
 

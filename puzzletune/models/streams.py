@@ -110,7 +110,7 @@ class ChatStream(Stream):
 
 
 def _add_block(blocks: list[Json], piece: Json) -> None:
-    """A signature covers a block's whole text, so the block must go back in one piece."""
+    """Adds a piece of thinking to its block, which is signed whole and must go back whole."""
     last = blocks[-1] if blocks else {}
     text = next((name for name in ("text", "summary", "thinking") if name in last), None)
     same = all(last.get(name) == piece.get(name) for name in ("type", "index"))

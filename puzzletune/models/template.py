@@ -21,7 +21,7 @@ WITH_LASTING_KEYS = ("openai", "openrouter", "deepseek", "hosted_vllm")
 
 
 def shape_of(messages: list[Message], options: Mapping[str, Any]) -> Hashable:
-    """Equal for questions that differ only in their texts. None if there is more than text."""
+    """A key that is equal for questions that differ only in text. None if they hold more."""
     for message in messages:
         text = message.get("content")
         if message.keys() != {"role", "content"} or not (isinstance(text, str) and text.strip()):

@@ -7,7 +7,7 @@ _LOWEST_TOP_P = 0.95
 
 
 def reconciled(body: Message, ours: Message) -> Message:
-    """`body` is an agent's request with the arm's fields, `ours`, laid over it. The arm's win."""
+    """Settles conflicts in a request that has the arm's fields, `ours`, on top. The arm's win."""
     thinking = body.get("thinking")
     if not isinstance(thinking, dict) or thinking.get("type") == "disabled":
         return _without_thinking(body) if "thinking" in ours else body
@@ -38,7 +38,7 @@ def _against_thinking(fields: Message) -> set[str]:
 
 
 def _without_thinking(body: Message) -> Message:
-    """Claude Code also asks for old thinking to be cleared, which is refused if there is none."""
+    """Turns thinking off, and drops Claude Code's edit to clear it, which would be refused."""
     body = body | {"thinking": {"type": "disabled"}}
     managed = body.get("context_management")
     if isinstance(managed, dict) and isinstance(managed.get("edits"), list):

@@ -30,7 +30,7 @@ class Features:
     stream_usage: bool = True
     cache: bool = False
     max_tokens: bool = True
-    """If not, it is sent as `max_completion_tokens`, as OpenAI's reasoning models demand."""
+    """Whether that name is taken. OpenAI's reasoning models demand `max_completion_tokens`."""
     model: str | None = None
     """The name to send in place of LiteLLM's, which lacks the part before the first slash."""
 
@@ -51,9 +51,9 @@ class OutgoingCall:
     error_text: str = ""
     """The whole body of an HTTP error, of which LiteLLM keeps only the message."""
     request: httpx.Request | None = None
-    """As LiteLLM built it."""
+    """The request as LiteLLM built it."""
     outcome: httpx.Response | Exception | None = None
-    """Of a request that was sent ahead. LiteLLM gets it in place of sending its own."""
+    """The result of a request that was sent ahead. LiteLLM gets it in place of sending one."""
 
 
 _call: ContextVar[OutgoingCall | None] = ContextVar("call", default=None)

@@ -108,7 +108,7 @@ class Upstream(Provider):
         raise failed
 
     def _url(self, path: str, model: str) -> httpx.URL:
-        """By custom, only an OpenAI-style address includes the version."""
+        """The address of a request. By custom, only an OpenAI-style base includes the version."""
         base = httpx.URL(self._base)
         start = base.path.rstrip("/")
         if path in gemini.PATHS:
@@ -128,7 +128,7 @@ class Upstream(Provider):
         return bill
 
     def _as_configured(self, path: str, model: str, body: Message) -> Message:
-        """The arm chooses the model, whatever the agent asks for."""
+        """The request with the arm's model and settings, whatever the agent asked for."""
         spec = self.spec
         if path in gemini.PATHS:
             options = {k: v for k, v in self._options.items() if not is_for_litellm(k)}
@@ -155,7 +155,7 @@ class Upstream(Provider):
         return sent
 
     def _fields(self, path: str, body: Message) -> Message:
-        """`model_options` are written for LiteLLM, and each protocol has its own names for them."""
+        """The `model_options`, which are written for LiteLLM, in this protocol's own names."""
         fields = {k: v for k, v in self._options.items() if not is_for_litellm(k)}
         if path == MESSAGES and fields:
             fields = in_anthropics_words(self.model, fields)

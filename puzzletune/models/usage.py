@@ -62,12 +62,12 @@ def reported_in(body: Any) -> Reply:
 
 
 def estimate_tokens(value: Any) -> int:
-    """Of the text in a request or a reply. Images and encrypted thinking are not counted."""
+    """The tokens of the text in a request or a reply, less images and encrypted thinking."""
     return math.ceil(_characters(value) / _CHARACTERS_PER_TOKEN)
 
 
 def with_cache_prices(prices: Prices, listing: Listing) -> Prices:
-    """Cache prices that the user left out keep the ratio to `input` that the maker lists."""
+    """Completes the user's prices with cache prices, in the maker's ratio to `input`."""
     listed = listing.get("input_cost_per_token")
     return prices.model_copy(
         update={

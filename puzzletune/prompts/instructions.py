@@ -17,7 +17,7 @@ _DESCRIPTION = re.compile(r"(?m)^description:[ \t]*[>|+-]*(.*(?:\n[ \t].*)*)")
 
 
 def files_under(roots: Iterable[str], files: Mapping[str, bytes]) -> dict[str, bytes]:
-    """Each root is the path of a file or of a folder."""
+    """The files at or below the roots, each of which is the path of a file or a folder."""
     prefixes = tuple(f"{root}/" for root in roots)
     return {path: files[path] for path in sorted(files) if f"{path}/".startswith(prefixes)}
 
@@ -63,7 +63,7 @@ def plain_text(content: bytes) -> str:
 
 
 def _listing(texts: Mapping[str, str]) -> str:
-    """As agents list skills: each with the description in its front matter."""
+    """Lists the files as agents list skills: each with the description in its front matter."""
     lines = []
     for path, text in texts.items():
         front_matter = text.partition("\n---")[0] if text.startswith("---\n") else ""

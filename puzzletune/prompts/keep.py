@@ -3,7 +3,7 @@
 import re
 
 KEEP_MARKER = re.compile(r"(?i)<!--\s*(/|end[ -]?)?\s*keep\s*-->")
-"""Its group is empty in a marker that opens a section."""
+"""Matches either marker. Its group is empty in one that opens a section."""
 _WITH_ITS_LINE = re.compile(
     rf"(?im)^[ \t]*{KEEP_MARKER.pattern[4:]}[ \t]*(?:\r?\n|\Z)|{KEEP_MARKER.pattern[4:]}"
 )

@@ -30,7 +30,7 @@ def file_or_text(value: object) -> Path | str:
 
 
 def read_prompt(path: Path | str) -> str:
-    """`path` is the text itself if it is a string."""
+    """Reads a prompt's file. A string is the prompt itself."""
     if isinstance(path, str):
         if not (prompt := clean_prompt(path.replace("\r\n", "\n"))):
             raise InputError("The prompt is empty. Write at least a sentence.")
@@ -42,12 +42,12 @@ def read_prompt(path: Path | str) -> str:
 
 
 def clean_prompt(text: str) -> str:
-    """As it was typed, without the blank lines around it."""
+    """The prompt as it was typed, without the blank lines around it."""
     return re.sub(r"\A\s*\n", "", text).rstrip()
 
 
 def as_begun(prompts: Prompts, begun: Iterable[Mapping[str, Any]]) -> Prompts:
-    """Earlier releases took tabs and indents out of a prompt. Their jobs go on with that text.
+    """The prompts as a stored job has them: earlier releases took out tabs and indents.
 
     `begun` describes the arms that a folder holds. Of a fixed prompt it has only the digest.
     """

@@ -23,7 +23,7 @@ def is_skill_name(name: str) -> bool:
 
 
 def front_matter_of(text: str) -> str:
-    """With its two lines of dashes; empty if the text has none."""
+    """The front matter with its two lines of dashes; empty if the text has none."""
     return found[0] if (found := _FRONT_MATTER.match(text)) else ""
 
 
@@ -50,7 +50,7 @@ def description_in(text: str) -> str:
 
 
 def with_description(front_matter: str, description: str) -> str:
-    """All else stays as typed. A description that was a block of lines stays one."""
+    """The front matter with a new description. One that was a block of lines stays one."""
 
     def entry(old: re.Match[str]) -> str:
         if old[1]:
@@ -63,7 +63,7 @@ def with_description(front_matter: str, description: str) -> str:
 
 
 def new_front_matter(name: str, description: str) -> str:
-    """It has no other keys, since some of those grant tools or run commands."""
+    """A skill's front matter with no other keys, since some grant tools or run commands."""
     return with_description(f"---\n{yaml.safe_dump({'name': name})}description:\n---", description)
 
 

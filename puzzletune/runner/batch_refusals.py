@@ -14,7 +14,7 @@ from puzzletune.store.set_aside import SET_ASIDE, as_failure, read_reasons
 
 
 class BatchRefusals:
-    """A refused rollout fails if its task has any score. If no arm is answered, it is set aside.
+    """A batch's refusals. One is a failure if its task has a score; else the task is set aside.
 
     Neither is stored until the provider has answered again, since it may be refusing everything.
     A rollout that an earlier command found refused too is no sign of that, so running the command
@@ -41,14 +41,14 @@ class BatchRefusals:
         }
         """The reason, by the task's name."""
         self._refused: defaultdict[str, list[Rollout]] = defaultdict(list)
-        """By task, the refused rollouts that have not been stored as failures."""
+        """The refused rollouts that have not been stored as failures, by task."""
         self._failures: dict[tuple[str, str, int], Rollout] = {}
         self._in_a_row: dict[str, dict[str, str]] = {
             slot.arm.name: {}
             for slot, rollout in places
             if slot.task.name not in self.set_aside and (not rollout or rollout.score is None)
         }
-        """For each arm with work to do, its tasks newly refused since any arm last got a score."""
+        """The tasks newly refused since any arm got a score, by each arm that has work to do."""
         self._outage = False
 
     def note_score(self, rollout: Rollout, *, stored: bool) -> None:
@@ -62,7 +62,7 @@ class BatchRefusals:
             self._store()
 
     def note_refusal(self, rollout: Rollout, *, first_time: bool, limit: int) -> None:
-        """Raises JobStopped if every arm has been refused on `limit` tasks in a row."""
+        """Notes a refusal. Raises JobStopped if all arms are refused on `limit` tasks in a row."""
         with self._lock:
             refused = self._refused[rollout.task]
             refused.append(rollout)

@@ -28,7 +28,7 @@ class BrokenPrograms:
         self._lock = threading.Lock()
 
     def note(self, folder: Path, rollout: Rollout) -> None:
-        """For each new rollout. Raises JobStopped."""
+        """Takes note of a new rollout. Raises JobStopped if the program is broken."""
         with self._lock:
             if not (where := where_it_broke(rollout)):
                 if rollout.correct is not None:
@@ -44,7 +44,7 @@ class BrokenPrograms:
                 warn(f"{rollout.task} scores 0, as will any that fails so.\n{where}")
 
     def check(self) -> None:
-        """For the end of a batch, which may be too small to reach the limit."""
+        """Makes the last check of a batch, which may be too small to reach the limit."""
         with self._lock:
             if self._in_a_row and not self._has_worked():
                 raise self._stopped()

@@ -23,7 +23,7 @@ class RolloutContext:
     """The job's GradingContext."""
 
     backend: Callable[[], Backend]
-    """Called only when a sandbox is needed, since some tasks are graded without one."""
+    """Gives the backend. It is called late, since some tasks are graded without a sandbox."""
     limits: SandboxSpec
     models: Models
     grading: GradingSettings
@@ -53,14 +53,14 @@ class RolloutContext:
         return watched_grader(name, version, self.models.ledger)
 
     def grade_as_it_is(self, task: Task, attempt: Attempt) -> Grade:
-        """In the attempt's own sandbox, if it has one. A `grade` that a user wrote is watched."""
+        """Grades in the attempt's own sandbox, if any. A `grade` that a user wrote is watched."""
         if task.metered or task.grade.__module__.startswith("puzzletune."):
             return task.grade(attempt, self)
         with self.watching(type(task).__name__, task.grade.__module__):
             return task.grade(attempt, self)
 
     def grade(self, task: Task, attempt: Attempt, unchanged: Sequence[str] = ()) -> Grade:
-        """From the attempt's stored files, in a fresh sandbox if the task asks for one.
+        """Grades the attempt's stored files, in a fresh sandbox if the task asks for one.
 
         `unchanged` names the task's own files that the stored workspace does without.
         """

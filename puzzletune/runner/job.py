@@ -96,7 +96,7 @@ class Job:
         self.close(error)
 
     def close(self, error: BaseException | None = None) -> None:
-        """Raises in place of `error` if there is a better way to put it."""
+        """Stops what still runs. Raises in place of `error` if there is a better way to put it."""
         try:
             # At the cap, each rollout goes on until its next model call, and stops there.
             if not isinstance(error, CostCapReached):
@@ -120,7 +120,7 @@ class Job:
             raise better from None
 
     def _wait_for_rollouts(self, *, interrupted: bool) -> None:
-        """A first Ctrl-C is a polite stop even now, and only a second one ends the wait."""
+        """Waits for the rollouts to stop. Only a second Ctrl-C ends the wait."""
         try:
             if not self.progress.wait_until_idle(1):
                 say(
@@ -137,7 +137,7 @@ class Job:
 
     @cached_property
     def backend(self) -> Backend:
-        """Made when first needed, so that a finished job resumes without a sandbox."""
+        """The backend, made when first needed, so that a finished job resumes without one."""
         return checked_backend(
             self._sandboxes, self.settings.parallel, [self._tasks_root, self.out]
         )

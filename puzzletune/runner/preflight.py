@@ -32,7 +32,7 @@ for _, name in socket.if_nameindex():
 
 
 def usable_tasks(tasks: Sequence[Task], arms: Iterable[Arm]) -> list[Task]:
-    """Without those that some arm cannot see, so that all arms get the same tasks."""
+    """The tasks, less those that some arm cannot see, so that all arms get the same ones."""
     arms = list(arms)
     check_time_limits(tasks, arms)
     for arm, task in itertools.product(arms, tasks):
@@ -52,7 +52,7 @@ def usable_tasks(tasks: Sequence[Task], arms: Iterable[Arm]) -> list[Task]:
 
 
 def checked_backend(settings: SandboxSettings, parallel: int, hidden: list[Path]) -> Backend:
-    """`hidden` are the folders that no sandbox may see."""
+    """The backend, ready and checked. `hidden` are the folders that no sandbox may see."""
     from puzzletune.sandbox.choose import choose_backend  # It needs Linux.
 
     check_machine(parallel, settings)
@@ -109,7 +109,7 @@ def check_time_limits(tasks: Sequence[Task], arms: Sequence[Arm]) -> None:
 
 
 def prepare_tasks(tasks: Sequence[Task], context: GradingContext) -> dict[str, str]:
-    """Returns the tasks to set aside, with the reasons."""
+    """Calls each task's `prepare`, and returns the tasks to set aside, with the reasons."""
     slow = [task for task in tasks if type(task).prepare is not Task.prepare]
     problems, unusable = [], {}
     for number, task in enumerate(slow, 1):

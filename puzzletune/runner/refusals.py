@@ -16,7 +16,7 @@ WIDE = 3
 
 
 class Refusals:
-    """A refused task is set aside at once, and is in doubt until the same arm gets a score.
+    """A job's refusals. A task is set aside at once, but in doubt until that arm gets a score.
 
     If the job stops for an outage before that, the task is taken back. A task that an earlier
     command found refused too is no sign of an outage, so running the command again gets further.
@@ -29,13 +29,13 @@ class Refusals:
         self._out, self._written = out, dict(self.set_aside)
         self._scored_arms: set[str] = set()
         self._in_doubt: defaultdict[str, dict[str, bool]] = defaultdict(dict)
-        """For each arm, its refused tasks, and whether each counts towards an outage."""
+        """Each arm's refused tasks, and whether each counts towards an outage."""
         self._outage = self._searching = False
         self._lock = threading.RLock()
 
     @contextmanager
     def during_search(self) -> Iterator[None]:
-        """A search tries many prompts, and one that the provider refuses must cost no task."""
+        """Marks a search, in which a prompt that the provider refuses must cost no task."""
         self._searching = True
         yield
         with self._lock:
@@ -56,7 +56,7 @@ class Refusals:
             self._write()
 
     def note_refusal(self, rollout: Rollout, *, first_time: bool, limit: int) -> None:
-        """Raises JobStopped if it makes `limit` tasks in a row."""
+        """Notes a refusal. Raises JobStopped if it makes `limit` tasks in a row."""
         with self._lock:
             if self._outage or rollout.task in self.set_aside:
                 return

@@ -12,7 +12,7 @@ from puzzletune.store.rollout import Rollout
 
 
 def in_turns(batch: Batch, arms: Sequence[Arm], tasks: Sequence[Task], runs: int) -> list[Slot]:
-    """Arms take turns, in an order that rotates, so that a provider's drift hits all alike."""
+    """The slots in order. Arms take turns and rotate, so that a provider's drift hits all alike."""
     return [
         batch.slot(arms[(turn + index + run - 1) % len(arms)], task, run)
         for run in range(1, runs + 1)

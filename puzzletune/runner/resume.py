@@ -49,7 +49,7 @@ class ResumedSandbox(Sandbox):
         return self._real
 
     def save(self) -> None:
-        """Called at an orderly stop."""
+        """Keeps what a later try can go on from. It is called at an orderly stop."""
 
     def put(self, files: Mapping[str, bytes]) -> None:
         self._real.put(files)
@@ -77,7 +77,7 @@ class ResumedSandbox(Sandbox):
 
 
 class ContinuedSandbox(ResumedSandbox):
-    """For a program that keeps its conversation in the sandbox, and can go on from it."""
+    """The sandbox of a program that keeps its conversation there, and can go on from it."""
 
     _busy = False
 
@@ -247,7 +247,7 @@ class ReplayedSandbox(ResumedSandbox):
         return call
 
     def _rebuild(self) -> None:
-        """From the snapshot, if there is one, and by running the commands after it again."""
+        """Restores the snapshot, if there is one, and runs the commands after it again."""
         snapshot, keys = stored_snapshot(self._folder), [call.key for call, _ in self._replayed]
         after = snapshot.after.removesuffix(_IN_A_TURN) if snapshot else ""
         if after not in keys:

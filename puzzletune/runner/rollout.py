@@ -52,7 +52,7 @@ _SANDBOX_OF = {"replay": ReplayedSandbox, "continuing": ContinuedSandbox}
 
 
 def run_rollout(slot: Slot, context: RolloutContext) -> Rollout:
-    """A fault of the infrastructure is stored as an unscored rollout, to be run again later."""
+    """Runs and stores a rollout. A fault leaves it unscored, to be run again later."""
     setup = digest({"arm": slot.arm.describe(), "files": seed_digests(slot.task)})
     seconds = min(slot.arm.timeout, slot.task.time_limit or math.inf)
     session = context.models.session(slot.folder / JOURNAL, seconds, slot.arm.rollout_cost_limit)
@@ -205,7 +205,7 @@ def _is_worth_a_sync(session: MeteredSession) -> bool:
 
 
 def _keep_statement(slot: Slot, *, sync: bool) -> None:
-    """Beside the runs, so that a report needs nothing outside the folder."""
+    """Stores the statement beside the runs, so that a report needs nothing outside the folder."""
     path = slot.folder.with_name(STATEMENT)
     if not (path.exists() and path.stat().st_size):  # A power cut may have left it empty.
         write_atomically(path, slot.task.statement, sync=sync)

@@ -16,7 +16,7 @@ _SECONDS = 120
 
 
 def take_snapshot(sandbox: Sandbox, folder: Path, after: str, usage: Usage) -> None:
-    """Stores nothing if the files are too large, or if the sandbox has no room to pack them."""
+    """Stores the sandbox's files, unless they are too large or it has no room to pack them."""
     if sandbox.spec.workdir in ("/", "/tmp"):  # Restoring empties the folder first.
         return
     inside = _temporary_path()
@@ -33,14 +33,14 @@ def take_snapshot(sandbox: Sandbox, folder: Path, after: str, usage: Usage) -> N
 
 
 def stored_snapshot(folder: Path) -> Snapshot | None:
-    """None if either of its two files is missing or damaged."""
+    """The rollout's snapshot, or None if either of its two files is missing or damaged."""
     snapshot, archive = read_if_intact(folder / SNAPSHOT, Snapshot), folder / ARCHIVE
     whole = snapshot and archive.is_file() and digest(archive.read_bytes()) == snapshot.archive
     return snapshot if whole else None
 
 
 def restore_snapshot(sandbox: Sandbox, folder: Path) -> None:
-    """If it fails, the snapshot is dropped, so that the rollout's next try does without it."""
+    """Unpacks the snapshot. One that fails is dropped, so that the next try does without it."""
     inside = _temporary_path()
     try:
         sandbox.put({inside: (folder / ARCHIVE).read_bytes()})

@@ -23,7 +23,7 @@ class StagedRun:
     context: GradingContext
 
     def run(self, task: Task, work: Callable[[Task], AgentRun]) -> tuple[AgentRun, Grade]:
-        """`work` runs the agent. After a stop, the stages that are over keep their grades."""
+        """Has `work` run the agent on each stage. After a stop, past stages keep their grades."""
         runs: list[AgentRun] = []
         grades: list[Grade] = []
         for stage in task.stages:

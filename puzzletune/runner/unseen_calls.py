@@ -64,7 +64,7 @@ def check_caps(arm: Arm, ledger: Ledger) -> None:
 
 @contextmanager
 def watched(arm: Arm, session: MeteredSession) -> Iterator[None]:
-    """Around an agent's run. If it may have spent by itself, its cost and the job's are unknown.
+    """Watches an agent's run. If it may have spent by itself, the costs are booked as unknown.
 
     Under a cap, its first connection or process is refused instead, and the job stops.
     """
@@ -86,7 +86,7 @@ def watched(arm: Arm, session: MeteredSession) -> Iterator[None]:
 
 @contextmanager
 def watched_grader(name: str, version: str, ledger: Ledger) -> Iterator[None]:
-    """Around a user's grading code. If it may have spent by itself, the job's cost is unknown.
+    """Watches a user's grading code. If it may have spent by itself, the job's cost is unknown.
 
     Under a cap, its first connection or process is refused instead, and the job stops.
     """
@@ -143,7 +143,7 @@ def _watch_of(agent: Agent) -> _Watch:
 
 @cache
 def _install_hooks() -> None:
-    """An audit hook cannot be removed, so only a process with code to watch gets one."""
+    """Installs the hooks for good, so only a process with code to watch calls it."""
     start = threading.Thread.start
 
     @wraps(start)
@@ -163,7 +163,7 @@ def _install_hooks() -> None:
 
 
 def _reported(send: Callable[..., Any]) -> Callable[..., Any]:
-    """httpx reports no event on a connection that is open, and LiteLLM may lend it one of ours."""
+    """Makes httpx report each request, even on an open connection that LiteLLM has lent it."""
 
     @wraps(send)
     def reported_send(*arguments: Any, **named: Any) -> Any:
@@ -181,7 +181,7 @@ def _on_event(event: str, _: tuple[Any, ...]) -> None:
 
 
 def _current_watch() -> _Watch | None:
-    """None unless the code that runs now is a watched agent's or grader's own."""
+    """The watch on the code that runs now, if that is a watched agent's or grader's own."""
     watch = _of_context.get() or _of_thread.get(threading.current_thread())
     callers = (f.f_globals.get("__name__", "") for f, _ in traceback.walk_stack(sys._getframe()))
     return watch if watch and not any(name.startswith(_NOT_ITS_OWN) for name in callers) else None

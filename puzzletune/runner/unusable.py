@@ -12,7 +12,7 @@ from puzzletune.text.wording import first_problems
 
 
 class UnusableTasks:
-    """Each command prepares them again, so a task that was mended comes back by itself."""
+    """The unusable tasks. Each command prepares them again, so a mended one comes back."""
 
     def __init__(self, out: Path, context: GradingContext) -> None:
         self._path, self._context = out / UNUSABLE, context

@@ -49,7 +49,7 @@ class Workers:
         self._faults_in_a_row = 0
 
     def submit(self, slot: Slot, stored: Rollout | None) -> Future[Rollout]:
-        """`stored` is the slot's scored rollout, if it has one."""
+        """Starts a slot's rollout, unless it is set aside or has a scored one, `stored`."""
         if stored:
             self.watch.note_score(stored, stored=True)
         if known := self.refused(slot) or stored:
@@ -104,7 +104,7 @@ class Workers:
         return rollout
 
     def _with_retries(self, slot: Slot) -> Rollout:
-        """Each try goes on from the last step of the one before, so it pays for nothing twice."""
+        """Runs a rollout, again after a fault. Each try goes on from the last step of the last."""
         slot = replace(slot, arm=slot.arm.agent.filled(slot.arm, slot.task))
         for _ in range(_TRIES):
             rollout = run_rollout(slot, self._context)

@@ -17,7 +17,7 @@ _CONTENT = "content"
 class SharedArchive:
     digest: str
     archive: Any
-    """In Ray's object store, so that only a node that lacks it fetches it."""
+    """The archive in Ray's object store, so that only a node that lacks it fetches it."""
 
     @classmethod
     def of(cls, path: Path) -> "SharedArchive":

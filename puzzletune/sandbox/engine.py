@@ -155,7 +155,7 @@ class Engine:
 
 
 def own_image() -> str:
-    """The name changes with the Dockerfile and the base image, so no stale image is used."""
+    """Our image's name. It changes with the Dockerfile and the base, so none is ever stale."""
     recipe = _DOCKERFILE.read_bytes() + os.environ.get("PUZZLETUNE_BASE_IMAGE", "").encode()
     return f"puzzletune:{digest(recipe)}"
 

@@ -53,7 +53,7 @@ class Background:
 
 
 class ImageSandbox(PipeSandbox):
-    """`put` and `run` act as the agent's user. The other methods are for the task's grader."""
+    """A task's container. `put` and `run` act as the agent's user; the rest is for its grader."""
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class ImageSandbox(PipeSandbox):
         self._programs: dict[str, str] = {}
 
     def begin_work(self, watched: Collection[str]) -> None:
-        """The files and processes that come from now on are the agent's."""
+        """Marks the start of the work: later files and processes are the agent's."""
         self._start, self._programs = self._chore("mark"), self._digests(watched)
 
     def go_on_working(self, user: str | None) -> None:
@@ -94,13 +94,13 @@ class ImageSandbox(PipeSandbox):
 
     @contextmanager
     def setting_up(self) -> Iterator[None]:
-        """The processes that start meanwhile are the task's, and not the agent's."""
+        """Marks set-up: the processes that start meanwhile are the task's, and not the agent's."""
         before = self._chore("mark")["processes"]
         yield
         self._start["processes"] += set(self._chore("mark")["processes"]) - set(before)
 
     def replaced_programs(self, names: Collection[str]) -> list[str]:
-        """Those of the names that were watched programs before the work, and are others now."""
+        """The named programs that were watched before the work, and have changed since."""
         now = self._digests(self._programs.keys() & names)
         return sorted(name for name in now if now[name] != self._programs[name])
 
@@ -124,7 +124,7 @@ class ImageSandbox(PipeSandbox):
         limit: int = OUTPUT_BYTES,
         env: Mapping[str, str] | None = None,
     ) -> CommandResult:
-        """With no user, as the image's own."""
+        """Runs a command as `user`, or with None as the image's own user."""
         account = self._account(user)
         home = {} if "HOME" in self._config.variables else {"HOME": account["home"]}
         variables = {**home, **self._env, **(env or {})}
@@ -165,7 +165,7 @@ class ImageSandbox(PipeSandbox):
         self._put(files, owner=self._owner)
 
     def collect(self, target: Path, first: Sequence[str] = ()) -> dict[str, str]:
-        """Only the files that were written since the start: the rest is in the image."""
+        """Copies only the files that were written since the start: the rest is in the image."""
         work = self._changed_files() if self._work is None else self._work
         return self._collect(target, first, only=work)
 
@@ -214,7 +214,7 @@ class ImageSandbox(PipeSandbox):
 
 
 def unrouted_in(table: str) -> int:
-    """From the kernel's table of counters, /proc/net/snmp; 0 if it keeps none."""
+    """The count of packets with no route in /proc/net/snmp, or 0 if the kernel keeps none."""
     with suppress(ValueError, IndexError):
         names, values = (line.split() for line in table.splitlines() if line.startswith("Ip:"))
         return int(values[names.index("OutNoRoutes")])

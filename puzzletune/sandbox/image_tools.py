@@ -49,7 +49,7 @@ def mark() -> dict[str, Any]:
 
 
 def digests(names: list[str], path: list[str]) -> dict[str, str]:
-    """Of the programs that have these names. Times would not do: a resume writes files anew."""
+    """The digests of the programs with these names. Times change when a resume writes files."""
     import hashlib  # Slow to import.
 
     found = {}
@@ -69,7 +69,7 @@ def digests(names: list[str], path: list[str]) -> dict[str, str]:
 
 
 def parents() -> dict[int, int]:
-    """Of each live process, but for process 1 and this one."""
+    """The parent of each live process, but for process 1 and this one."""
     found = {}
     for pid in {int(name) for name in os.listdir("/proc") if name.isdigit()}:
         with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:

@@ -120,7 +120,7 @@ class Init:
             getattr(self, request.pop("do"))(**request)
 
     def return_to_workspace(self) -> None:
-        """In a writable image, a command may have removed the folder, or replaced it."""
+        """Enters the workspace anew, since in a writable image a command may have replaced it."""
         try:
             os.makedirs(self.workspace, exist_ok=True)
             os.chdir(self.workspace)

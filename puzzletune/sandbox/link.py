@@ -16,7 +16,7 @@ _ANSWER_SECONDS = 120
 
 
 class Link(Protocol):
-    """Both raise SandboxFault if the sandbox is dead or silent."""
+    """The way to a sandbox's init process. A dead or silent sandbox raises SandboxFault."""
 
     def ask(self, request: object, working_time: float = 0) -> dict[str, Any]: ...
 

@@ -22,7 +22,7 @@ _SETTLING_SECONDS = 1
 
 
 class Services:
-    """Those of one sandbox, with the volumes that they share with it."""
+    """The services of one sandbox, with the volumes that they share with it."""
 
     def __init__(self, engine: Engine, labels: Mapping[str, str], stop: Stop) -> None:
         self._api, self._labels, self._stop = engine.client.api, dict(labels), stop
@@ -46,7 +46,7 @@ class Services:
             self._api.put_archive(container, "/", archive)
 
     def start(self, services: Sequence[Service], host_config: Callable[[list[str]], Any]) -> None:
-        """In their order, each once the one before is ready. `host_config` takes the binds."""
+        """Starts each service once the one before is ready. `host_config` takes the binds."""
         for service in services:
             created = self._api.create_container(
                 service.image,
@@ -142,7 +142,7 @@ class Services:
         return Probe.of(check.get("Test") or (), interval, timeout, start, check.get("Retries", 0))
 
     def _has_ended(self, name: str) -> bool:
-        """Raises SandboxFault if it has ended with an error."""
+        """Whether the service has ended. Raises SandboxFault if it did so with an error."""
         state = self._api.inspect_container(self._containers[name])["State"]
         if not state["Running"] and state["ExitCode"]:
             raise self._fault(name, f"ended with code {state['ExitCode']}")

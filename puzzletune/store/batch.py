@@ -79,7 +79,7 @@ class Manifest(Stored):
 class _Groups(Stored):
     format_version: Literal[1] = FORMAT_VERSION
     tasks: dict[str, str] = {}
-    """For each task that is in a group with others, the group's first task."""
+    """The first task of its group, for each task that is in a group with others."""
 
 
 _EMPTY = Manifest(arms={}, tasks={}, runs=0)
@@ -99,7 +99,7 @@ class Slot:
         return rollout and rollout.model_copy(update={"arm": self.arm.name, "task": self.task.name})
 
     def finished(self) -> Rollout | None:
-        """An unscored rollout is not finished: it is run again."""
+        """The stored rollout, if it has a score. An unscored one is run again."""
         rollout = self.stored()
         return rollout if rollout and rollout.correct is not None else None
 
@@ -165,7 +165,7 @@ class Batch:
     def extend(
         self, arms: Sequence[Arm], tasks: Sequence[Task], runs: int, arm_folders: Mapping[str, str]
     ) -> None:
-        """An arm that is given a new folder starts afresh there, under its old name."""
+        """Adds arms, tasks and runs. An arm with a new folder starts afresh, under its old name."""
         if (manifest := self._extended(arms, tasks, runs, arm_folders)) != self.manifest:
             self.save(manifest)
 
@@ -248,7 +248,7 @@ class Batch:
         return {name: names[0] for names in alike.values() if len(names) > 1 for name in names}
 
     def save_groups(self, groups: Sequence[Sequence[str]]) -> None:
-        """A task that is in none of `groups` keeps the group that it had."""
+        """Stores the groups. A task that is in none of them keeps the group that it had."""
         before, named = self.groups(), {task for group in groups for task in group}
         after = {task: first for task, first in before.items() if task not in named}
         after |= {task: group[0] for group in groups if len(group) > 1 for task in group}
@@ -283,7 +283,7 @@ class Batch:
 
 
 def default_arm_folders(arms: Sequence[Arm]) -> dict[str, str]:
-    """A lone arm's tasks sit in the batch folder itself, as in JaneBench."""
+    """Each arm's folder. A lone arm's tasks sit in the batch folder itself, as in JaneBench."""
     return {arm.name: arm.name if len(arms) > 1 else "" for arm in arms}
 
 

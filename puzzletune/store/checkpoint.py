@@ -12,7 +12,7 @@ COMMANDS = "commands.jsonl"
 SNAPSHOT = "snapshot.json"
 ARCHIVE = "snapshot.tar.gz"
 CHECKPOINT = (JOURNAL, COMMANDS, SNAPSHOT, ARCHIVE)
-"""They are removed once the rollout has a score."""
+"""The files that let a rollout go on. They are removed once it has a score."""
 
 
 class Usage(Stored):

@@ -21,7 +21,7 @@ class Rule(Stored):
     prompt: str = ""
     """The name of the prompt that it changes."""
     text: str = ""
-    """Empty if it deletes a line."""
+    """The rule's words; empty if it deletes a line."""
     cause: str = ""
     """The cause of failure that it answers."""
     sources: dict[str, float] = {}
@@ -33,7 +33,7 @@ class Rule(Stored):
     heading: str = ""
     """The title of a new section that it stands in."""
     frame: str | None = None
-    """If its file is one that the search made: that file's front matter and title."""
+    """The front matter and title of its file, if the search made that file."""
     quotes: tuple[str, ...] = ()
     """The rows of a table whose words it repeats."""
     rival: int | None = None
@@ -41,7 +41,7 @@ class Rule(Stored):
     setting: tuple[str, int | float] | None = None
     """A setting of the agent, and its value."""
     barred: bool = False
-    """It only explains rollouts that were taken over, and no new candidate may hold it."""
+    """Whether it only explains rollouts that were taken over, so no new candidate may hold it."""
 
 
 class RolloutId(Stored):
@@ -59,7 +59,7 @@ class Child(Stored):
     prompts: dict[str, str]
     settings: dict[str, int | float] = {}
     rules: tuple[int, ...]
-    """By their position among all rules of the search."""
+    """The rules that it holds, by their position among all rules of the search."""
     reflection: str
     runs: tuple[RolloutId, ...]
 
@@ -87,7 +87,7 @@ class Reflection(Stored):
     """The files of `--traces` that it showed."""
     readable: bool = True
     rules: tuple[Rule, ...] = ()
-    """Those that are new in it."""
+    """The new rules that it brought."""
     repeated: dict[int, dict[str, float]] = {}
     """Known rules that it proposed again, each with its further sources."""
     doubted: tuple[int, ...] = ()
@@ -110,19 +110,19 @@ class Iteration(Stored):
     call_costs: tuple[float | None, ...] = ()
     """One for each call of the reflection model."""
     rejected: tuple[RejectedProposal, ...] = ()
-    """Those of an earlier release, whose search this one took over."""
+    """The rejected proposals of an earlier release, whose search this one took over."""
     children: tuple[Child, ...] = ()
     reworded: dict[int, str] = {}
     """The rules that a tidying changed in the winner, each with the text that now says it."""
     unread: int = 0
-    """So many of the latest rollouts are left running while the next iteration decides."""
+    """How many of the latest rollouts are left running while the next iteration decides."""
     easier_tasks: bool = False
     """Whether easier tasks join the search here."""
     closing: bool = False
     """Whether it ended a search, which a larger budget may then have continued."""
     stop_reason: str | None = None
     budget: tuple[int, float | None] | None = None
-    """If it is closing: why, and the rollouts and the cost cap that the search had then."""
+    """The rollouts and the cost cap that the search had, if this iteration is closing."""
 
     @property
     def runs(self) -> list[RolloutId]:
@@ -134,7 +134,7 @@ class Decisions:
         """`folder` is the search's batch. Without one, nothing is stored."""
         self._path = folder and folder / DECISIONS
         self.iterations: list[Iteration] = []
-        """Up to the first that is lost, since the later ones rest on it."""
+        """The iterations up to the first that is lost, since the later ones rest on it."""
         for iteration in read_entries(self._path, Iteration) if self._path else ():
             if iteration.number <= len(self.iterations):
                 self.iterations[iteration.number :] = [iteration]
@@ -150,7 +150,7 @@ class Decisions:
 
 
 def stored_diagnoses(folder: Path) -> dict[RolloutId, Diagnosis]:
-    """All that a search's batch holds, whichever release wrote its decisions."""
+    """The diagnoses in a search's batch, whichever release wrote its decisions."""
     entries = read_entries(folder / DECISIONS, _Diagnosed)
     return {each.of: each for entry in entries for each in entry.diagnoses}
 

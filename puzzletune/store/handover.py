@@ -57,7 +57,7 @@ def holds_challenger(out: Path) -> bool:
 
 
 def _evolved_file(out: Path, path: str) -> Path:
-    """The folder may be someone else's, so a path in its records must not lead out of it."""
+    """A file's place in `best`. The folder may be someone else's, so no path may leave it."""
     file = out / BEST / path
     if not file.resolve().is_relative_to(out.resolve() / BEST):
         raise InputError(f"{file} is outside {out / BEST}. Restore the folder from a copy.")
@@ -66,7 +66,7 @@ def _evolved_file(out: Path, path: str) -> Path:
 
 
 def _copy(source: Path, target: Path) -> None:
-    """A source that is missing removes the target."""
+    """Copies a file or folder. A source that is missing removes the target."""
     if source.is_file():
         write_atomically(target, source.read_bytes())
         return

@@ -37,7 +37,7 @@ class Ledger:
         self.total = Spend()
         self.by_role: defaultdict[str, Spend] = defaultdict(Spend)
         self.models: set[str] = set()
-        """Those that have ever answered in this folder."""
+        """The models that have ever answered in this folder."""
         self.unseen: dict[str, str] = {}
         """The agents and graders that may have spent outside a session, and what each did."""
         self._histories: defaultdict[str, _ModelCalls] = defaultdict(_ModelCalls)
@@ -69,7 +69,7 @@ class Ledger:
 
     @contextmanager
     def spending(self, calls: int) -> Iterator[None]:
-        """For the life of a job with so many calls at once.
+        """Opens the ledger for the life of a job that makes so many calls at once.
 
         Should the disk fill up, the calls in flight get the room of a reserve for their replies.
         """
@@ -105,12 +105,12 @@ class Ledger:
         return any(not call.get("estimated") for call in self._histories[model].unpriced)
 
     def price(self, model: str, prices: Prices) -> None:
-        """Prices that are given later apply to the calls whose cost was unknown."""
+        """Applies prices that are given later to the calls whose cost was unknown."""
         if self._histories[model].unpriced:
             self._enter({"model": model, "prices": prices.model_dump(exclude_none=True)})
 
     def check(self) -> None:
-        """Called before each model call, so that only the calls in flight can pass the cap."""
+        """Raises at the cap. It precedes each call, so only the calls in flight can pass that."""
         if self._write_error:
             raise self._write_error
         spent, held = self.total.known_usd, sum(self._held)

@@ -17,7 +17,7 @@ from puzzletune.text.digest import digest
 GRADE = "grade.json"
 TRAJECTORY = "trajectory.json"
 NO_SUBMISSION = "no_submission"
-"""Among the `agent_details` of a program that failed before it returned. No key can change that."""
+"""A key in the `agent_details` of a program that failed before it returned an answer."""
 WORK = "work.json"
 _WORK_OF_EARLIER_RELEASES = "ungraded.json"
 
@@ -51,7 +51,7 @@ class Rollout(Grade):
     input_tokens: int = 0
     output_tokens: int = 0
     replies_digest: str | None = None
-    """Equal for two runs in which the model said the same. None if nothing is known of that."""
+    """A hash that is equal for two runs in which the model said the same; None if unknown."""
     finished_at: str = ""
     agent_details: dict[str, Any] = {}
     """Figures particular to a kind of agent."""
@@ -115,7 +115,7 @@ def replies_digest(steps: Sequence[Step], answer: str | None, output_tokens: int
 
 
 def read_steps(rollout_folder: Path) -> list[Step]:
-    """No steps, if the trajectory is damaged or was deleted to save space."""
+    """A rollout's steps; none if the trajectory is damaged or was deleted to save space."""
     try:
         return steps_of(json.loads((rollout_folder / TRAJECTORY).read_bytes()))
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):

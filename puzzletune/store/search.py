@@ -13,7 +13,7 @@ SPLIT = "split.json"
 EARLIER = "earlier.json"
 BEST_PROMPT, BEST_MESSAGES = "best_prompt.md", "best_messages.json"
 BEST_PATCH = "best.patch"
-"""With `--evolve`, this and the folder `best` take the place of the best prompt."""
+"""The edits of `--evolve`. This file and the folder `best` take the place of the best prompt."""
 SEARCH_BATCH = "search"
 """The batch of the search's rollouts. Each candidate is an arm, named by its id."""
 TEST_BATCH = "test"
@@ -67,7 +67,7 @@ class RuleRecord(Stored):
     cause: str
     """The cause of failure that it answers; empty if reflection named none."""
     fate: Literal["kept", "harmful", "idle"]
-    """Only a kept rule is in the winner."""
+    """What the search found of the rule. Only a kept rule is in the winner."""
     rollouts: int
     """How many rollouts ran with it."""
     effect: float
@@ -98,7 +98,7 @@ class SearchRecord(Stored):
     rollouts: int
     reflection_calls: int
     stop_reason: str | None
-    """None while the search is unfinished."""
+    """Why the search ended; None while it is unfinished."""
     stages: int | None = None
     """How many budgets the plan had when this was written. Release 0.1.0 did not store it."""
     rules: tuple[RuleRecord, ...] = ()

@@ -20,7 +20,7 @@ class SetAside(Stored):
 
 
 def read_set_aside(out: Path) -> dict[str, str]:
-    """`out` is the job's own folder, also for the batches of a search and its test."""
+    """The reasons, by task. `out` is the job's own folder, also for a search's batches."""
     return read_reasons(out / SET_ASIDE) | read_reasons(out / UNUSABLE)
 
 

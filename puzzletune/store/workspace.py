@@ -17,7 +17,7 @@ from puzzletune.text.secrets import without_values
 _CONDITION = "condition.json"
 _LARGE_FILE = 64 << 10
 _seed_digests: dict[int, dict[str, str]] = {}
-"""By the task's `id`, since a plug-in's tasks need not be hashable."""
+"""The digests of each task's files, by its `id`, since a plug-in's tasks need not be hashable."""
 
 
 class ConditionFiles(Stored):
@@ -28,7 +28,7 @@ class ConditionFiles(Stored):
 
 
 def workspace_files(rollout_folder: Path) -> dict[str, Path]:
-    """Regular files only: a link in a batch from elsewhere could point at any file here."""
+    """The stored workspace's regular files. A link in a foreign batch could point anywhere."""
     root = rollout_folder / WORKSPACE_COPY
     walk = () if root.is_symlink() else os.walk(root)
     paths = sorted(Path(folder, name) for folder, _, names in walk for name in names)
@@ -104,6 +104,6 @@ def unchanged_put_back(rollout_folder: Path, task: Task, paths: Sequence[str]) -
 
 
 def listing_digest(rollout_folder: Path, ignored: Iterable[str]) -> str:
-    """Changes if a file of the stored workspace is lost or cut short."""
+    """A digest that changes if a file of the stored workspace is lost or cut short."""
     files = workspace_files(rollout_folder)
     return digest({path: files[path].stat().st_size for path in files.keys() - set(ignored)})

@@ -42,7 +42,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def printable(text: str) -> str:
-    """Without the control characters that would steer a terminal."""
+    """The text without the control characters that would steer a terminal."""
     return _CONTROL.sub("\ufffd", text)
 
 

@@ -50,7 +50,7 @@ def without_own_keys(text: str) -> str:
 
 
 def without_keys(text: str) -> str:
-    """Also hides keys in well-known formats, logins in URLs, and values that are named as keys."""
+    """Hides the user's keys, keys in well-known formats, URL logins and values named as keys."""
     text = without_own_keys(text)
     for pattern in (_PRIVATE_KEY, _SECRET_TEXT, _ASSIGNMENT):
         text = pattern.sub("[hidden]", text)
@@ -109,7 +109,7 @@ def with_texts_changed(value: Any, change: Callable[[str, str], str], name: str 
 
 
 def with_secrets_hidden(settings: Any) -> Any:
-    """Earlier releases stored some secrets that are now refused."""
+    """Stored settings with their secrets hidden, since earlier releases stored some."""
     return with_texts_changed(
         settings, lambda name, text: "[hidden]" if is_written_secret(name, text) else text
     )

@@ -10,5 +10,5 @@ _WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[^\s_{_PUNCTUATION}]")
 
 
 def words_of(text: str) -> list[str]:
-    """A bracket or a sign such as `+` is a word too, since in a formula it has a meaning."""
+    """The words in lower case. A bracket or `+` is one too, since in a formula it has a meaning."""
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())

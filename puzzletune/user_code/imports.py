@@ -54,7 +54,7 @@ def _is_installed(place: str) -> bool:
 
 
 def own_imports(file: Path) -> dict[str, Path]:
-    """The source file of each, by name: also those imported in a function, or by another one."""
+    """The files of the own modules that a file imports, at any depth, by their names."""
     installed = [entry for entry in sys.path if _is_installed(entry)]
     roots = [file.parent, *(Path(entry).resolve() for entry in sys.path if entry not in installed)]
     found: dict[str, Path] = {}
@@ -74,7 +74,7 @@ def own_imports(file: Path) -> dict[str, Path]:
 
 
 def _names_imported(source: Path, package: str) -> Iterator[str]:
-    """With the packages above each. A name after `from x import` may be a module too."""
+    """The modules that a file imports, with their packages. `from x import y` may name one too."""
     with suppress(SyntaxError, ValueError, OSError):  # Importing it reports that better.
         for node in ast.walk(ast.parse(source.read_bytes())):
             match node:

@@ -45,7 +45,7 @@ def load_named(reference: str, flag: str) -> tuple[Callable[..., Any], str]:
 
 
 def version_of(code: Any) -> str:
-    """Of a function, a callable object or a class that was given in Python."""
+    """The version of a function, a callable object or a class that was given in Python."""
     if isinstance(code, type):
         own = [kind for kind in code.__mro__ if kind.__module__ == code.__module__]
         code = tuple(each for kind in own for each in vars(kind).values() if callable(each))
@@ -105,7 +105,7 @@ def _fingerprint(value: Any, seen: set[int]) -> Any:
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    """A generator or an inner function has code of its own."""
+    """The instructions of the code, and of the generators and functions inside it."""
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):

@@ -62,7 +62,7 @@ class Launch:
 class Configuration:
     variables: Mapping[str, object] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
-    """By their paths in the program's home."""
+    """The files to write, by their paths in the program's home."""
     preamble: str = ""
     """Lines of shell to run before the command."""
 
@@ -115,7 +115,7 @@ class CommandAgent(Agent):
         return "continuing" if self.continuing_command else "restart"
 
     def delivery_of(self, path: str) -> Delivery:
-        """Many programs load AGENTS.md by themselves, and would then be told it twice."""
+        """Only points to the file: many programs load AGENTS.md, and would be told it twice."""
         return "path"
 
     def configuration(self, launch: Launch) -> Configuration:
@@ -216,7 +216,7 @@ class CommandAgent(Agent):
         return AgentRun(ending, session.spend.calls, trajectory, details)
 
     def _files(self, command: str, launch: Launch, arm: Arm) -> dict[str, bytes]:
-        """The variables are the program's alone: a task's verifier runs in this sandbox too."""
+        """The files that start the program. They set its variables, which a verifier must lack."""
         configuration = self.configuration(launch)
         variables = {
             "ANTHROPIC_BASE_URL": RELAY,
@@ -251,7 +251,7 @@ class CommandAgent(Agent):
         )
 
     def read(self, stdout: str, result: CommandResult) -> Transcript:
-        """Of an unknown program, the whole run is one step."""
+        """Reads what the program printed. An unknown program's whole run is one step."""
         transcript = Transcript(failed=result.returncode != 0)
         transcript.run("", self.command)
         transcript.answer("", stdout[-_SHOWN_STDOUT:] + result.output, result.returncode)
@@ -264,20 +264,20 @@ def with_budget(arm: Arm, dollars: float) -> Arm:
 
 
 def _is_run_directly(program: Path, command: str) -> bool:
-    """As opposed to a script that the command hands to its interpreter."""
+    """Whether the command starts the program itself, and does not hand it to an interpreter."""
     first_word = command.strip().partition(" ")[0]
     return first_word in (program.name, f"{_PROGRAM}/{program.name}")
 
 
 def _credentials_in(program: Path) -> Iterator[Path]:
-    """Only the hidden files at its top are looked at: libraries are full of made-up keys."""
+    """The hidden files at a folder's top that hold keys. Libraries are full of made-up ones."""
     for file in sorted(program.glob(".*")):
         if file.is_file() and is_secret_file(file.name, read_bytes(file)):
             yield file
 
 
 def _digest_of(program: Path | None) -> str:
-    """A large binary goes by its size, which tells versions apart without reading it."""
+    """The program's digest. A large binary goes by its size, which is quicker than reading it."""
 
     def mark(file: Path) -> int | str:
         size = file.stat().st_size

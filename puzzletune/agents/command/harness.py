@@ -23,12 +23,12 @@ LENT = "/opt/lent"
 
 @dataclass(frozen=True)
 class Harness:
-    """All that differs between such programs."""
+    """A known command-line agent: how to find, configure and start it, and how to read it."""
 
     name: str
     executable: str
     arguments: str
-    """They make it read the prompt on stdin, ask for no permission, and print JSON lines."""
+    """The arguments to read the prompt on stdin, ask for no permission, and print JSON lines."""
     continuing: str
     """Further arguments, which make it go on with the conversation in its home."""
     package: str
@@ -38,7 +38,7 @@ class Harness:
     loads: str
     """A regular expression for the instruction files and folders that it loads unasked."""
     configure: Callable[[Launch], Configuration]
-    """It must keep its conversation in HOME, though `$HOME` may be the image's."""
+    """Gives its set-up, which must keep the conversation in HOME: `$HOME` may be the image's."""
     read: Callable[[Any, Transcript], None]
     """Adds one printed event. The event may have any shape, since the agent can write there."""
     start: str = ""
@@ -66,7 +66,7 @@ class Harness:
         return f"{self.makers[0]}/{model}" if self.makers and "/" not in model else model
 
     def _package_at(self, path: Path) -> Path | None:
-        """`path` may be a folder that npm has installed into, or one of the links that it makes."""
+        """Finds the program from a folder that npm has installed into, or from one of its links."""
         real = path.resolve()
         usual = (real / self.executable, real / "bin" / self.executable)
         if any(file.is_file() and not file.is_symlink() for file in usual):
@@ -84,7 +84,7 @@ class HarnessAgent(CommandAgent):
 
     @property
     def continuing_command(self) -> str | None:
-        """A command of the user's own may not take more arguments."""
+        """The usual command, continued. A command of the user's may not take more arguments."""
         usual = self.command.endswith(self.harness.arguments)
         return f"{self.command} {self.harness.continuing}" if usual else None
 

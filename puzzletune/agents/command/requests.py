@@ -44,7 +44,7 @@ def checked(content: bytes, path: str) -> dict[str, Any]:
 
 
 def _tools_of(holder: Any, is_gemini: bool) -> Iterator[str]:
-    """Their kinds, which Gemini writes as keys."""
+    """The kinds of the tools in a request or in one of its items. Gemini writes them as keys."""
     tools = (holder.get("tools") or []) if isinstance(holder, dict) else []
     if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
         raise ValueError("`tools` must be a list of objects.")

@@ -11,7 +11,7 @@ from puzzletune.core.model import Message
 @dataclass
 class Transcript:
     steps: list[list[Message]] = field(default_factory=list)
-    """Each is a tool call, and then its result if that came."""
+    """The steps, each a tool call and then its result if that came."""
     unanswered: dict[str, list[Message]] = field(default_factory=dict)
     """The steps that wait for a result, by the id of their call."""
     thought: str = ""
@@ -25,18 +25,18 @@ class Transcript:
         self.thought += text
 
     def run(self, call: str, command: str) -> None:
-        """A shell command."""
+        """Begins a step that runs a shell command."""
         step = self.unanswered[call] = [action(self.thought.strip(), command)]
         self.steps.append(step)
         self.thought = ""
 
     def use(self, call: str, tool: str, arguments: object) -> None:
-        """Any other tool. Its command is its name and its arguments."""
+        """Begins a step that uses another tool. Its command is the tool's name and arguments."""
         self.run(call, f"{tool} {json.dumps(arguments, ensure_ascii=False)}")
         self.steps[-1][0]["extra"]["actions"][0]["tool"] = tool
 
     def answer(self, call: str, output: object, returncode: object) -> None:
-        """`returncode` is an exit code, or else says whether the call failed."""
+        """Ends a step. `returncode` is an exit code, or else says whether the call failed."""
         if step := self.unanswered.pop(call, None):
             text = output if isinstance(output, str) else ""
             code = int(returncode if isinstance(returncode, int) else bool(returncode))
@@ -49,6 +49,6 @@ class Transcript:
 
     @property
     def messages(self) -> list[Message]:
-        """In mini-swe-agent's format, where a reply with no command would be a format error."""
+        """The steps in mini-swe-agent's format. Last words are an exit, or they'd be an error."""
         last_words = [{"role": "exit", "content": self.thought.strip()}] if self.thought else []
         return [message for step in self.steps for message in step] + last_words

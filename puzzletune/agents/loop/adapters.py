@@ -22,7 +22,7 @@ _LOCAL_REPLY_TOKENS = 100
 
 @dataclass(frozen=True)
 class NodeBrief:
-    """What one node is asked. It is a Brief, so that mini-swe-agent can take it."""
+    """What one node is asked. As a Brief, it can be given to mini-swe-agent."""
 
     instance: NodeInstance
     prompt: str
@@ -55,7 +55,7 @@ class Answer:
 @dataclass(frozen=True)
 class Work:
     messages: list[Message]
-    """In mini-swe-agent's format."""
+    """What the executor said and did, in mini-swe-agent's format."""
     cost_usd: float | None
 
 

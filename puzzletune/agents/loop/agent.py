@@ -26,11 +26,11 @@ class LoopAgent(Agent):
     goal_only: bool = False
     """The loop's own goal is the whole task, so no agent is told the task's statement."""
     programs: Mapping[str, CommandAgent] = field(default_factory=dict)
-    """Those of the `real` agents that are command-line agents."""
+    """The program of each `real` agent that is a command-line agent."""
 
     @property
     def mode(self) -> Mode:
-        """One mock agent is enough to make the whole no result."""
+        """Whether the loop's results are real. One mock agent is enough to make them none."""
         return "real" if self.loop.used_agents.keys() <= self.real.keys() else "mock"
 
     def models_by_agent(self, arm: Arm) -> dict[str, ModelSpec]:

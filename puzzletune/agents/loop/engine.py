@@ -27,7 +27,7 @@ from puzzletune.store.trace import steps_of
 from puzzletune.text.wording import shorten
 
 _SAME_FAILURES_IN_A_ROW = 3
-"""Halts a loop that has no `stall_after`."""
+"""So many equal failures in a row halt a loop that has no `stall_after`."""
 _ASK_AGAIN = "Your last reply had no line that starts with VERDICT. Give one."
 
 
@@ -36,10 +36,10 @@ class LoopSetup:
     loop: Loopfile
     mode: Mode
     models: Mapping[str, ModelSpec]
-    """By the name of each agent that has a real model."""
+    """The model of each agent that has a real one, by the agent's name."""
     goal_only: bool
     programs: Mapping[str, CommandAgent]
-    """By the name of each of those that is a command-line agent."""
+    """The program of each command-line agent, by the agent's name."""
 
 
 class _Halt(Exception):
@@ -143,14 +143,14 @@ class LoopRun:
                 self._plan()
 
     def _broken(self, guards: Guards) -> dict[NodeInstance, Verdict]:
-        """A guard is no vote: no policy can outweigh it."""
+        """The guards that are broken. They are no votes, so no policy can outweigh them."""
         checked = guards.check()
         for guard, verdict in checked.items():
             self._note(guard, _NodeOutput(verdict.evidence, 0.0, verdict=verdict))
         return _failed(checked)
 
     def _plan(self) -> None:
-        """A plan that is still rejected after the last round goes ahead, with the objections."""
+        """Runs the planners. A plan that fails its last round goes ahead, with the objections."""
         layers = self._graph.planning
         for _ in range(
             max((instance.node.rounds for layer in layers for instance in layer), default=0)
@@ -160,7 +160,7 @@ class LoopRun:
                 return
 
     def _run_layers(self, layers: Layers) -> dict[NodeInstance, Verdict]:
-        """Executors and testers share the sandbox, so they take turns. The others only talk."""
+        """Runs the nodes and gives their verdicts. Those that use the sandbox take turns."""
         outcomes: dict[NodeInstance, _NodeOutput] = {}
         for layer in layers:
             for role, act in (("executor", self._execute), ("tester", self._test)):
@@ -233,7 +233,7 @@ class LoopRun:
         return self._cache[key]
 
     def _execute(self, instance: NodeInstance) -> _NodeOutput:
-        """It works again if it has failures to mend, or if what it builds on has changed."""
+        """Runs an executor, if it has failures to mend or what it builds on has changed."""
         request = self._state.request(instance)
         key = instance.id, request.text
         if key in self._cache and not self._state.failures_for(instance):

@@ -19,7 +19,7 @@ _SMALLEST_SHARE = 200
 
 
 def share(texts: Sequence[str], room: int) -> str:
-    """Long texts are cut first, so that one of them cannot crowd out the others."""
+    """Fits texts into the room. Long ones are cut first, so that none crowds out the others."""
     texts = [text.strip() for text in texts]
     left, each = room, room
     for done, size in enumerate(sorted(map(len, texts))):

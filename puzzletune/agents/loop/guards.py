@@ -30,7 +30,7 @@ class _Census(BaseModel):
 
 
 class Guards:
-    """Made before the first executor works. What they compare with stays on the host."""
+    """One rollout's guards. They compare with the workspace as it was before any work."""
 
     def __init__(self, loop: Loopfile, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
@@ -93,7 +93,7 @@ class Guards:
 
 
 def _pattern(globs: Sequence[str]) -> str:
-    """A glob that matches a folder matches all that is in it."""
+    """A regular expression for the globs. One that matches a folder matches all that is in it."""
 
     def translated(glob: str) -> str:
         parts = re.split(r"(\*\*/|\*\*|[*?])", glob.removeprefix("./").strip("/"))

@@ -58,7 +58,7 @@ def _unsupported(reason: str) -> AfterValidator:
 
 
 def _plain_keys(values: Mapping[Any, Any]) -> dict[str, Any]:
-    """looprail writes some keys in camel case. A key with no value is one that is not given."""
+    """The keys in snake case, since looprail has some in camel case. Empty ones are dropped."""
     return {
         plain_key(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key))): value
         for key, value in values.items()
@@ -163,7 +163,7 @@ class Node(_Section):
 
 
 class Rails(_Section):
-    """Left loose here, so that the lint can name a bad rail by its code."""
+    """A loop's limits. They are not validated here, so that the lint can give each fault's code."""
 
     max_iterations: int = 0
     max_cost_usd: Annotated[float, BeforeValidator(lambda value: str(value).strip("$ "))] = 0
@@ -174,7 +174,7 @@ class Rails(_Section):
 
 
 class Policy(_Section):
-    """With neither key, every verdict must be a pass."""
+    """How many verdicts must pass. With neither key, all must."""
 
     quorum: Count | None = None
     weighted: Annotated[Positive, Field(le=1)] | None = None
@@ -219,7 +219,7 @@ class Loopfile(Strict):
         return {key: getattr(self, key) for key in keys if getattr(self, key)}
 
     def without_gates(self) -> "Loopfile":
-        """Nobody attends a rollout, so a node that waits for a gate waits for what that does."""
+        """The loop with its gates open: what waited for a gate waits for what the gate did."""
         waits_for: dict[str, list[str]] = {}
         needs = {name: node.needs for name, node in self.graph.items()}
 
@@ -260,7 +260,7 @@ class Loopfile(Strict):
 
 
 def read_loopfile(path: Path) -> Loopfile:
-    """With the scripts and rubrics that it names read in."""
+    """Reads a loopfile, and the scripts and rubrics that it names."""
     values = _plain_keys(read_yaml(path))
     for agent in _entries(values.get("agents")):
         if isinstance(agent.get("script"), str):

@@ -9,7 +9,7 @@ from puzzletune.core.sandbox import Sandbox
 
 
 class MockAdapter:
-    """Made for one rollout, in which each step of the script is used once."""
+    """An agent that follows a script. Each rollout has its own, and uses each step once."""
 
     def __init__(
         self, script: Sequence[MockStep], sandbox: Sandbox, session: Session, command_timeout: float

@@ -18,13 +18,13 @@ _PLAN_CRITIC = "Review the plan. Fail it if following it would not get the task 
 
 
 def prompt_name(node: str) -> str:
-    """An identifier, because DSPy holds each prompt in an attribute of its program."""
+    """The name of a node's prompt: an identifier, since DSPy holds it in an attribute."""
     name = re.sub(r"[^a-z0-9]", "_", node.lower())
     return f"{name}_prompt" if name[:1].isalpha() else f"node_{name}_prompt"
 
 
 def role_prompts(loop: Loopfile, executor_default: str | None) -> dict[str, str]:
-    """One for each node but a tester. The members of a panel share theirs."""
+    """The prompt of each node but a tester. The members of a panel share theirs."""
     defaults = _DEFAULTS | ({"executor": executor_default} if executor_default else {})
     prompts = {
         prompt_name(name): clean_prompt(node.prompt or "")
@@ -36,7 +36,7 @@ def role_prompts(loop: Loopfile, executor_default: str | None) -> dict[str, str]
 
 
 def _read_evolved(path: Path, names: list[str]) -> dict[str, str]:
-    """As `optimize` writes them: each under `## <name>`, or the bare text if there is only one."""
+    """Reads prompts as `optimize` writes them: each under `## <name>`, or one bare text."""
     before, *parts = re.split(r"(?m)^## (\w+_prompt)[ \t]*$", read_prompt(path))
     if not parts and len(names) == 1:
         return {names[0]: before}

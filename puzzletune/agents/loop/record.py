@@ -36,7 +36,7 @@ class LoopRecord(Stored):
     """How many were begun."""
     replans: int
     cost_usd: float | None
-    """With the scripted costs of mock agents, which are in no ledger. None if unknown."""
+    """The cost, if known, with the scripted costs of mock agents, which are in no ledger."""
     turns: tuple[Turn, ...]
 
     @classmethod

@@ -49,16 +49,16 @@ class LoopState:
         self._sandbox, self.room, self._goal_only = sandbox, room, goal_only
         self.outputs: dict[NodeInstance, str] = {}
         self.failures: dict[NodeInstance, Verdict] = {}
-        """Those of the last iteration."""
+        """The failed verdicts of the last iteration."""
         self.objections: dict[NodeInstance, Verdict] = {}
-        """Those that the plan's critics have to the current plan."""
+        """The failed verdicts of the plan's critics on the current plan."""
         self._changes: str | None = None
 
     def workspace_touched(self) -> None:
         self._changes = None
 
     def failures_for(self, instance: NodeInstance) -> dict[NodeInstance, Verdict]:
-        """Its own and those downstream. One that follows no executor goes to every executor."""
+        """The failures of a node and of those after it. Executors also get those after none."""
         graph = self._graph
         executors = graph.with_role("executor")
         return {

@@ -57,7 +57,7 @@ def _read_score(value: str) -> float | None:
 
 
 def satisfied(policy: Policy, votes: Sequence[tuple[bool, float]]) -> bool:
-    """A vote is whether a node passed the work, and the node's weight."""
+    """Whether the votes meet the policy. Each says if a node passed the work, and its weight."""
     passing = [weight for passed, weight in votes if passed]
     if not passing:
         return False

@@ -114,7 +114,7 @@ class ProgramAgent(Agent):
         return _agent_run(calls, "submitted", None, {})
 
     def _book_idle(self, calls: Calls) -> None:
-        """It may have called a model in a way that no hook sees, such as by a child process."""
+        """Books an unknown cost for a run with no call, since no hook sees a child's calls."""
         _book_unseen(calls, _NO_CALL)
         self._idle_rollouts += 1
         ever_seen = self._made_calls or calls.session.models.ledger.by_role["agent"].known_usd

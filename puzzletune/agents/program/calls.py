@@ -77,7 +77,7 @@ class Calls:
         self._reusing = True
 
     def make(self, model: str, body: Message, send: Send) -> Reply:
-        """Raises Rejected for a bad request, and RolloutOver at a limit or a fault."""
+        """Makes one metered call. Raises Rejected, or RolloutOver at a limit or a fault."""
         key = digest(body) if self.judging else ""
         if self._reusing and key in self._reusable:
             return self._reusable[key]
@@ -100,7 +100,7 @@ class Calls:
         return reply
 
     async def make_async(self, model: str, body: Message, send: AsyncSend) -> Reply:
-        """The request is sent on the caller's event loop, to which its client belongs."""
+        """Like `make`, but sends on the caller's event loop, to which its client belongs."""
         loop = asyncio.get_running_loop()
 
         def send_on_loop(exchange: Exchange) -> Received:
@@ -113,7 +113,7 @@ class Calls:
         return await asyncio.wrap_future(in_thread(lambda: self.make(model, body, send_on_loop)))
 
     def note_unseen(self, sign: str) -> None:
-        """For a call that is about to be made, and cannot be metered."""
+        """Notes a coming call that cannot be metered. Under a cap, that ends the rollout."""
         if cap := self.session.cap:
             self.end(cannot_keep(cap, sign))
         self.check()
@@ -127,7 +127,7 @@ class Calls:
             raise RolloutOver(f"The rollout is over: {self.ending}")
 
     def raise_faults(self) -> None:
-        """For the end of the rollout: raises what was no fault of the program's."""
+        """Raises, at the end of the rollout, any error that was no fault of the program's."""
         if isinstance(self.ending, BaseException):
             raise self.ending
         session = self.session
@@ -137,7 +137,7 @@ class Calls:
                 raise ProviderFault(f"{spec.name} failed: {failure.text}")
 
     def _spec(self, model: str) -> ModelSpec:
-        """The arm's `prices` are for the model that it names, and for unlisted ones."""
+        """The model of a call. The arm's `prices` hold for the one it names, and unlisted ones."""
         spec, given = ModelSpec(name=model, client=OwnClient), self.arm.model
         if given.prices:
             provider = self.session.models.provider(spec)

@@ -35,7 +35,7 @@ _STATUS = {
 
 
 def metered_execute(original: Callable[..., Any]) -> Callable[..., Any]:
-    """For `dspy.clients.execution.execute`."""
+    """Wraps `dspy.clients.execution.execute`, so that a rollout's calls are metered."""
 
     def execute(lm: Any, call: Any) -> Any:
         if not (calls := current.get()):
@@ -96,7 +96,7 @@ class _LMClient(OwnClient):
         self._lm = _without_retries(lm)
 
     def request(self, messages: list[Message], exchange: Exchange, **options: Any) -> Reply:
-        """The LM has its own settings, so a prefill is asked for in words, and `stop` cuts."""
+        """Asks the LM, which has its own settings: a prefill is asked in words, and `stop` cuts."""
         lm, opening = self._lm, prefill_of(messages)
         messages, _ = Steering(takes_prefill=False).as_sent(messages, {})
         roles = {"user": lm15.Message.user, "assistant": lm15.Message.assistant}
@@ -116,12 +116,12 @@ class _LMClient(OwnClient):
 
 
 def _single_calls(call: Any) -> list[Any]:
-    """A request for several completions is several calls, and each is paid for by itself."""
+    """Splits a request for several completions into calls, each paid for by itself."""
     return [replace(one, n=1, cache=False) for one in call.candidates()]
 
 
 def _without_retries(lm: Any) -> Any:
-    """The session makes the further tries, so that it can count them and stop them."""
+    """A copy of the LM that tries once, so that the session can count and stop further tries."""
     once = copy.copy(lm)
     once.num_retries = 0
     return once

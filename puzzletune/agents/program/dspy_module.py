@@ -105,14 +105,14 @@ class ModuleProgram(Program):
         return execution.awaited(call(**self.inputs_of(task)))
 
     def _copy_and_names(self, pairs: Iterable[tuple[str, str]]) -> tuple[Any, dict[int, str]]:
-        """One copy serves all rollouts of these texts. The names are by their predictors' ids."""
+        """The copy that serves all rollouts of these texts, and their names by predictor id."""
         texts = dict(pairs)
         module = self.with_texts(texts)
         predictors = dict(module.named_predictors())
         return module, {id(predictors[self._predictor_for(name, texts)]): name for name in texts}
 
     def _predictor_for(self, name: str, texts: Prompts) -> str:
-        """A file is for the predictor that it is named after: `draft.md` for `draft.predict`."""
+        """The predictor of a text. A file goes by its stem: `draft.md` is for `draft.predict`."""
         if name in self._predictors:
             return name
         stem = PurePosixPath(name).stem
@@ -128,7 +128,7 @@ class ModuleProgram(Program):
 
     @cached_property
     def _input_names(self) -> tuple[list[str], list[str]]:
-        """Those that it needs, and those that it can do without."""
+        """The names of the module's required inputs, and of its optional ones."""
         kind = type(self.module)
         _, *parameters = inspect.signature(
             getattr(kind, "forward", None) or kind.aforward
@@ -143,7 +143,7 @@ class ModuleProgram(Program):
 
 
 def module_version(module: Any) -> str:
-    """Of a module that is not tuned, such as a metric."""
+    """The version of a module that is not tuned, such as a metric."""
     texts = [each.signature.instructions for each in module.predictors()]
     return digest(
         type(module).__name__ + _code_version(module) + as_json([_settings(module), texts])
@@ -151,7 +151,7 @@ def module_version(module: Any) -> str:
 
 
 def _parts(module: Any) -> list[Any]:
-    """Itself and the modules in it. DSPy's own walk also reads the history of every call."""
+    """A module and the modules in it. DSPy's own walk also reads the history of every call."""
     parts = [module]
     for part in parts:
         parts += [
@@ -177,7 +177,7 @@ def _lms(module: Any) -> list[Any]:
 
 
 def _code_version(module: Any) -> str:
-    """Of the user's own classes, tools and functions in it."""
+    """The version of the user's own classes, tools and functions in a module."""
     found = []
     for part in _parts(module):
         held = [each.func if isinstance(each, dspy.Tool) else each for each in _held(part)]
@@ -187,7 +187,7 @@ def _code_version(module: Any) -> str:
 
 
 def _settings(module: Any) -> list[Any]:
-    """Its plain attributes, its predictors' fields and demos, and how its models are set."""
+    """A module's plain attributes, its predictors' fields and demos, and its models' settings."""
     found: list[Any] = [type(dspy.settings.adapter).__name__]
     for part in _parts(module):
         held = vars(part).items()

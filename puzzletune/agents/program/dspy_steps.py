@@ -17,7 +17,7 @@ from puzzletune.text.secrets import without_url_secrets
 
 
 def recorded(original: Callable[..., Any]) -> Callable[..., Any]:
-    """For `__call__` and `acall` of `dspy.Predict` and `dspy.Tool`."""
+    """Wraps `__call__` or `acall` of `dspy.Predict` or `dspy.Tool`, so that it notes a step."""
 
     @wraps(original)
     def call(part: Any, /, *arguments: Any, **inputs: Any) -> Any:

@@ -32,13 +32,13 @@ class Execution:
     def __init__(self, calls: Calls) -> None:
         self.calls = calls
         self.hung_at = ""
-        """Its stack, if it spent most of its time without calling a model, until that ran out."""
+        """The program's stack, if it ran out of time while it mostly made no model call."""
         self._thread: int | None = None
         self._coroutine: Any = None
         self._task: Future[Any] | None = None
 
     def run(self, work: Callable[[], Any], context: Context) -> Future[Any]:
-        """Returns when the work is done or `calls.ending` is set. Raises the job's faults."""
+        """Runs the work until it is done or `calls.ending` is set. Raises the job's faults."""
         calls, session = self.calls, self.calls.session
 
         def watched() -> Any:
@@ -63,7 +63,7 @@ class Execution:
         return result
 
     def awaited(self, value: Any) -> Any:
-        """All rollouts share one event loop, since an async client belongs to one."""
+        """Awaits the value, if need be, on one event loop: an async client belongs to one."""
         if not inspect.isawaitable(value):
             return value
 
@@ -105,7 +105,7 @@ class Execution:
 
 
 def own_frames(stack: traceback.StackSummary) -> str:
-    """As Python prints a stack, without the frames that only lead to the program."""
+    """Formats a stack as Python does, without the frames that only lead to the program."""
     frames = [frame for frame in stack if not frame.filename.startswith(_PLUMBING)]
     return "".join(traceback.format_list(frames)).rstrip()
 

@@ -108,7 +108,7 @@ def _inheriting_submit(original: Function) -> Function:
 
 
 def _noticing_requests(original: Function) -> Function:
-    """For `requests`, `urllib`, `boto3` and `aiohttp`, whose calls are noticed but not metered."""
+    """Notices the model calls of `requests`, `urllib`, `boto3` and `aiohttp`, but meters none."""
 
     @wraps(original)
     def request(client: Any, method: str, *rest: Any, **named: Any) -> Any:
@@ -134,7 +134,7 @@ def _noticing_children(original: Function) -> Function:
 
 
 def _always_missing(original: Function) -> Function:
-    """A copy from a cache would pass for a fresh rollout."""
+    """Makes a cache miss during a rollout, since a copy would pass for a fresh reply."""
 
     def read(*arguments: Any, **named: Any) -> Any:
         return None if current.get() else original(*arguments, **named)

@@ -58,7 +58,7 @@ class _CaughtCall:
 
     @property
     def identity(self) -> Message:
-        """Without the fields in which clients put an id that is new each time."""
+        """The request as the journal names it: without the ids that clients make anew."""
         body = {k: v for k, v in self.body.items() if k not in ("metadata", "prompt_cache_key")}
         return {"path": self.request.url.path, **body}
 
@@ -101,7 +101,7 @@ class _CaughtCall:
 
 
 def metered_send(library: ModuleType, original: Callable[..., Any]) -> Callable[..., Any]:
-    """For `Client._send_single_request`. The client's own transport still does the sending."""
+    """Wraps `Client._send_single_request`. The client's own transport still does the sending."""
 
     def send_single_request(client: Any, request: Any) -> Any:
         if not (call := _CaughtCall.of(library, request)):

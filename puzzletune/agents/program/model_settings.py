@@ -20,7 +20,7 @@ _MOST_PARTS = 200
 
 
 def model_settings(function: Any) -> str:
-    """Such as `model=gpt-5, temperature=0`."""
+    """The settings that a function names, such as `model=gpt-5, temperature=0`."""
     found = _settings_in(function, getattr(function, "__module__", None), _DEPTH)
     return ", ".join(sorted(set(found)))
 
@@ -40,7 +40,7 @@ def _settings_in(holder: Any, home: str | None, depth: int) -> Iterator[str]:
 
 
 def _parts(holder: Any, home: str | None) -> Mapping[Any, Any]:
-    """Functions are followed only within the module `home`."""
+    """The values that an object holds, by name. Functions count only in the module `home`."""
     if isinstance(holder, dict):
         return holder
     if isinstance(holder, partial):

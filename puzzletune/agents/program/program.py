@@ -25,7 +25,7 @@ class Program(ABC):
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """All but its texts that can change a result."""
+        """Everything that can change the program's results, apart from its texts."""
 
     def check(self, task: Task) -> None:  # noqa: B027 - a function can take any row
         """Raises InputError if it cannot be called with this task."""
@@ -35,7 +35,7 @@ class Program(ABC):
 
     @abstractmethod
     def __call__(self, texts: Prompts, task: Task, execution: Execution) -> str | Grade:
-        """Its submission; or its grade, if it comes with a metric."""
+        """Runs the program, and gives its submission, or its grade if it comes with a metric."""
 
 
 class Function(Program):
@@ -59,7 +59,7 @@ class Function(Program):
 
 
 def submission_of(output: Any) -> str:
-    """A text as it is, and anything else as JSON. Of a DSPy prediction, only what answers."""
+    """A program's output as text or JSON. A DSPy prediction gives only the fields that answer."""
     if hasattr(output, "completions") and hasattr(output, "items"):
         fields: Mapping[str, Any] = dict(output.items())
         answers = {name: value for name, value in fields.items() if name not in _WORKINGS}

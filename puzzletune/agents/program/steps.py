@@ -61,7 +61,7 @@ class Steps:
         return entry
 
     def add_model_call(self, model: str, request: Message, reply: Any) -> None:
-        """From the JSON of any of the usual protocols. What an earlier step shows is left out."""
+        """Adds a call in any of the usual protocols, less what an earlier step shows."""
         if self._closed or in_predictor.get():
             return
         tools = request.get("tools")
@@ -93,7 +93,7 @@ class Steps:
         return max(shares, key=shares.__getitem__, default=None)
 
     def messages(self) -> list[Message]:
-        """In mini-swe-agent's format."""
+        """The steps as messages in mini-swe-agent's format."""
         messages: list[Message] = []
         for entry in list(self.entries):
             asked = {"actions": [{"command": entry.call}], "component": entry.component}
@@ -119,7 +119,7 @@ class Steps:
 
 
 def as_json(value: Any) -> str:
-    """For people and models to read. It never fails, whatever the value."""
+    """Any value as JSON for people and models to read. This never fails."""
     try:
         return json.dumps(value, ensure_ascii=False, default=_plain)
     except (TypeError, ValueError, RecursionError):
@@ -127,7 +127,7 @@ def as_json(value: Any) -> str:
 
 
 def readable(text: str) -> str:
-    """Without the bytes of images and sounds, and no longer than reflection can use."""
+    """The text without the bytes of images and sounds, and no longer than reflection can use."""
     return shorten(_ENCODED.sub("<encoded file>", text), _LONGEST_VALUE)
 
 
