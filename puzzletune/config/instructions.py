@@ -23,16 +23,16 @@ from puzzletune.text.secrets import holds_own_key, is_secret_file
 from puzzletune.text.wording import shorten, suggestion
 
 MOST_FILES, MOST_TEXT_BYTES = 200, 400_000
-"""Each candidate of a search stores all of its texts."""
+"""The limits on evolving files, since each candidate of a search stores all of its texts."""
 LARGEST_FILE = 100_000
-"""Reflection reads a file whole."""
+"""The limit on one file, since reflection reads a file whole."""
 LARGEST_QUOTED_FOLDER = 30_000
-"""A larger one is only listed in a prompt, since every step pays for the prompt."""
+"""The largest folder that a prompt quotes. A larger one is listed, as every step pays for it."""
 _CLUTTER = {".git", ".venv", "node_modules", "__pycache__", ".DS_Store", "Thumbs.db"}
 
 
 def with_instructions(arm: Arm, names: Sequence[str], sources: Mapping[str, Path]) -> Arm:
-    """`sources` is the arm's `files` setting."""
+    """The arm with the named files as instructions. `sources` is its `files` setting."""
     return _following(arm, "--instructions", names, sources)[0]
 
 
@@ -53,7 +53,7 @@ def with_evolving_files(arm: Arm, settings: Settings) -> Arm:
 
 
 def _without_manual_skills(arm: Arm) -> Arm:
-    """No rollout could show anything of a skill that the agent hides from its model."""
+    """Fixes the skills that the agent hides from its model, since no rollout could test them."""
     unasked = [root for root, delivery in arm.instructions.items() if delivery == "nothing"]
     texts = arm.texts
     skills = [
@@ -117,7 +117,7 @@ def _following(
 
 
 def _with_imports(arm: Arm, roots: set[str]) -> Arm:
-    """An agent that loads a file by itself also loads those that it names after an `@`."""
+    """Adds the files named after an `@`, for an agent that loads its instructions itself."""
     imported = {path: x for path, x in arm.imported.items() if path not in arm.files}
     for root in sorted(roots) if arm.agent.needs_sandbox else ():
         texts = {path: arm.files[path] for path in text_paths(root, arm.files)}
@@ -143,7 +143,7 @@ def _outermost(roots: set[str]) -> tuple[str, ...]:
 def _workspace_path(
     flag: str, name: str, files: Mapping[str, bytes], sources: Mapping[str, Path]
 ) -> str:
-    """The name may also be that of the file or folder which `files` copies."""
+    """A name's path in the workspace. It may also name what `files` copies there."""
     path = Path(os.path.normpath(os.path.expanduser(name)))
     if files_under([path.as_posix()], files):
         return path.as_posix()
@@ -199,7 +199,7 @@ def without_credentials(source: Path, files: Mapping[str, bytes]) -> dict[str, b
 
 
 def _read_linked(source: Path) -> dict[str, bytes]:
-    """Skills are often links to folders that several agents share."""
+    """Reads a tree and the folders that it links to, since agents often share skills so."""
     found = read_tree(source, skip=_CLUTTER.__contains__)
     for child in sorted(source.iterdir()) if source.is_dir() else ():
         if child.is_symlink() and child.is_dir() and child.name not in _CLUTTER:
@@ -209,7 +209,7 @@ def _read_linked(source: Path) -> dict[str, bytes]:
 
 
 def _check_texts(flag: str, root: str, files: Mapping[str, bytes], *, may_be_empty: bool) -> None:
-    """A folder counts as empty if it holds only such files as `.gitkeep`."""
+    """Refuses unusable instructions. A folder with only such files as `.gitkeep` is empty."""
     is_empty = all(Path(path).name.startswith(".") for path in files_under([root], files))
     if not ((paths := text_paths(root, files)) or (may_be_empty and is_empty)):
         raise InputError(f"{flag}: {root} holds no Markdown file. Add one, or name a file in it.")
@@ -228,7 +228,7 @@ def _check_texts(flag: str, root: str, files: Mapping[str, bytes], *, may_be_emp
 
 
 def _delivery(arm: Arm, root: str, files: Mapping[str, bytes]) -> Delivery:
-    """It is settled once, so that all candidates of a search are told in the same way."""
+    """How a prompt gives these instructions. All candidates of a search are told in this way."""
     delivery = arm.agent.delivery_of(root)
     size = sum(len(files[path]) for path in text_paths(root, files))
     too_large = root not in files and size > LARGEST_QUOTED_FOLDER

@@ -20,13 +20,13 @@ from puzzletune.text.digest import digest
 
 @dataclass(frozen=True)
 class Arm:
-    """Holds its files' content and no host path, so that it can be tried anywhere."""
+    """One way to try a task. It holds its files' content and no host path, so it runs anywhere."""
 
     name: str
     agent: "Agent"
     model: ModelSpec
     prompts: Prompts
-    """By name. A search changes these, unless files are `evolving`."""
+    """The prompts by name. A search changes these, unless files are `evolving`."""
     actions: str
     timeout: float
     command_timeout: float
@@ -39,13 +39,13 @@ class Arm:
     instructions: Mapping[str, Delivery] = field(default_factory=dict)
     """The files and folders among `files` that the agent is to follow."""
     evolving: Sequence[str] = ()
-    """Those of them that a search changes."""
+    """The `instructions` that a search changes."""
     fixed: frozenset[str] = frozenset()
-    """The files among those that it leaves as they are."""
+    """The files among the `evolving` that a search leaves as they are."""
     imported: Mapping[str, bytes] = field(default_factory=dict)
     """The files that the instructions import. The agent gets each where a task has none."""
     text_files: Mapping[str, tuple[str, str]] = field(default_factory=dict)
-    """For each of a program's prompts that was read from a file: its path, and its exact text."""
+    """The path and the exact text of each of a program's prompts that was read from a file."""
     agent_arguments: str | None = None
     """A digest of what an agent that was given as an object was made with."""
     template: Template = field(default_factory=Template)
@@ -64,7 +64,7 @@ class Arm:
         return replace(self, files={**self.files, **{p: t.encode() for p, t in texts.items()}})
 
     def as_begun(self, begun: Sequence[Mapping[str, Any]]) -> "Arm":
-        """As a job that an earlier release began has it. `begun` describes that job's arms."""
+        """The arm as an earlier release's job has it. `begun` describes that job's arms."""
         texts = {name for arm in begun for name in arm.get("prompts", {})}
         arm = replace(self, prompts=as_begun(self.prompts, begun), fixed=self.fixed - texts)
         files = arm.describe()["files"] if self.imported else None
@@ -73,11 +73,11 @@ class Arm:
 
     @property
     def instruction_files(self) -> Mapping[str, bytes]:
-        """They take the place of a task's own files at the same paths."""
+        """The files of the `instructions`, which replace a task's own at the same paths."""
         return files_under(self.instructions, self.files)
 
     def briefed(self) -> "Arm":
-        """As its agent gets it: with prompts that give the instructions, or point to them."""
+        """The arm as its agent gets it: its prompts give the instructions, or point to them."""
         told = briefing(self.instructions, self.files)
         ending = f"\n\n{told}" if told else ""
         prompts = {name: without_markers(text) + ending for name, text in self.prompts.items()}
@@ -119,17 +119,17 @@ class AgentRun:
     steps: int = 0
     """How many model replies it took."""
     trajectory: dict[str, Any] = field(default_factory=dict)
-    """In mini-swe-agent's format. Reports and reflection read the steps out of it."""
+    """The run in mini-swe-agent's format, from which reports and reflection read the steps."""
     details: dict[str, Any] = field(default_factory=dict)
     grade: Grade | None = None
-    """Set by an agent with no sandbox, if the run itself settles it. The task is then not asked."""
+    """The grade, if an agent with no sandbox settles it in the run. The task is then not asked."""
 
 
 class Introduction(NamedTuple):
     """What reflection is told of an agent."""
 
     agent: str
-    """Ends the sentence "You are improving the instructions of"."""
+    """The end of the sentence "You are improving the instructions of"."""
     told: str
     """Whole sentences on what the agent is given besides those instructions."""
 
@@ -141,7 +141,7 @@ class Agent(ABC):
     """
 
     needs_sandbox: ClassVar[bool] = True
-    """If not, `run` gets an empty sandbox that only holds files, and no machine is started."""
+    """Whether a machine is started for it. If not, `run` gets a sandbox that only holds files."""
     finds_files: ClassVar[bool] = True
     """Whether it comes upon a file that is added to a folder of its instructions."""
     gets_whole_row: ClassVar[bool] = False
@@ -202,7 +202,7 @@ class Agent(ABC):
         return False
 
     def check(self, task: Task) -> None:  # noqa: B027 - most agents can try any task
-        """Called before anything is spent. Raise InputError if it cannot do such a task."""
+        """Raises InputError, before anything is spent, if it cannot do such a task."""
 
     def models(self, arm: Arm) -> Sequence[ModelSpec]:
         """The models to check before anything is spent."""
@@ -213,7 +213,7 @@ class Agent(ABC):
         return arm.rollout_cost_limit or None
 
     def on_its_own_goal(self) -> "Agent | None":
-        """As it works when there is no task. None if it has no goal of its own."""
+        """The agent as it works with no task, or None if it has no goal of its own."""
         return None
 
     def prepare(self, arm: Arm, session: Session) -> AbstractContextManager[dict[str, Any]]:

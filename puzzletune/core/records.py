@@ -63,7 +63,7 @@ class Grade(Stored):
 
     @classmethod
     def of(cls, score: float, feedback: str = "") -> "Grade":
-        """From a score between 0 and 1, of which only 1 is a pass. Reflection reads `feedback`."""
+        """The grade for a score from 0 to 1, where only 1 passes. Reflection reads `feedback`."""
         if not 0 <= score <= 1:
             raise ValueError(f"A score must be from 0 to 1, not {score}.")
         status = "correct" if score == 1 else "wrong"

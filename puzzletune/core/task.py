@@ -141,7 +141,7 @@ class Task(ABC):
     time_limit: float | None = None
     """Seconds for the agent, if that is less than the arm's `timeout`."""
     stages: Sequence[Stage] = ()
-    """If there are any, they are done and graded in its place, and `total` gives its grade."""
+    """The parts that are done and graded in the task's place. `total` joins their grades."""
     setup_digest: str = ""
     """Any text that changes when the agent would be given something else, `files` aside."""
     cells_digest: str = ""
@@ -156,7 +156,7 @@ class Task(ABC):
     """The files of its solution and tests, from which no evolved text may copy a line."""
 
     label: str | None = None
-    """Its answer, if that is one of a few that many tasks share, and the statement is all it takes.
+    """The task's answer, if many tasks share it and the statement is all that it takes.
 
     A prompt may show such a task as an example.
     """

@@ -90,7 +90,7 @@ def read_if_intact(path: Path, kind: type[Record]) -> Record | None:
 
 
 def write_atomically(path: Path, content: str | bytes, *, sync: bool = True) -> None:
-    """The file is whole or as it was after a crash, a full disk and, with `sync`, a power cut."""
+    """Writes a file whole or not at all, despite a crash, full disk or (with `sync`) power cut."""
     folder, name = os.path.split(path)
     partial = os.path.join(folder, f".{name}.{secrets.token_hex(4)}")
     try:

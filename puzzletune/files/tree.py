@@ -50,7 +50,7 @@ class LazyFiles(Mapping[str, bytes]):
 
     @classmethod
     def merged(cls, *parts: Mapping[str, bytes]) -> "LazyFiles":
-        """Reads nothing. Where two parts have the same path, the later one counts."""
+        """Joins the parts unread. Where two have the same path, the later one counts."""
         entries: dict[str, bytes | _ListedFile] = {}
         for part in parts:
             entries.update(part._entries if isinstance(part, LazyFiles) else part)

@@ -12,7 +12,7 @@ from puzzletune.models.catalog import Listing
 from puzzletune.models.failures import Failure
 
 _ROOM_TO_THINK = 8000
-"""Extra tokens for the thinking that a prefill skips, and a request to begin so does not."""
+"""Extra tokens to think with. A prefill skips thinking, and asking for that opening does not."""
 _NO_PREFILL = re.compile(
     r"prefill|prefix|must end with|(last|final) (\w+ )?(role|message|turn)|end\w* (with|in) a", re.I
 )

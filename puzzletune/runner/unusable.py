@@ -32,7 +32,7 @@ class UnusableTasks:
             write_reasons(self._path, reasons)
 
     def keep_aside(self) -> None:
-        """For a search that has begun, and has to go on with the same tasks."""
+        """Keeps these tasks aside, for a search that must go on with the same tasks."""
         self._prepared.update(self._reasons)
 
     def others(self, tasks: Sequence[Task], kind: str = "task") -> list[Task]:

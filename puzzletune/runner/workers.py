@@ -104,7 +104,7 @@ class Workers:
         return rollout
 
     def _with_retries(self, slot: Slot) -> Rollout:
-        """Runs a rollout, again after a fault. Each try goes on from the last step of the last."""
+        """Runs a rollout, and again after a fault. A new try goes on where the last stopped."""
         slot = replace(slot, arm=slot.arm.agent.filled(slot.arm, slot.task))
         for _ in range(_TRIES):
             rollout = run_rollout(slot, self._context)

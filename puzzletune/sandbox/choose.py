@@ -15,7 +15,7 @@ from puzzletune.text.console import say, warn
 
 
 def choose_backend(kind: str, image: str | None, secret_folders: Iterable[Path] = ()) -> Backend:
-    """`auto` is Docker if an engine can run a sandbox, else namespaces."""
+    """The backend of that kind. `auto` is Docker if that works, and else namespaces."""
     if image and kind not in ("auto", "docker"):
         raise InputError("--image needs Docker. Drop it, or use --sandbox docker.")
     if kind not in BUILT_IN:

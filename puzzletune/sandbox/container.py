@@ -78,7 +78,7 @@ class DockerBackend:
             warn(f"The engine says that it cannot enforce `{setting}`. {_CGROUP_REMEDY}")
 
     def _try_a_container(self) -> None:
-        """Engines refuse a CPU limit that they cannot enforce, so it is tried, then left out."""
+        """Starts a container as a test. A CPU limit that the engine refuses is dropped."""
         try:
             with self.open(SMALLEST, Stop()) as box:
                 box.run("true", 10)

@@ -26,7 +26,7 @@ def hosts_bind() -> str:
 
 
 def rewrite_hosts(api: Any, container: str, spec: SandboxSpec) -> None:
-    """For a writable container, whose task may edit the file, and whose services share it."""
+    """Writes the file in a writable container, whose task may edit it. Its services share it."""
     command = [*spec.python, "-I", "-S", "-c", _WRITE, _hosts(host_names(spec))]
     started = api.exec_create(container, command, user="0:0")
     said = api.exec_start(started).decode(errors="replace")

@@ -238,7 +238,7 @@ class Batch:
                 yield f"the key of {name} changed (`puzzletune grade` applies a corrected key)"
 
     def groups(self) -> dict[str, str]:
-        """For each task that counts as one with others in a verdict, the first of them."""
+        """The first task of each task's group. A group counts as one task in a verdict."""
         if stored := read_if_intact(self.folder / GROUPS, _Groups):
             return dict(stored.tasks)
         alike = defaultdict(list)  # Earlier releases stored no groups, but repeated rows show.
@@ -305,7 +305,7 @@ def changed(folder: Path, changes: Sequence[str]) -> InputError:
 def differences(
     before: Mapping[str, Any], after: Mapping[str, Any], path: str = ""
 ) -> Iterator[str]:
-    """A missing key equals one that is None, since a new key is written only when it is set."""
+    """Each changed setting, in words. A missing key equals None, as unset keys are not written."""
     for key in sorted(before.keys() | after.keys()):
         old, new = before.get(key), after.get(key)
         if old == new:

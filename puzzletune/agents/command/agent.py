@@ -216,7 +216,7 @@ class CommandAgent(Agent):
         return AgentRun(ending, session.spend.calls, trajectory, details)
 
     def _files(self, command: str, launch: Launch, arm: Arm) -> dict[str, bytes]:
-        """The files that start the program. They set its variables, which a verifier must lack."""
+        """The files that start the program. Its variables are in them, out of a verifier's way."""
         configuration = self.configuration(launch)
         variables = {
             "ANTHROPIC_BASE_URL": RELAY,

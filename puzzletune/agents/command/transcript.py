@@ -49,6 +49,6 @@ class Transcript:
 
     @property
     def messages(self) -> list[Message]:
-        """The steps in mini-swe-agent's format. Last words are an exit, or they'd be an error."""
+        """The steps in mini-swe-agent's format. Last words are an exit, and no format error."""
         last_words = [{"role": "exit", "content": self.thought.strip()}] if self.thought else []
         return [message for step in self.steps for message in step] + last_words

@@ -58,7 +58,7 @@ class LoopState:
         self._changes = None
 
     def failures_for(self, instance: NodeInstance) -> dict[NodeInstance, Verdict]:
-        """The failures of a node and of those after it. Executors also get those after none."""
+        """A node's failures and those downstream. One that follows no executor goes to all."""
         graph = self._graph
         executors = graph.with_role("executor")
         return {
