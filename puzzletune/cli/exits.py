@@ -47,7 +47,6 @@ def exit_codes() -> Iterator[None]:
         _say_why("Interrupted.")
         sys.exit(INTERRUPTED)
     finally:
-        _resume_advice.clear()
         for kind, handler in handlers.items():
             signal.signal(kind, handler)
 
@@ -60,8 +59,15 @@ def resumable(out: Path | None) -> Iterator[Path]:
     folder = out or new_out_folder()
     again = shlex.join(["puzzletune", *sys.argv[1:], *([] if out else ["--out", str(folder)])])
     _resume_advice.append(f"Nothing finished is lost. To resume: {without_url_secrets(again)}")
-    yield folder
-    _resume_advice.pop()  # After an error it stays, for `exit_codes` to say.
+    try:
+        yield folder
+    except (JobStopped, OSError, KeyboardInterrupt) as error:
+        # Typer would swallow an interrupt before `exit_codes` sees it.
+        interrupted = isinstance(error, KeyboardInterrupt)
+        _say_why("Interrupted." if interrupted else f"Stopped: {error}")
+        sys.exit(INTERRUPTED if interrupted else STOPPED)
+    finally:
+        _resume_advice.pop()
 
 
 def stop_if_unscored(rollouts: int) -> None:
