@@ -66,6 +66,11 @@ class ArmEntry(Stored):
     """Empty when the arm's tasks sit in the batch folder itself."""
     settings: dict[str, Any]
 
+    @property
+    def reads_cells(self) -> bool:
+        """Whether it gets cells outside a row's statement, by placeholders or as a program."""
+        return "template_columns" in self.settings or self.settings.get("agent") == "program"
+
 
 class Manifest(Stored):
     format_version: Literal[1] = FORMAT_VERSION
@@ -222,7 +227,7 @@ class Batch:
                     yield f"arm {name}: {change}"
                 if name not in self.manifest.arms:
                     yield f"its arm is not named {name}"
-        filled = any("template_columns" in arm.settings for arm in self.manifest.arms.values())
+        reads_cells = any(arm.reads_cells for arm in self.manifest.arms.values())
         for name, task in tasks.items():
             earlier = self.manifest.tasks.get(name, task)
             scorer = earlier.read_with.get("scorer") or task.read_with.get("scorer")
@@ -230,8 +235,8 @@ class Batch:
                 yield f"the statement or files of {name} changed"
             elif earlier.read_with.get("reward") != task.read_with.get("reward"):
                 yield f"its --reward was {earlier.read_with.get('reward', 'unset')}"
-            elif filled and earlier.cells_digest != task.cells_digest:
-                yield f"a cell of {name} changed, and the prompt is filled from its row"
+            elif reads_cells and earlier.cells_digest != task.cells_digest:
+                yield f"a cell of {name} changed, and its row goes to a prompt or a program"
             elif earlier.key_digest != task.key_digest and scorer:
                 yield "the scorer or a row changed (`puzzletune grade` scores the rollouts again)"
             elif earlier.key_digest != task.key_digest:

@@ -35,6 +35,19 @@ def test_the_row_lacks_the_key_and_the_explanation(job):
     assert (texts, list(row)) == ({"system": RULE}, ["id", "question", "memo"])
 
 
+def test_a_resume_notices_an_edit_to_any_cell_that_the_program_gets(job):
+    def evaluate(tier):
+        rows = [row | {"tier": tier} for row in ROWS[:2]]
+        return puzzletune.evaluate(program=program, **job | {"puzzles": rows})
+
+    def program(texts, row):
+        return row["tier"]
+
+    assert evaluate("gold").rollouts == evaluate("gold").rollouts == 2
+    with pytest.raises(puzzletune.InputError, match="a cell of q11 changed"):
+        evaluate("iron")
+
+
 def test_a_program_that_edits_its_row_spoils_no_later_rollout(job):
     def program(texts, row):
         row["history"].append(texts["system"])
