@@ -45,6 +45,7 @@ def last_steps(steps: Sequence[Step], room: int) -> str:
 def workspace_changes(sandbox: Sandbox, seed: Mapping[str, bytes], room: int) -> str:
     """A diff against the seed, which stays on the host, where no executor can rewrite it."""
     hashes = json.dumps({path: hashlib.sha256(data).hexdigest() for path, data in seed.items()})
+    # The source is part of a recorded command: after any edit, stopped rollouts may pay again.
     probe = Path(__file__).with_name("probe.py").read_text(encoding="utf-8")
     command = f"python3 -I -S -c {shlex.quote(probe)} <<< {shlex.quote(hashes)}"
     result = sandbox.run(command, _PROBE_SECONDS, _PROBE_BYTES)

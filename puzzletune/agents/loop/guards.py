@@ -84,6 +84,7 @@ class Guards:
             return _Census(marks={}, assertions=0, skips=0)
         watched = "|".join(self._forbidden.values())
         asked = json.dumps({"watched": watched, "tests": self._tests, "ignored": sorted(IGNORED)})
+        # The source is part of a recorded command: after any edit, stopped rollouts may pay again.
         source = Path(__file__).with_name("census.py").read_text(encoding="utf-8")
         command = f"python3 -I -S -c {shlex.quote(source)} <<< {shlex.quote(asked)}"
         try:

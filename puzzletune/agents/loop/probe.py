@@ -25,7 +25,7 @@ def digest_of(path: str) -> str:
 
 
 def changes(seed: dict[str, str]) -> dict[str, str | int | None]:
-    """Each changed file's new text; its size, if that is all to show; or None if deleted."""
+    """By path: the new text; the size, if that is all there is to show; None if deleted."""
     found: dict[str, str | int | None] = {p: None for p in seed if not os.path.isfile(p)}
     room = MOST_SHOWN
     for folder, subfolders, names in os.walk("."):
