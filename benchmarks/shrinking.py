@@ -1,6 +1,6 @@
 """How much score does a padded prompt lose when it must shrink by half? All is simulated.
 
-    python -m benchmarks.shrinking --seeds 100 106
+    python -m benchmarks.shrinking
 
 Six of the prompt's 46 sentences matter. The simulated reflection model only proposes cuts, so no
 lost sentence can be written anew.
@@ -67,7 +67,7 @@ def shortened(world: PaddedWorld, rollouts: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(100, 106), metavar=("FIRST", "END"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(100, 130), metavar=("FIRST", "END"))
     parser.add_argument("--rollouts", type=int, default=100)
     arguments = parser.parse_args()
     print("| Reflection | Baseline | Search | No loss | Advice alone | No loss |")
