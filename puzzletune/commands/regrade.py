@@ -218,8 +218,13 @@ def _grade_again(
 
 
 def _adopt_keys(batch: Batch, tasks: dict[str, Task]) -> list[str]:
+    """Stores the new answer keys. The cells that the rollouts were given stay on record."""
     before = batch.manifest.tasks
-    after = before | {name: TaskEntry.of(tasks[name]) for name in before if name in tasks}
+    after = before | {
+        name: TaskEntry.of(tasks[name]).model_copy(update={"cells_digest": entry.cells_digest})
+        for name, entry in before.items()
+        if name in tasks
+    }
     if after != before:
         batch.save(batch.manifest.model_copy(update={"tasks": after}))
     return [name for name in before if before[name].key_digest != after[name].key_digest]

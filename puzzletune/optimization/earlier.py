@@ -22,7 +22,7 @@ from puzzletune.optimization.split import Split, listed_split
 from puzzletune.optimization.texts import texts_of
 from puzzletune.prompts.instructions import files_under
 from puzzletune.report.result import OptimizeResult
-from puzzletune.store.batch import MANIFEST, Batch, TaskEntry, differences, no_results
+from puzzletune.store.batch import MANIFEST, Batch, TaskEntry, differences, no_results, reads_cells
 from puzzletune.store.decisions import Diagnosis, RolloutId, stored_diagnoses
 from puzzletune.store.rollout import Rollout, read_steps
 from puzzletune.store.search import (
@@ -102,8 +102,11 @@ class Earlier(Stored):
         if changes := list(differences(self.arm, without_prompts(baseline.describe()))):
             warn(f"The rollouts of --from are not used, because {changes[0]}.")
             return []
+        with_cells = reads_cells(self.arm)
         same = {
-            task.name for task in tasks if _unchanged(self.train[task.name], TaskEntry.of(task))
+            task.name
+            for task in tasks
+            if self.train[task.name].is_same_task(TaskEntry.of(task), with_cells=with_cells)
         }
         candidates = {e.rollout.arm: Candidate(e.prompts) for e in reversed(self.rollouts)}
         return [
@@ -184,7 +187,3 @@ def earlier_rollouts(batch: Batch, arm: Mapping[str, Any]) -> Iterator[EarlierRo
 
 def without_prompts(described: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in described.items() if key != "prompts"}
-
-
-def _unchanged(before: TaskEntry, now: TaskEntry) -> bool:
-    return (before.files_digest, before.key_digest) == (now.files_digest, now.key_digest)

@@ -14,7 +14,7 @@ from puzzletune.report.phase import Phase, StoredArm
 from puzzletune.report.result import OptimizeResult, tests_so_far
 from puzzletune.report.summary import SUMMARY, StoredSettings
 from puzzletune.report.tags import Tagged, tagged
-from puzzletune.store.batch import MANIFEST, Batch, no_results
+from puzzletune.store.batch import MANIFEST, Batch, no_results, reads_cells
 from puzzletune.store.ledger import LEDGER, Ledger
 from puzzletune.store.recording import recording_label
 from puzzletune.store.search import (
@@ -130,11 +130,11 @@ def read_folder(folder: Path, redact: bool = False) -> ReportData:
 def read_pair(baseline: Path, challenger: Path, redact: bool) -> ReportData:
     arms = _one_arm(baseline), _one_arm(challenger)
     old, new = (arm.batch.manifest.tasks for arm in arms)
+    with_cells = all(reads_cells(arm.settings) for arm in arms)
     changed = sorted(
         task
         for task in old.keys() & new.keys()
-        if (old[task].files_digest, old[task].key_digest)
-        != (new[task].files_digest, new[task].key_digest)
+        if not old[task].is_same_task(new[task], with_cells=with_cells)
     )
     names = tell_apart(baseline.resolve().name, challenger.resolve().name)
     set_aside = read_set_aside(job_folder(baseline)) | read_set_aside(job_folder(challenger))
@@ -145,7 +145,7 @@ def read_pair(baseline: Path, challenger: Path, redact: bool) -> ReportData:
     data.notes += _quoted_notes(phase)
     if changed:
         data.notes.append(
-            f"Left out: {count(len(changed), 'task')} whose statement or key differs between "
+            f"Left out: {count(len(changed), 'task')} whose text or answer key differs between "
             f"the folders ({shorten(', '.join(changed), 300)})."
         )
     return data

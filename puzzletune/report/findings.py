@@ -32,6 +32,7 @@ from puzzletune.report.winner_notes import winner_notes
 from puzzletune.report.wording import BASELINE_STAYS, SEARCH_UNFINISHED, between, percent
 from puzzletune.stats.comparison import Comparison, compare_all
 from puzzletune.stats.these_tasks import Verdict
+from puzzletune.store.batch import reads_cells
 from puzzletune.store.search import SearchRecord
 from puzzletune.text.digest import digest
 from puzzletune.text.secrets import with_secrets_hidden
@@ -175,16 +176,12 @@ def _what_fails(
     tags, names = data.tags[data.measured.name], list(arms)
     slices = slices_of(tags, names, strongest(arms))
     real = {} if _SEARCH in mocks else data.tags
-    reads_cells = any(
-        arm.settings.get("template_columns") or arm.settings.get("agent") == "program"
-        for phase in data.phases
-        for arm in phase.arms.values()
-    )
+    with_cells = any(reads_cells(x.settings) for phase in data.phases for x in phase.arms.values())
     return {
         "slices": slices,
         "worst_slices": worst_slices(slices, [name for name in names if name not in mocks]),
         "confusion": confusion_of(tags, names),
-        "doubtful_keys": doubtful_keys(real, mocks, data.redacted, reads_cells=reads_cells),
+        "doubtful_keys": doubtful_keys(real, mocks, data.redacted, reads_cells=with_cells),
     }
 
 

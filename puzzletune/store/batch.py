@@ -60,16 +60,22 @@ class TaskEntry(Stored):
             read_with=dict(task.read_with),
         )
 
+    def is_same_task(self, other: "TaskEntry", *, with_cells: bool) -> bool:
+        """Whether a rollout of one is a rollout of the other. `with_cells` is `reads_cells`."""
+        same_cells = not with_cells or self.cells_digest == other.cells_digest
+        same_files = self.files_digest == other.files_digest
+        return same_files and same_cells and self.key_digest == other.key_digest
+
 
 class ArmEntry(Stored):
     folder: FolderName
     """Empty when the arm's tasks sit in the batch folder itself."""
     settings: dict[str, Any]
 
-    @property
-    def reads_cells(self) -> bool:
-        """Whether it gets cells outside a row's statement, by placeholders or as a program."""
-        return "template_columns" in self.settings or self.settings.get("agent") == "program"
+
+def reads_cells(arm: Mapping[str, Any]) -> bool:
+    """Whether an arm gets cells outside a row's statement, by placeholders or as a program."""
+    return "template_columns" in arm or arm.get("agent") == "program"
 
 
 class Manifest(Stored):
@@ -79,6 +85,10 @@ class Manifest(Stored):
     runs: int
     quoted: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
     """The tasks that an arm's prompt gives away. They are not in `tasks`, and so in no figure."""
+
+    @property
+    def reads_cells(self) -> bool:
+        return any(reads_cells(arm.settings) for arm in self.arms.values())
 
 
 class _Groups(Stored):
@@ -227,7 +237,7 @@ class Batch:
                     yield f"arm {name}: {change}"
                 if name not in self.manifest.arms:
                     yield f"its arm is not named {name}"
-        reads_cells = any(arm.reads_cells for arm in self.manifest.arms.values())
+        with_cells = self.manifest.reads_cells
         for name, task in tasks.items():
             earlier = self.manifest.tasks.get(name, task)
             scorer = earlier.read_with.get("scorer") or task.read_with.get("scorer")
@@ -235,7 +245,7 @@ class Batch:
                 yield f"the statement or files of {name} changed"
             elif earlier.read_with.get("reward") != task.read_with.get("reward"):
                 yield f"its --reward was {earlier.read_with.get('reward', 'unset')}"
-            elif reads_cells and earlier.cells_digest != task.cells_digest:
+            elif with_cells and earlier.cells_digest != task.cells_digest:
                 yield f"a cell of {name} changed, and its row goes to a prompt or a program"
             elif earlier.key_digest != task.key_digest and scorer:
                 yield "the scorer or a row changed (`puzzletune grade` scores the rollouts again)"

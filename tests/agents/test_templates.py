@@ -7,8 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import puzzletune
+from puzzletune.config.arms import load_arms
+from puzzletune.config.settings import load_settings
+from puzzletune.optimization.setup import set_up
 from puzzletune.prompts.examples import example_line
 from puzzletune.prompts.templates import Template
+from puzzletune.report.data import read_pair
 from testbed.server import Say, submit
 from testbed.tables import write_csv
 from tests.conftest import read
@@ -106,6 +110,36 @@ def test_a_resume_notices_a_changed_cell_that_was_filled_in(sent):
     sent("The plan is {plan_name}.")
     with pytest.raises(puzzletune.InputError, match="a cell of t changed"):
         sent("The plan is {plan_name}.", ROW | {"Plan Name": "free"})
+
+
+def test_grading_again_does_not_hide_a_changed_cell(sent, job):
+    changed = ROW | {"Plan Name": "free"}
+    sent("The plan is {plan_name}.")
+    puzzletune.grade(job["out"], puzzles=[changed])
+    with pytest.raises(puzzletune.InputError, match="a cell of t changed"):
+        sent("The plan is {plan_name}.", changed)
+
+
+@pytest.mark.parametrize(("prompt", "kept"), [("Sort it.", ["a", "b"]), ("Plan {plan}.", ["a"])])
+def test_rollouts_on_a_changed_cell_are_not_compared_or_taken_over(job, server, prompt, kept):
+    server.script = lambda request: Say("billing")
+    folders = job["out"] / "old", job["out"] / "new"
+    for out, plan in zip(folders, ("gold", "free"), strict=True):
+        rows = [
+            {"id": "a", "text": "I paid twice.", "plan": "gold", "label": "billing"},
+            {"id": "b", "text": "Where is my parcel?", "plan": plan, "label": "shipping"},
+        ]
+        settings = job | {"puzzles": rows, "agent": "direct", "prompt": prompt}
+        puzzletune.evaluate(**settings | {"out": out})
+
+    compared = read_pair(*folders, redact=False).measured.rollouts
+    del settings["out"]
+    chosen = load_settings(**settings, from_result=folders[0], test_fraction=0)
+    setup = set_up(chosen, load_arms(chosen), job["out"] / "search")
+    inherited = setup.earlier.pool(setup.baseline, setup.split.train)
+
+    assert sorted({rollout.task for rollout in compared}) == kept
+    assert sorted(each.traced.rollout.task for each in inherited) == kept
 
 
 def test_a_missing_prompt_file_is_not_taken_for_text(sent):

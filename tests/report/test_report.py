@@ -305,7 +305,7 @@ def test_compare_two_folders(cli, tmp_path):
     done = cli("compare", old, new, "--json", out=tmp_path / "both")
     assert (done.json["verdict"], done.json["comparisons"][0]["tasks"]) == ("improved", 9)
     notes = " ".join(done.json["notes"])
-    assert "statement or key differs between the folders (task-00)" in notes
+    assert "text or answer key differs between the folders (task-00)" in notes
     assert "cover different tasks" in notes
     assert "run apart" in notes
     assert {row["arm"] for row in rows(tmp_path / "both")} == {"old", "new"}
