@@ -53,7 +53,7 @@ def with_evolving_files(arm: Arm, settings: Settings) -> Arm:
 
 
 def _without_manual_skills(arm: Arm) -> Arm:
-    """Fixes the skills that the agent hides from its model, since no rollout could test them."""
+    """Keeps the search off skills that the agent hides from its model: no rollout tests them."""
     unasked = [root for root, delivery in arm.instructions.items() if delivery == "nothing"]
     texts = arm.texts
     skills = [

@@ -100,7 +100,8 @@ class Rejected(Exception):
     def __init__(self, failure: Failure, original: Any, secrets: Iterable[Any] = ()) -> None:
         for secret in secrets:
             if isinstance(secret, str) and len(secret) >= SHORTEST_SECRET:
-                failure = replace(failure, text=failure.text.replace(secret, "[hidden]"))
+                text, url = (x.replace(secret, "[hidden]") for x in (failure.text, failure.address))
+                failure = replace(failure, text=text, address=url)
         super().__init__(failure.text)
         self.failure, self.original = failure, original
 

@@ -21,7 +21,6 @@ from puzzletune.models.litellm_setup import litellm, our_settings, transport
 from puzzletune.models.steering import Steering, as_continued, prefill_of
 from puzzletune.models.transport import Features, OutgoingCall, sending
 from puzzletune.models.usage import estimate_tokens, reported_in, with_cache_prices
-from puzzletune.text.secrets import without_url_secrets
 from puzzletune.text.unicode import well_formed
 
 # isort: split
@@ -261,7 +260,7 @@ class Provider:
         for url_login in re.findall(r"://([^/\s]+)@", address):  # DSPy quotes it with no scheme.
             text = text.replace(f"{url_login}@", "[hidden]@")
         text = " ".join(login.without_secrets(text, self.spec).split())[:400]
-        safe = replace(failure, text=text, address=without_url_secrets(address))
+        safe = replace(failure, text=text, address=login.without_secrets(address, self.spec))
         used = bill and (bill.cost_usd or bill.input_tokens or bill.output_tokens)
         return CallFailed(safe, bill if used else None)
 

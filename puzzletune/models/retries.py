@@ -98,7 +98,7 @@ class Retrying:
         return None
 
     def _at_the_deadline(self, call: Call, attempt: Try, caller: Caller) -> Failure | None:
-        """Ends the wait: with OutOfTime if the model was at work, else with a Failure."""
+        """Raises OutOfTime if the model was at work. Else a Failure, or None if the reply came."""
         silence = time.monotonic() - attempt.exchange.last_event
         hangs = silence > max(_SHORTEST_HANG, 2 * call.provider.slowest_reply)
         if hangs or not (caller.spend.calls or attempt.exchange.events):

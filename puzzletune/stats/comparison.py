@@ -285,12 +285,12 @@ def _sentence(result: Comparison, narrow: ScoreVerdict) -> str:
 
 def _advice(result: Comparison) -> str:
     """What would give a verdict on tasks like these."""
-    advice = what_to_add(result.more_tasks or 0, result.runs_per_task, copies=result.copies)
+    unit, more = "group" if result.groups else "task", result.more_tasks or 0
+    advice = what_to_add(more, result.runs_per_task, copies=result.copies, unit=unit)
     if abs(result.difference or 0) <= TIE:
         advice += f" would show a gain of {GAIN_WORTH_FINDING * 100:.0f} points, if there is one"
     else:
         advice += " would settle a difference of this size"
     if (result.groups or result.tasks) < (fewest := fewest_tasks(ALPHA / result.comparisons)):
-        units = "groups" if result.groups else "tasks"
-        advice = f"fewer than {fewest} {units} can never give a verdict on others, and {advice}"
+        advice = f"fewer than {fewest} {unit}s can never give a verdict on others, and {advice}"
     return advice

@@ -65,12 +65,12 @@ def detectable_gain(tasks: int, runs: int, challengers: int = 1) -> DetectableGa
     )
 
 
-def what_to_add(tasks: int, runs: int | None, *, copies: bool | None) -> str:
+def what_to_add(tasks: int, runs: int | None, *, copies: bool | None, unit: str = "task") -> str:
     """The advice on enlarging a test, by so many more `tasks` or else to so many `runs` of each.
 
     Runs that are `copies` add no evidence. Before a job that is not known, and `copies` is None.
     """
-    advice = f"about {count(tasks, 'more task')}"
+    advice = f"about {count(tasks, f'more {unit}')}"
     if copies:
         return f"{advice} (not more runs, which repeat the same replies)"
     if not runs:

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from puzzletune.agents.program.steps import as_json, readable
+from puzzletune.agents.program.steps import readable
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Attempt, GradingContext, Task
 from puzzletune.errors import InputError
 from puzzletune.text.console import warn
 from puzzletune.text.digest import digest
+from puzzletune.text.json_values import as_json
 from puzzletune.text.unicode import well_formed
 from puzzletune.text.wording import count
 

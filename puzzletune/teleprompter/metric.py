@@ -3,7 +3,6 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 
 import dspy
@@ -12,13 +11,13 @@ from puzzletune.agents.program.dspy_module import ModuleProgram, module_version
 from puzzletune.agents.program.execution import Execution
 from puzzletune.agents.program.failures import MetricError
 from puzzletune.agents.program.program import submission_of
-from puzzletune.agents.program.steps import as_json
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Task
 from puzzletune.errors import InputError
 from puzzletune.prompts.reading import Prompts
 from puzzletune.teleprompter.examples import ExampleTask
-from puzzletune.text.console import warn
+from puzzletune.text.console import warn_once
+from puzzletune.text.json_values import as_json
 from puzzletune.text.unicode import well_formed
 from puzzletune.text.wording import shorten
 from puzzletune.user_code.loading import version_of
@@ -26,8 +25,6 @@ from puzzletune.user_code.loading import version_of
 _LONGEST_FEEDBACK = 20_000
 _LONGEST_ANSWER = 2000
 _ROUNDING = 1e-9
-
-_warn_once = cache(warn)
 
 
 class Metric:
@@ -74,7 +71,7 @@ class Metric:
         try:
             return _parts(execution.awaited(self._function(*arguments)))[1]
         except Exception as error:
-            _warn_once(
+            warn_once(
                 f"Asked for feedback on {arguments[3]}, the metric raised {type(error).__name__}."
             )
             return ""

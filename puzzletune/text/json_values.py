@@ -1,4 +1,4 @@
-"""Finds the JSON in a model's reply."""
+"""Finds the JSON in a model's reply, and writes any value as JSON."""
 
 import json
 import re
@@ -35,3 +35,25 @@ def outer_json_values(reply: str, parse_float: Callable[[str], Any] = float) -> 
             return
         else:
             yield value
+
+
+def as_json(value: Any) -> str:
+    """Any value as JSON that is the same in every process. This never fails."""
+    try:
+        return json.dumps(value, ensure_ascii=False, default=_plain)
+    except (TypeError, ValueError, RecursionError):
+        return repr(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if hasattr(value, "items"):  # DSPy's examples and predictions.
+        return dict(value.items())
+    if fields := getattr(type(value), "model_fields", None):
+        return {name: getattr(value, name) for name in fields}
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
+        return value.tolist()
+    return re.sub(r" at 0x[0-9a-f]+", "", str(value))

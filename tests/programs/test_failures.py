@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import socket
 import threading
 
@@ -121,3 +122,13 @@ def test_a_wrong_path_is_named_with_a_remedy_for_a_program(job, ask, server):
     server.script = lambda request: error(404, "Not found")
     with pytest.raises(ProviderError, match=f"(?s){server.url}.*your code gives"):
         puzzletune.evaluate(program=lambda texts, row: ask(chat(texts, row)), **job)
+
+
+@pytest.mark.parametrize("client", ["openai", "dspy"])
+def test_a_key_in_the_address_is_hidden(client, job, server):
+    server.script = lambda request: error(404, "Not found")
+    key = os.environ["OPENAI_API_KEY"]
+    ask = clients(server.url.replace("/v1", f"/{key}/v1"))[client]
+    with pytest.raises(ProviderError, match=r"/\[hidden\]/v1") as stopped:
+        puzzletune.evaluate(program=lambda texts, row: ask(chat(texts, row)), **job)
+    assert key not in str(stopped.value)

@@ -48,6 +48,16 @@ def test_a_resume_notices_an_edit_to_any_cell_that_the_program_gets(job):
         evaluate("iron")
 
 
+def test_a_resume_takes_equal_sets_and_objects_for_unchanged_cells(job):
+    def program(texts, row):
+        return "1"
+
+    # These two sets are equal, and list their items in different orders.
+    for cell in ([{0, 8}, object()], [{8, 0}, object()]):
+        rows = [ROWS[0] | {"extra": cell}]
+        assert puzzletune.evaluate(program=program, **job | {"puzzles": rows}).rollouts == 1
+
+
 def test_a_program_that_edits_its_row_spoils_no_later_rollout(job):
     def program(texts, row):
         row["history"].append(texts["system"])

@@ -107,6 +107,7 @@ def test_the_advice_counts_a_group_as_one_task():
     result = compare([([0, 0], [1, 1]), ([0, 0], [0, 1])] * 15, groups=groups)
     assert (result.more_tasks, result.runs_per_task) == (3, None)
     assert "fewer than 6 groups can never give a verdict" in result.sentence
+    assert "about 3 more groups would" in result.sentence
 
 
 def test_only_scored_shared_tasks_are_compared():

@@ -10,7 +10,7 @@ from puzzletune.config.settings import load_settings
 from puzzletune.core.records import Step
 from puzzletune.errors import InputError
 from puzzletune.tasks.listing import describe
-from puzzletune.tasks.puzzle import diagnosis
+from puzzletune.tasks.puzzle import assessment
 from puzzletune.tasks.puzzle.meta import Meta
 from puzzletune.tasks.puzzle.task import load_puzzle
 from puzzletune.tasks.select import select_tasks
@@ -69,15 +69,15 @@ def test_many_wrong_names_get_a_short_message(puzzles, tmp_path, names, lines, e
 
 @pytest.mark.parametrize("status", ["wrong", "ambiguous"])
 def test_a_huge_submission_is_never_searched_whole(monkeypatch, status):
-    lengths, appears = [], diagnosis.appears
+    lengths, appears = [], assessment.appears
 
     def measured(value, text):
         lengths.append(len(value) + len(text))
         return appears(value, text)
 
-    monkeypatch.setattr(diagnosis, "appears", measured)
+    monkeypatch.setattr(assessment, "appears", measured)
     huge, steps = "9" * 900_000, [Step(command="make-digits")]
     check = AnswerCheck(status, "", huge)
-    result = diagnosis.diagnose(Meta(answer="123456"), "", check, huge, steps, "submitted")
+    result = assessment.assess(Meta(answer="123456"), "", check, huge, steps, "submitted")
     assert result.failure == {"wrong": "wrong", "ambiguous": "format"}[status]
     assert max(lengths) < 21_000

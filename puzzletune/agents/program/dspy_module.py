@@ -15,13 +15,13 @@ from dspy.clients.backend_selection import CLIENT_KEYS
 
 from puzzletune.agents.program.execution import Execution
 from puzzletune.agents.program.program import Program, submission_of
-from puzzletune.agents.program.steps import as_json
 from puzzletune.core.model import is_login_option
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Task
 from puzzletune.errors import InputError
 from puzzletune.prompts.reading import Prompts
 from puzzletune.text.digest import digest
+from puzzletune.text.json_values import as_json
 from puzzletune.text.wording import suggestion
 from puzzletune.user_code.loading import version_of
 

@@ -12,7 +12,8 @@ from typing import Any
 import dspy
 
 from puzzletune.agents.program.calls import current
-from puzzletune.agents.program.steps import OpenStep, Steps, as_call, as_json, in_predictor
+from puzzletune.agents.program.steps import OpenStep, Steps, as_call, in_predictor
+from puzzletune.text.json_values import as_json
 from puzzletune.text.secrets import without_url_secrets
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from puzzletune.agents.program.execution import Execution
 from puzzletune.agents.program.model_settings import model_settings
-from puzzletune.agents.program.steps import as_json
 from puzzletune.core.records import Grade
 from puzzletune.core.task import Task
 from puzzletune.errors import InputError
 from puzzletune.prompts.reading import Prompts
+from puzzletune.text.json_values import as_json
 
 
 class Program(ABC):

@@ -1,6 +1,5 @@
 """What a program did, as steps: each call of a component or a tool, with its inputs and outputs."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
@@ -10,6 +9,7 @@ from typing import Any
 
 from puzzletune.core.model import Message
 from puzzletune.prompts.reading import Prompts
+from puzzletune.text.json_values import as_json
 from puzzletune.text.wording import shorten
 
 in_predictor: ContextVar[bool] = ContextVar("in_predictor", default=False)
@@ -118,14 +118,6 @@ class Steps:
                     self._shown.update(texts)
 
 
-def as_json(value: Any) -> str:
-    """Any value as JSON for people and models to read. This never fails."""
-    try:
-        return json.dumps(value, ensure_ascii=False, default=_plain)
-    except (TypeError, ValueError, RecursionError):
-        return repr(value)
-
-
 def readable(text: str) -> str:
     """The text without the bytes of images and sounds, and no longer than reflection can use."""
     return shorten(_ENCODED.sub("<encoded file>", text), _LONGEST_VALUE)
@@ -134,20 +126,6 @@ def readable(text: str) -> str:
 def as_call(name: str, arguments: Mapping[str, Any]) -> str:
     shown = (f"{key}={readable(as_json(value))}" for key, value in arguments.items())
     return f"{name}({', '.join(shown)})"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=repr)
-    if hasattr(value, "items"):  # DSPy's examples and predictions.
-        return dict(value.items())
-    if fields := getattr(type(value), "model_fields", None):
-        return {name: getattr(value, name) for name in fields}
-    if hasattr(value, "__dataclass_fields__"):
-        return {name: getattr(value, name) for name in value.__dataclass_fields__}
-    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
-        return value.tolist()
-    return re.sub(r" at 0x[0-9a-f]+", "", str(value))
 
 
 @lru_cache(1024)

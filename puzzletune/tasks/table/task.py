@@ -13,6 +13,7 @@ from puzzletune.tasks.puzzle.task import images_among, starting_files
 from puzzletune.tasks.table.cells import Cells, as_text, as_typed
 from puzzletune.tasks.table.chats import Chat
 from puzzletune.text.digest import digest
+from puzzletune.text.json_values import as_json
 
 ROWS_PER_LABEL = 3
 """Answers count as labels if each is that of so many rows, on average."""
@@ -110,8 +111,13 @@ class Row(Task):
     def cells_digest(self) -> str:
         table = self.table
         known = (*table.key_columns, *table.columns.get("statement", ()))
-        others = {name: self.cell(name) for name in table.present if name not in known}
+        others = {name: self._stable_cell(name) for name in table.present if name not in known}
         return digest(others) if others else ""
+
+    def _stable_cell(self, column: str) -> str:
+        """A cell as the same text in every process, which `str` of a set or an object is not."""
+        value = self.fields.get(column)
+        return self.cell(column) if isinstance(value, str | float | None) else as_json(value)
 
     @property
     def question(self) -> str:
