@@ -187,5 +187,5 @@ def mine(
             "more than they say. Read them, or mine into a new --out with --model."
         )
     if model:
-        say(f"The statements cost {dollars(mined.cost_usd)}.")
+        say(f"Cost of the statements: {dollars(mined.cost_usd)}.")
     say(f"Tasks in {out}: {len(mined.tasks)}. Use them with --puzzles {out}")

@@ -257,7 +257,7 @@ class MeteredSession:
         raise_unless_passing(
             failure,
             name,
-            provider.remedies,
+            provider.remedies(role),
             has_worked=has_worked,
             opens_rollout=role == "agent" and not (underway or (self._has_replies and has_worked)),
             nearly_full=provider.nearly_fill(size),
@@ -266,7 +266,8 @@ class MeteredSession:
 
 def _unknown_prices(cap: str, spec: ModelSpec) -> InputError:
     return InputError(
-        f"{cap} cannot be kept, because the prices of {spec.name} are unknown. Give them in a "
-        "--config file, in dollars per million tokens: `prices: {input: 3, output: 15}`. A "
-        "reflection model takes them as `reflection_prices`, and a judge as `judge_prices`."
+        f"{cap} cannot be kept, because the prices of {spec.name} are unknown. Give them in "
+        "dollars per million tokens: `prices: {input: 3, output: 15}` in a --config file, or a "
+        "dict as `prices=` in Python. A reflection model takes them as `reflection_prices`, and a "
+        "judge as `judge_prices`."
     )

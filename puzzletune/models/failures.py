@@ -12,6 +12,7 @@ from puzzletune.text.secrets import SHORTEST_SECRET
 
 BAD_REQUESTS = (400, 413, 422)
 """The statuses that go back to an agent that writes its own requests."""
+USUAL_PATH = ", which most servers want to end in /v1"
 FIT_REMEDY = (
     "Lower `max_tokens`, which counts against the context, or give the model a larger context "
     "(llama-server: --ctx-size; vLLM: --max-model-len; Ollama: `num_ctx` in `model_options`)."
@@ -239,8 +240,9 @@ def raise_unless_passing(
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(text)):
         raise stop("The key was refused", "Check the key in your environment.")
     if status in (404, 405) or 300 <= status < 400 or _UNKNOWN_MODEL.search(text):
-        remedy = f"Check the model's name and {remedies.address}.{remedies.without_tools}"
-        raise stop("No such model or endpoint", remedy)
+        address = remedies.address + USUAL_PATH * bool(failure.address)
+        tools = remedies.without_tools * ("tool" in text.lower())
+        raise stop("No such model or endpoint", f"Check the model's name and {address}.{tools}")
     if 400 <= status < 500 and status not in _PASSING_STATUSES:
         if nearly_full and not (opens_rollout or throttled):
             raise ContextFull(text)

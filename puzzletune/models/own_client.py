@@ -43,12 +43,13 @@ class OwnClient(Provider):
     A bad request is raised as Rejected, since the program may mend it and ask again.
     """
 
-    remedies = Remedies(address="the address that your code gives its model client")
-
     def __init__(self, spec: ModelSpec) -> None:
         # With an address, a name that LiteLLM does not know is no error.
         super().__init__(spec.model_copy(update={"api_base": "http://unused"}))
         self.spec = spec
+
+    def remedies(self, role: str) -> Remedies:
+        return Remedies("the address that your code gives its model client")
 
     def check(self) -> None:
         """The client has its own key."""

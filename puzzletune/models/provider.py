@@ -47,8 +47,6 @@ class CallFailed(Exception):
 
 
 class Provider:
-    remedies = Remedies(without_tools=" If it has no tools, use --actions text.")
-
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
         self.route = _route(spec)
@@ -61,6 +59,11 @@ class Provider:
             cache=bool(_CACHES_ON_REQUEST.search(self.route)),
         )
         self._templates: dict[Hashable, httpx.Request] = {}
+
+    def remedies(self, role: str) -> Remedies:
+        if role in ("reflection", "judge"):
+            return Remedies(f"its address (--{role}-api-base, or else --api-base)")
+        return Remedies(without_tools=" If it has no tools, use --actions text.")
 
     def check(self) -> None:
         """The checks that cost nothing. Starts a local model."""

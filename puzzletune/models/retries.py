@@ -10,7 +10,7 @@ from puzzletune.core.model import Message, Reply, Session
 from puzzletune.core.stop import POLL_SECONDS, Stop
 from puzzletune.errors import ProviderError, ProviderFault
 from puzzletune.models.calls import Call, Try
-from puzzletune.models.failures import Failure
+from puzzletune.models.failures import USUAL_PATH, Failure
 from puzzletune.models.in_flight import InFlight
 from puzzletune.models.provider import CallFailed, Provider
 from puzzletune.text.console import warn
@@ -66,8 +66,7 @@ class Retrying:
         if lost and (last or tries >= _TRIES_TO_FIND_THE_SERVER):
             raise ProviderError(
                 f"No model server answers for {failure.place(name)}: {failure.text}\nCheck your "
-                f"connection and {provider.remedies.address}, which most servers want to end "
-                "in /v1."
+                f"connection and {provider.remedies(call.role).address}{USUAL_PATH}."
             )
         if last:
             where = failure.place(name) if failure.no_server else name

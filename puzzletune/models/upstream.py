@@ -46,7 +46,8 @@ def known_path(asked: str) -> str | None:
 class Upstream(Provider):
     """A provider that passes on a command-line agent's requests, with the arm's model and key."""
 
-    remedies = Remedies()
+    def remedies(self, role: str) -> Remedies:
+        return Remedies()
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)

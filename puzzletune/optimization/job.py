@@ -56,7 +56,8 @@ def optimize(
     begun = False
     try:
         with open_job(settings, out, verbose=verbose) as job:
-            say(f"{len(split.train)} tasks to train on, {len(split.test)} held out for the test.")
+            training = count(len(split.train), "task")
+            say(f"{training} to train on, {len(split.test)} held out for the test.")
             if not split.test:
                 warn("There is no test split, so the result will not be held out.")
             elif unseen := split.untested_labels:

@@ -13,7 +13,6 @@ from puzzletune.optimization.search import Search
 from puzzletune.optimization.stock import ROLLOUTS_PER_PROPOSAL, run_stock, validation_size
 from puzzletune.optimization.tuning import run_optuna
 from puzzletune.text.console import say, warn
-from puzzletune.text.wording import count
 
 STRATEGIES: dict[str, Callable[[Search], object]] = {
     "gepa": run_gepa,
@@ -45,6 +44,6 @@ def warn_of_a_small_budget(settings: SearchSettings, parallel: int, training_tas
     proposals = max(0, (settings.max_rollouts - opening) // each)
     if proposals < _FEW_PROPOSALS:
         warn(
-            f"--max-rollouts {settings.max_rollouts} leaves room to try only about "
-            f"{count(proposals, 'proposal')} in full. About {opening + 10 * each} would allow 10."
+            f"--max-rollouts {settings.max_rollouts} leaves room to measure fewer than "
+            f"{_FEW_PROPOSALS} proposals. About {opening + 10 * each} would allow 10."
         )

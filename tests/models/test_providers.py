@@ -108,6 +108,15 @@ def test_a_refused_request_stops_the_job_only_if_none_ever_worked(caller, server
         Caller(caller.spec.name, server, caller.folder).ask(error(400, "odd message"))
 
 
+@pytest.mark.parametrize(
+    ("role", "flag"), [("agent", "and --api-base"), ("reflection", "--reflection-api-base")]
+)
+def test_a_wrong_path_names_the_flag_of_the_role(caller, server, role, flag):
+    server.script = lambda request: error(404, "Not here")
+    with pytest.raises(ProviderError, match=f"{flag}.*end in /v1.$"):
+        caller.session().complete(role, caller.spec, [{"role": "user", "content": "Hello."}])
+
+
 def test_a_wrong_address_stops_soon_but_an_outage_is_sat_out(caller):
     page = Raw(200, b"<html>Welcome</html>", {"Content-Type": "text/html"})
     with pytest.raises(ProviderError, match="--api-base"):

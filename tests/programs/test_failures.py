@@ -6,6 +6,7 @@ import os
 import socket
 import threading
 
+import dspy
 import pytest
 
 import puzzletune
@@ -132,3 +133,10 @@ def test_a_key_in_the_address_is_hidden(client, job, server):
     with pytest.raises(ProviderError, match=r"/\[hidden\]/v1") as stopped:
         puzzletune.evaluate(program=lambda texts, row: ask(chat(texts, row)), **job)
     assert key not in str(stopped.value)
+
+
+def test_a_server_without_the_responses_api_gets_dspys_remedy(job, server):
+    server.script = lambda request: error(404, "Not found")
+    lm = dspy.LM("openai/scripted", api_base=server.url)
+    with pytest.raises(ProviderError, match='model_type="chat"'):
+        puzzletune.evaluate(program=lambda texts, row: lm(row["question"])[0], **job)

@@ -154,6 +154,25 @@ def test_a_statement_that_never_passes_the_check_drops_its_commit(repository, tm
         Writer(Reviewer(), None).request_for(change, [], tmp_path)
 
 
+def test_a_model_whose_checks_cannot_be_read_is_named_and_asked_anew(
+    cli, job, server, docker_backend, tmp_path
+):
+    folder = tmp_path / "shell"
+    commit(folder, 1, "Begin the project", {"state": "old", "tests/o.sh": "true"})
+    commit(folder, 2, "Bring in the new state", {"state": "new", "tests/a.sh": "grep new state"})
+    options = {"base_image": docker_backend.image, "test_command": "bash {tests}", "repeats": 2}
+    options |= {key: job[key] for key in ("model", "api_base")}
+
+    server.script = lambda request: Say("The weather is nice.")
+    broken = cli("puzzles", "mine", folder, **options)
+    server.script = lambda request: Say('<request>Renew the state.</request> {"missing": []}')
+    mended = cli("puzzles", "mine", folder, **options)
+
+    assert (broken.code, "Check --model." in broken.stderr) == (2, True), broken.stderr
+    task = load_harbor(tmp_path / "my-tasks" / mended.stdout.strip())
+    assert "Renew the state." in task.statement
+
+
 def test_any_command_counts_by_its_exit_code_and_covers_the_suite(cli, tmp_path, docker_backend):
     folder = tmp_path / "shell"
     files = {

@@ -160,6 +160,8 @@ def _rejections(lm: Any) -> Iterator[None]:
         text = str(error.message)
         if isinstance(error, exceptions.ContextWindowExceededError):
             text += " (context_length_exceeded)"
+        if error.status in (404, 405) and lm.model_type != "chat":
+            text += ' (If the server has no /v1/responses, give dspy.LM model_type="chat".)'
         failure = replace(
             failure_with(text, error.status or usual, {}),
             retry_after=error.retry_after,

@@ -54,7 +54,7 @@ def _rule_record(state: SearchState, number: int, kept: RuleSet, rollouts: int) 
         quotes=rule.quotes,
         prompt=rule.prompt,
         kind="change" if YOUR_LINE in text else "fact" if number in estimates.facts else rule.kind,
-        cause=excerpt(rule.cause or _cause_behind(state, number), 200),
+        cause=excerpt((rule.cause or _cause_behind(state, number)).partition("\n")[0], 200),
         fate="kept" if number in kept else "harmful" if harmful else "idle",
         rollouts=rollouts,
         effect=gain(0),

@@ -7,13 +7,14 @@ from puzzletune.files.disk import append_line, read_lines, write_atomically
 from puzzletune.tasks.mining.change import Dropped
 from puzzletune.tasks.mining.history import Commit
 from puzzletune.tasks.mining.validation import SET_UP_FAULTS
+from puzzletune.tasks.mining.wording import UNCHECKED
 
 DROPPED, OUTPUTS = "dropped.jsonl", "dropped"
 _BROKEN_AT_FIRST, _IN_A_ROW = 3, 10
 
 
 class Drops:
-    """A commit whose tests cannot run is in doubt until those of another commit do.
+    """A commit whose tests or model did not work is in doubt until those of another commit do.
 
     The next command tries such a commit again, since the machine may have been at fault. If it
     fails again it does not count towards giving up, so the same command gets further each time.
@@ -44,7 +45,7 @@ class Drops:
         write_atomically(self.output(commit), drop.detail.encode(errors="replace"))
         self.in_a_row.append((commit, drop))
         self._in_doubt.append((commit, drop))
-        if drop.reason in SET_UP_FAULTS:
+        if drop.reason in (*SET_UP_FAULTS, UNCHECKED):
             self.note_untested(commit, drop)
         else:
             self._settle()

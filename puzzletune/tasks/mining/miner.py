@@ -29,7 +29,7 @@ from puzzletune.tasks.mining.settings import MiningSettings
 from puzzletune.tasks.mining.statement import as_statement, message_of, plain_request, topic_of
 from puzzletune.tasks.mining.task_folder import STATEMENT_CHECKED, write_statement, write_task
 from puzzletune.tasks.mining.validation import SET_UP_FAULTS, validate
-from puzzletune.tasks.mining.wording import Writer
+from puzzletune.tasks.mining.wording import UNCHECKED, Writer
 from puzzletune.text.console import say
 from puzzletune.text.digest import digest
 from puzzletune.text.wording import count as count_of
@@ -184,10 +184,11 @@ class _Miner:
         row = self._drops.in_a_row
         commonest = Counter(drop.reason for _, drop in row).most_common(1)[0][0]
         commit, drop = next(each for each in row if each[1].reason == commonest)
+        flags = "--model" if commonest == UNCHECKED else "--setup, --test-command and --base-image"
         return (
             f"No task came of the last {count_of(len(row), 'tested commit')}. {commit.id[:10]} "
-            f"{drop.reason}:\n{drop.detail.strip()[-1500:]}\nCheck --setup, --test-command and "
-            "--base-image. If they are right, run the same command again: it goes on past these."
+            f"{drop.reason}:\n{drop.detail.strip()[-1500:]}\nCheck {flags}. "
+            "If all is right, run the same command again: it goes on past these."
         )
 
     def _folder(self, commit: Commit) -> Path:

@@ -17,6 +17,9 @@ from puzzletune.text.json_values import json_values
 from puzzletune.text.wording import shorten
 
 UNFAIR = "has no statement that passes the model's check"
+UNCHECKED = "got no check from the model that could be read"
+_UNREADABLE = "The reviewer's reply could not be read. Make the request plainer."
+_EMPTY = "The request is empty."
 _DRAFTS = 3
 _LONGEST_PATCH = 40_000
 _MOST_TESTS = 60
@@ -72,24 +75,29 @@ class Writer:
         session, evidence = self.models.session(journal), _evidence(change, fixed)
         message = f"# The commit's message\n\n{shorten(change.commit.message, 10_000)}"
         talk = [{"role": "user", "content": _WRITE.format(evidence=f"{message}\n{evidence}")}]
+        found = set[str]()
         try:
             for _ in range(_DRAFTS):
                 reply = session.complete("statement", self.model, list(talk)).text
                 request = reply.rpartition("<request>")[2].partition("</request>")[0].strip()
                 if not (faults := self._faults(session, change, request, evidence)):
                     return request
+                found.update(faults)
                 listed = "\n".join(f"- {fault}" for fault in faults)
                 talk.append({"role": "assistant", "content": reply})
                 talk.append({"role": "user", "content": _REWRITE.format(faults=listed)})
         except ContextFull:
             raise Dropped("is too large for the model") from None
+        if found <= {_UNREADABLE, _EMPTY}:
+            journal.unlink(missing_ok=True)  # The next command asks anew.
+            raise Dropped(UNCHECKED, f"The model's last statement was:\n{request}")
         raise Dropped(UNFAIR, f"{request}\n\n{listed}")
 
     def _faults(
         self, session: Session, change: CodeChange, request: str, evidence: str
     ) -> list[str]:
         if not request:
-            return ["The request is empty."]
+            return [_EMPTY]
         if copies := copied_lines(request, change):
             return [f"It quotes a line of the change: {line}" for line in copies]
         question = _CHECK.format(request=request, evidence=evidence)
@@ -99,7 +107,7 @@ class Writer:
                 found = _Review.model_validate(value)
                 missing = [f"Missing: {each}" for each in found.missing]
                 return missing + [f"Gives away: {each}" for each in found.gives_away]
-        return ["The reviewer's reply could not be read. Make the request plainer."]
+        return [_UNREADABLE]
 
 
 def _evidence(change: CodeChange, fixed: Sequence[str]) -> str:
