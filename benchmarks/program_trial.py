@@ -11,7 +11,6 @@ python -m benchmarks.program_trial EVOPROMPT/data/cls puzzletune --reflection-mo
 import argparse
 import json
 import os
-from functools import partial
 from pathlib import Path
 
 from benchmarks.classification import TASKS, read_rows
@@ -30,7 +29,6 @@ WORDS, TRAINING_ROWS, TEST_ROWS, BUDGET = 14, 60, 40, 40
 VALIDATION_ROWS = 8
 """DSPy advises a small validation set, since each candidate that it keeps is run on all of it."""
 ADVICE = "The model is small and slow, so keep each predictor's whole instruction under 60 words."
-HINT = " It follows no rules or definitions, but it imitates a few short inputs with their outputs."
 
 
 class PlainText(dspy.Adapter):
@@ -57,9 +55,9 @@ class Classifier(dspy.Module):
             return self.label(subject=self.gist(article=article).subject)
 
 
-def metric(advice, gold, pred, trace=None, pred_name=None, pred_trace=None):
+def metric(gold, pred, trace=None, pred_name=None, pred_trace=None):
     named = [label for label in NEWS.labels if label.lower() in pred.label.lower()]
-    feedback = f"The program said {pred.label!r}, and the right label is {gold.label}. {advice}"
+    feedback = f"The program said {pred.label!r}, and the right label is {gold.label}. {ADVICE}"
     return dspy.Prediction(score=float(named == [gold.label]), feedback=feedback)
 
 
@@ -106,7 +104,6 @@ def main():
     parser.add_argument("optimizer", choices=optimizers)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--hint", action="store_true", help="feedback also asks for examples")
     parser.add_argument("--reflection-model", required=True)
     parser.add_argument("--reflection-api-base")
     parser.add_argument("--server", nargs=2, metavar=("URL", "KEY"), help=f"one that has {MODEL}")
@@ -120,7 +117,7 @@ def main():
     dspy.configure(lm=dspy.LM("openai/local", **local, **usual))
     reflection = dspy.LM(options.reflection_model, api_base=options.reflection_api_base, **usual)
     shared = {
-        "metric": partial(metric, ADVICE + HINT * options.hint),
+        "metric": metric,
         "reflection_lm": reflection,
         "max_metric_calls": BUDGET,
         "num_threads": 1,
