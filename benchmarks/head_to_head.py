@@ -3,8 +3,8 @@
     python -m benchmarks.head_to_head DATA OUT [--task NAME] [--seed N] [--method NAME]
 
 DATA is described in benchmarks/classification.py. OUT keeps every reply, so the same command
-resumes. It prints a table for each task. The model is served as `local/` models are, unless
-`--api-base` names a llama-server that has the same file.
+resumes. The model is served as `local/` models are, unless `--api-base` names a llama-server that
+has the same file.
 """
 
 import argparse
@@ -217,22 +217,25 @@ def paired(one, other):
     return f"{50 * (low + high):+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
 
 
-def print_table(task, results):
-    runs = {method: [by_row for _, by_row in each] for method, each in results.items()}
-    plain = runs["one-line prompt"]
-    table(
-        [task, "rollouts", "held-out score, by seed", "gain", "ours minus this"],
-        *(
+def print_table(results):
+    """`results[method][task]` has a program and its scores for each seed."""
+    pooled = {}
+    for method, by_task in results.items():
+        by_seed = zip(*by_task.values(), strict=True)
+        pooled[method] = [[score for _, by_row in runs for score in by_row] for runs in by_seed]
+    plain, rows = pooled["one-line prompt"], []
+    for method, own in pooled.items():
+        tasks = results[method].values()
+        rows.append(
             [
                 method,
-                f"{fmean(program.rollouts for program, _ in results[method]):.0f}",
-                ", ".join(f"{fmean(by_row):.0%}" for by_row in own),
-                paired(own, plain) if own != plain else "0",
-                paired(runs["ours"], own) if own != runs.get("ours", own) else "0",
+                f"{fmean(program.rollouts for runs in tasks for program, _ in runs):.0f}",
+                *(", ".join(f"{fmean(by_row):.0%}" for _, by_row in runs) for runs in tasks),
+                paired(own, plain) if own != plain else "",
+                paired(pooled["ours"], own) if own != pooled.get("ours", own) else "",
             ]
-            for method, own in runs.items()
-        ),
-    )
+        )
+    table(["Method", "Rollouts", *results["one-line prompt"], "Gain", "Ours minus this"], *rows)
 
 
 def main():
@@ -247,10 +250,11 @@ def main():
     endpoint = Endpoint(options.api_base, "none") if options.api_base else serve(MODEL)
     os.environ.update(OPENAI_API_BASE=endpoint.url, OPENAI_API_KEY=endpoint.key)
     dspy.configure_cache(disk_cache_dir=str(options.out / "replies"))
-    methods = dict.fromkeys(["one-line prompt", *(options.method or METHODS)])
+    results = {method: {} for method in ["one-line prompt", *(options.method or METHODS)]}
     for task in options.task or TASKS:
-        seeds = options.seed or [0]
-        print_table(task, {m: [measure(options, task, m, s) for s in seeds] for m in methods})
+        for method, by_task in results.items():
+            by_task[task] = [measure(options, task, method, seed) for seed in options.seed or [0]]
+    print_table(results)
 
 
 if __name__ == "__main__":
