@@ -123,7 +123,7 @@ def test_too_few_puzzles_and_rollouts_are_said(cli, search, puzzles):
     assert (done.json["held_out"], done.json["verdict"]) == (False, "no_evidence")
     assert HABIT in done.json["best_prompt"]
     assert "not held out" in done.json["sentence"]
-    assert done.stderr.index("only about 1 proposal ") < done.stderr.index("1/10 done")
+    assert done.stderr.index("--max-rollouts 10 leaves room") < done.stderr.index("1/10 done")
 
 
 def test_overlapping_lists_are_refused(cli, search, server, tmp_path):
