@@ -50,7 +50,7 @@ def main():
     addresses = multiprocessing.Queue()
     multiprocessing.Process(target=serve, args=(addresses, options.latency), daemon=True).start()
     folder = tempfile.TemporaryDirectory()
-    os.environ |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "DSPY_CACHEDIR": folder.name}
+    os.environ["DSPY_CACHEDIR"] = folder.name
     import dspy
 
     import puzzletune

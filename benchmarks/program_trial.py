@@ -10,17 +10,13 @@ python -m benchmarks.program_trial EVOPROMPT/data/cls puzzletune --reflection-mo
 
 import argparse
 import json
-import os
 from pathlib import Path
-
-from benchmarks.classification import TASKS, read_rows
-
-os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 
 import dspy
 from dspy.adapters.base import Prompt
 
 import puzzletune
+from benchmarks.classification import TASKS, read_rows
 from puzzletune.models.local import Endpoint, serve
 
 NEWS = TASKS["agnews"]

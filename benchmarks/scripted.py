@@ -86,7 +86,7 @@ def as_openai(script):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/v1"
         os.environ |= {"OPENAI_BASE_URL": url, "OPENAI_API_BASE": url, "OPENAI_API_KEY": "dummy"}
-        os.environ |= {"DSPY_CACHEDIR": cache, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+        os.environ["DSPY_CACHEDIR"] = cache
         try:
             yield server
         finally:

@@ -69,10 +69,7 @@ def scripted(model=subtractor):
 
 
 def measured(folder, *arguments):
-    environment = os.environ | {
-        "DSPY_CACHEDIR": str(folder / "dspy"),
-        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    }
+    environment = os.environ | {"DSPY_CACHEDIR": str(folder / "dspy")}
     began = time.monotonic()
     with (folder / "log").open("w") as log:
         command = [sys.executable, *map(str, arguments)]
