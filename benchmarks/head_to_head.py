@@ -172,7 +172,7 @@ def random_examples(task, rows, seed, out):
     return Program(TASKS[task].prompt, [(row["question"], row["answer"]) for row in chosen])
 
 
-def append_all(task, rows, seed, out):
+def failed_examples(task, rows, seed, out):
     """Goes through the rows, and adds each that fails as an example, as many as ours may."""
     program = Program(TASKS[task].prompt, [])
     for row in random.Random(seed).sample(rows, BUDGET):
@@ -186,7 +186,7 @@ METHODS = {
     "one-line prompt": lambda task, rows, seed, out: Program(TASKS[task].prompt, []),
     "ours": ours,
     "random examples": random_examples,
-    "append-all": append_all,
+    "failed examples": failed_examples,
     "dspy.GEPA": partial(with_dspy, stock_gepa),
     "MIPROv2": partial(with_dspy, mipro),
 }
@@ -211,7 +211,9 @@ def paired(one, other):
 
     So it holds for the prompts that were found, and not for those of other seeds.
     """
-    means = ([fmean(row) for row in zip(*runs, strict=True)] for runs in (one, other))
+    means = [[fmean(row) for row in zip(*runs, strict=True)] for runs in (one, other)]
+    if means[0] == means[1]:
+        return "0"
     test = stats.ttest_rel(*means)
     low, high = test.confidence_interval()
     return f"{50 * (low + high):+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
@@ -231,11 +233,11 @@ def print_table(results):
                 method,
                 f"{fmean(program.rollouts for runs in tasks for program, _ in runs):.0f}",
                 *(", ".join(f"{fmean(by_row):.0%}" for _, by_row in runs) for runs in tasks),
-                paired(own, plain) if own != plain else "",
-                paired(pooled["ours"], own) if own != pooled.get("ours", own) else "",
+                paired(own, plain) if own is not plain else "",
+                paired(pooled["ours"], own) if own is not pooled.get("ours", own) else "",
             ]
         )
-    table(["Method", "Rollouts", *results["one-line prompt"], "Gain", "Ours minus this"], *rows)
+    table(["Method", "Rollouts", *results["one-line prompt"], "Gain", "Our lead"], *rows)
 
 
 def main():
