@@ -68,6 +68,19 @@ def test_a_broken_reply_gives_no_edit(reply):
     assert view_of(OLD).read(reply) is None
 
 
+@pytest.mark.parametrize(
+    ("reply", "deleted"),
+    [
+        ("Draw a picture.", []),
+        ("Solve it.\nDraw a picture.", [2]),
+        ("```\nDraw a picture.\n```", [1, 2]),
+    ],
+)
+def test_plain_text_that_keeps_no_line_deletes_none(reply, deleted):
+    deletions = [Edit(op="delete", rule=number) for number in deleted]
+    assert view_of(OLD).read(reply) == [Edit(**ADD), *deletions]
+
+
 def test_half_a_character_is_replaced():
     assert view_of(OLD).read('{"edits": [{"op": "add", "text": "a\\ud83d"}]}')[0].text == "a?"
 

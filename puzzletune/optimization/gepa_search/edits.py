@@ -106,7 +106,12 @@ def read_edits(
     if is_plain_text(reply) and len(words_of_rule(text)) < _FEWEST_WORDS:
         return None
     new = _without_our_numbers(rules_of(text), rules)
-    return _compared(rules, own, new, len(rules) if shortening else _MOST_IMPLIED_DELETIONS)
+    if shortening:
+        return _compared(rules, own, new, len(rules))
+    # Plain text that keeps no line is a remark or advice, and not a new prompt.
+    keeps_a_line = not set(map(words_of_rule, rules)).isdisjoint(map(words_of_rule, new))
+    is_rewrite = keeps_a_line or not is_plain_text(reply)
+    return _compared(rules, own, new, _MOST_IMPLIED_DELETIONS if is_rewrite else 0)
 
 
 def is_plain_text(reply: str) -> bool:
