@@ -33,6 +33,7 @@ from puzzletune.prompts.examples import split_examples
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 BUDGET, VALIDATION, EXAMPLES, HELD_OUT = 60, 15, 20, 100
 REPLY_TOKENS, REFLECTION_TOKENS = 16, 512
+BASELINE = "one-line prompt"
 
 
 class Program(NamedTuple):
@@ -183,7 +184,7 @@ def failed_examples(task, rows, seed, out):
 
 
 METHODS = {
-    "one-line prompt": lambda task, rows, seed, out: Program(TASKS[task].prompt, []),
+    BASELINE: lambda task, rows, seed, out: Program(TASKS[task].prompt, []),
     "ours": ours,
     "random examples": random_examples,
     "failed examples": failed_examples,
@@ -195,7 +196,7 @@ METHODS = {
 def measure(options, task, method, seed):
     """The program that a method finds, and its score on each held-out row."""
     rows = read_rows(options.data, task, held_out_set=2)  # Development used sets 0 and 1.
-    folder = options.out / task / f"{method.replace(',', '').replace(' ', '-')}-{seed}"
+    folder = options.out / task / f"{method.replace(' ', '-')}-{seed}"
     if not (stored := folder / "program.json").exists():
         program = METHODS[method](task, rows.training, seed, folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -225,7 +226,7 @@ def print_table(results):
     for method, by_task in results.items():
         by_seed = zip(*by_task.values(), strict=True)
         pooled[method] = [[score for _, by_row in runs for score in by_row] for runs in by_seed]
-    plain, rows = pooled["one-line prompt"], []
+    rows = []
     for method, own in pooled.items():
         tasks = results[method].values()
         rows.append(
@@ -233,11 +234,11 @@ def print_table(results):
                 method,
                 f"{fmean(program.rollouts for runs in tasks for program, _ in runs):.0f}",
                 *(", ".join(f"{fmean(by_row):.0%}" for _, by_row in runs) for runs in tasks),
-                paired(own, plain) if own is not plain else "",
-                paired(pooled["ours"], own) if own is not pooled.get("ours", own) else "",
+                paired(own, pooled[BASELINE]) if method != BASELINE else "",
+                paired(pooled["ours"], own) if "ours" in pooled and method != "ours" else "",
             ]
         )
-    table(["Method", "Rollouts", *results["one-line prompt"], "Gain", "Our lead"], *rows)
+    table(["Method", "Rollouts", *results[BASELINE], "Gain", "Our lead"], *rows)
 
 
 def main():
@@ -252,7 +253,7 @@ def main():
     endpoint = Endpoint(options.api_base, "none") if options.api_base else serve(MODEL)
     os.environ.update(OPENAI_API_BASE=endpoint.url, OPENAI_API_KEY=endpoint.key)
     dspy.configure_cache(disk_cache_dir=str(options.out / "replies"))
-    results = {method: {} for method in ["one-line prompt", *(options.method or METHODS)]}
+    results = {method: {} for method in [BASELINE, *(options.method or METHODS)]}
     for task in options.task or TASKS:
         for method, by_task in results.items():
             by_task[task] = [measure(options, task, method, seed) for seed in options.seed or [0]]
